@@ -16,6 +16,9 @@ func (s Source) print(q sifted) string {
 	if s.IsZero() {
 		return ""
 	}
+	if s.concealed {
+		return s.concealedLocation()
+	}
 	text := s.location()
 	if s.subdir != "" {
 		if s.IsLocal() && strings.HasSuffix(text, "/") {
@@ -76,7 +79,7 @@ func (s Source) location() string {
 func (s Source) Lossless() bool {
 	// An address cannot spell a subdirectory after a path's final slash.
 	slashLost := s.subdir != "" && s.form == formURL && s.path != "/" && strings.HasSuffix(s.path, "/")
-	return !slashLost && !s.hasSecretLogin() && !s.sift(true).lossy
+	return !s.concealed && !slashLost && !s.hasSecretLogin() && !s.sift(true).lossy
 }
 
 // Remote returns the key by which sources are grouped: the repository of a git,
@@ -90,6 +93,8 @@ func (s Source) Remote() string {
 		return ""
 	case s.IsLocal():
 		return s.LocalPath()
+	case s.concealed:
+		return s.concealedLocation()
 	case s.getter == "gcs" && s.host == gcsHost:
 		return "gs://" + bucket
 	case bucket != "":

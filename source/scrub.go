@@ -44,7 +44,7 @@ func (s Source) Scrub(text string) string {
 
 // needles returns the secrets of s in each spelling that decodeView cannot undo.
 func (s Source) needles() []string {
-	secrets := append(s.loginSecrets(), s.sift(true).secrets...)
+	secrets := s.secrets()
 	if key, err := base64.StdEncoding.DecodeString(s.Param("sshkey")); err == nil {
 		for line := range strings.Lines(string(key)) {
 			if !strings.HasPrefix(line, "-----") {

@@ -189,7 +189,7 @@ func (s Source) loginSecrets() []string {
 // Credentials returns a fingerprint of the secrets in s, or "" if it has none.
 // It tells whether two sources may share a connection. Never store or show it.
 func (s Source) Credentials() string {
-	secrets := append(s.loginSecrets(), s.sift(true).secrets...)
+	secrets := s.secrets()
 	if len(secrets) == 0 {
 		return ""
 	}

@@ -27,6 +27,9 @@ type Source struct {
 	fragment string
 	subdir   string
 	dir      string
+	// concealed and token are for a location that a server named.
+	concealed bool
+	token     hidden
 }
 
 // A form is the syntax in which a source is printed.
