@@ -56,7 +56,7 @@ func (d *download) reset(r *Run) (err error) {
 		return err
 	}
 	first := d.wants[0]
-	d.Job = getter.Job{Source: first.at, Mode: first.getterMode(), Pin: first.pin, Tree: d.staging}
+	d.Job = getter.Job{Source: first.at, Mode: first.getterMode(), Dest: first.firstDest(), Pin: first.pin, Tree: d.staging}
 	for _, w := range d.wants {
 		d.Paths = append(d.Paths, w.subdir())
 	}

@@ -113,7 +113,7 @@ func (r *Run) visit(ctx context.Context, src source.Source, do func(*visit)) err
 
 type queryKey struct {
 	identity
-	version string
+	version, tool string
 }
 
 // resolve asks for the pins that neither a lock nor this run knows yet, and
@@ -128,7 +128,7 @@ func (v *visit) resolve(ctx context.Context, wants []*want) (staying []*want) {
 		}
 		key := queryKey{identity: identify(w.at, w.getterMode())}
 		if registry && w.redirects == 0 {
-			key.version = w.version
+			key.version, key.tool = w.version, w.tool
 		}
 		if keys[w] = key; asked[key] != nil {
 			continue
@@ -137,7 +137,7 @@ func (v *visit) resolve(ctx context.Context, wants []*want) (staying []*want) {
 		query, known := v.resolved[key]
 		v.mu.Unlock()
 		if asked[key] = &query; !known {
-			query = getter.Query{Source: w.at, Mode: key.mode, Version: key.version}
+			query = getter.Query{Source: w.at, Mode: key.mode, Dest: w.firstDest(), Tool: key.tool, Version: key.version}
 			queries = append(queries, &query)
 		}
 	}

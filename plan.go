@@ -46,6 +46,9 @@ func (c *Client) planTask(t *task) (err error) {
 		return err
 	}
 	w := &want{asked: t.Source, mode: request.Mode, whole: request.Package, update: request.Update, done: make(chan struct{})}
+	if _, isRegistry := g.(getter.Registry); isRegistry {
+		w.tool = request.Tool
+	}
 	if w.whole {
 		if w.mode == getter.ModeFile {
 			return getter.Errorf(getter.ErrInvalid, "a request cannot be for both one file and a whole package")

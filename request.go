@@ -20,6 +20,9 @@ type Request struct {
 	Name string
 	// Version is the version constraint of a registry address.
 	Version string
+	// Tool is "terraform" or "tofu" to reach a registry with the CLI configuration
+	// of that program alone. The default is to read those of both.
+	Tool string
 	// Dir is what a relative Source or Dest is relative to. The default is the
 	// working directory.
 	Dir string

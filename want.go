@@ -22,6 +22,7 @@ type want struct {
 	mode   getter.Mode
 	whole  bool
 	update bool
+	tool   string
 	// dests may hold the snapshot already.
 	dests []string
 	// locked is what a lock file says, and zero if none does.
@@ -80,10 +81,21 @@ func identify(src source.Source, mode getter.Mode) identity {
 type wantKey struct {
 	identity
 	whole, update bool
+	tool          string
 	locked        lock.Entry
 }
 
-func (w *want) key() wantKey { return wantKey{identify(w.asked, w.mode), w.whole, w.update, w.locked} }
+func (w *want) key() wantKey {
+	return wantKey{identify(w.asked, w.mode), w.whole, w.update, w.tool, w.locked}
+}
+
+// firstDest returns a destination of w, or "" if it is only acquired.
+func (w *want) firstDest() string {
+	if len(w.dests) == 0 {
+		return ""
+	}
+	return w.dests[0]
+}
 
 func (w *want) lockKey() lock.Key { return lock.Key{Source: w.asked.String(), Package: w.whole} }
 

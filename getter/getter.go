@@ -54,6 +54,13 @@ type Query struct {
 	// Source has no subdirectory.
 	Source source.Source
 	Mode   Mode
+	// Dest is the absolute path that the files are wanted in, if that is known. A
+	// getter never writes there: it serves settings that depend on the directory,
+	// such as git's includeIf. Of several destinations it is the first.
+	Dest string
+	// Tool is "terraform" or "tofu" if a [Registry] is to read the CLI
+	// configuration of that program alone.
+	Tool string
 
 	// Pin is the version that Source names now.
 	Pin Pin
@@ -74,6 +81,8 @@ type Job struct {
 	// Source has no subdirectory.
 	Source source.Source
 	Mode   Mode
+	// Dest is as in [Query].
+	Dest string
 	// Pin is the version to fetch, or empty if Resolve gave none. The getter
 	// leaves here the pin of what it delivered. If the remote no longer has
 	// Pin, the getter either fails with ErrNotFound, or delivers what the remote

@@ -119,7 +119,7 @@ func (w *walker) walk(ctx context.Context, roots []*root) {
 		})
 		each(branches, (*branch).advance)
 	}
-	each(branches, (*branch).markPrivate)
+	each(branches, (*branch).shapePackages)
 }
 
 func requestsOf(nodes []*node) []modfetch.Request {
@@ -234,10 +234,10 @@ func (b *branch) follow(n *node) error {
 
 	n.owner, n.dir = n, config.Dir{Root: b.dir, Mount: path.Join(b.mount, n.key)}
 	n.request = &modfetch.Request{
-		Name: n.key, Source: n.address.Fetch, Version: constraint, Package: true,
+		Name: n.key, Source: n.address.Fetch, Version: constraint, Package: true, Tool: string(b.tool),
 		Dir: b.dir, Dest: filepath.Join(b.modulesDir, n.key), Workspace: b.dataDir, Group: b.dir,
-		Lock: b.locked, Update: b.Update && len(b.Only) == 0 || b.moving[n.key] || anyCovers(b.Only, n.key),
 	}
+	b.pin(n)
 	b.waiting = append(b.waiting, n)
 	return nil
 }
@@ -258,13 +258,4 @@ func (b *branch) admit(n *node) error {
 		return getter.Errorf(getter.ErrLimit, "the root has more than %d calls", maxCalls)
 	}
 	return nil
-}
-
-// markPrivate runs last: a module far below may write to a package's path.
-func (b *branch) markPrivate() {
-	for n := range b.top.below {
-		if n.owner != nil && (n.scope != nil && n.scope.Written() || anyCovers(b.Private, n.key)) {
-			n.owner.request.Private = true
-		}
-	}
 }
