@@ -10,6 +10,9 @@ func (s Source) Concealed() Source {
 	return s
 }
 
+// IsConcealed reports whether s came from [Source.Concealed].
+func (s Source) IsConcealed() bool { return s.concealed }
+
 // WithToken returns s with a bearer token for its own origin. The token is a
 // secret, and no part of the address.
 func (s Source) WithToken(token string) Source {

@@ -64,7 +64,7 @@ func isLoginAtHost(name string) bool {
 // parseURL reads what follows "scheme://". It does without url.Parse, whose
 // errors quote passwords.
 func parseURL(scheme, rest string) (Source, error) {
-	s := Source{getter: getterOf(scheme), scheme: scheme}
+	s := Source{getter: getterOf(scheme), scheme: scheme, terragrunt: scheme == "tfr"}
 	rest, s.fragment, _ = strings.Cut(rest, "#")
 	authority, _, _ := strings.Cut(rest, "/")
 	path := rest[len(authority):]

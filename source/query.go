@@ -100,6 +100,9 @@ func (s Source) WithParam(name, value string) Source {
 // ownParams lists the parameters that modfetch reads for s, in the order of the
 // normal form. The rest belong to the server.
 func (s Source) ownParams() []string {
+	if s.archiveURL {
+		return nil
+	}
 	switch s.getter {
 	case "git":
 		return []string{"ref", "depth"}

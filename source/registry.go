@@ -32,7 +32,9 @@ func parseRegistry(location string) (Source, error) {
 	if strings.Count(location, "/") < 3 {
 		location = "/" + location
 	}
-	return parseURL("tfr", location)
+	s, err := parseURL("tfr", location)
+	s.terragrunt = false // Only the scheme that was added here is Terragrunt's.
+	return s, err
 }
 
 func (s Source) normaliseRegistry() (Source, error) {

@@ -30,6 +30,9 @@ type Source struct {
 	// concealed and token are for a location that a server named.
 	concealed bool
 	token     hidden
+	// archiveURL and terragrunt tell how the source was written.
+	archiveURL bool
+	terragrunt bool
 }
 
 // A form is the syntax in which a source is printed.

@@ -1,0 +1,41 @@
+package source_test
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/modfetch/modfetch/source"
+)
+
+func TestOnlyTheTfrSchemeIsTerragrunt(t *testing.T) {
+	for address, want := range map[string]bool{
+		"tfr:///a/b/c": true, "tfr://example.com/a/b/c//sub?version=1.0.0": true,
+		"a/b/c": false, "example.com/a/b/c": false, "registry::a/b/c": false, "registry::https://example.com/a/b/c": false,
+	} {
+		src, err := source.Parse(address)
+		if err != nil || src.IsTerragrunt() != want || (src.Credentials() != "") != want {
+			t.Errorf("%s: Terragrunt's: %t, credentials %q, %v", address, src.IsTerragrunt(), src.Credentials(), err)
+		}
+	}
+}
+
+func TestArchiveURLKeepsEveryByte(t *testing.T) {
+	const text = "https://user:password@example.com/a//b%2Fc?checksum=1&archive=%zz&ref"
+	u, err := url.Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	src, err := source.ArchiveURL(u)
+	if err != nil || src.URL().String() != text || src.Subdir() != "" || src.Getter() != "http" || src.String() != "https://example.com/redacted" {
+		t.Errorf("got %v with the URL %v, %v", src, src.URL(), err)
+	}
+	for _, refused := range []string{"file:///etc", "git::https://example.com/a", "https://example.com/a#b", "https:a", "https:///a"} {
+		u, err := url.Parse(refused)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := source.ArchiveURL(u); err == nil {
+			t.Errorf("%s was accepted", refused)
+		}
+	}
+}
