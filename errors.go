@@ -2,7 +2,9 @@ package modfetch
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -21,6 +23,28 @@ var (
 func errNotLocked() error {
 	return getter.WithHint(getter.Errorf(ErrFrozen, "%s has no entry for this source", lock.FileName),
 		"run sync or tf without --frozen, and commit "+lock.FileName)
+}
+
+func errStale() error {
+	return getter.WithHint(getter.Errorf(ErrFrozen, "the entry for this source in %s was made for another address, and then edited", lock.FileName),
+		"run sync or tf without --frozen, and commit "+lock.FileName+"; leave that file out of a search and replace")
+}
+
+// errMissingEntry says why a lock file cannot answer for key.
+func errMissingEntry(file *lock.File, key lock.Key) error {
+	if slices.Contains(file.Repairs().Stale, key) {
+		return errStale()
+	}
+	return errNotLocked()
+}
+
+func errLaterDigest(digest dedup.Digest) error {
+	return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the locked digest %.80q is of a kind that this modfetch cannot check", digest),
+		"upgrade modfetch")
+}
+
+func errNoAccess(cause error) error {
+	return getter.WithHint(cause, "the source was there when it was locked, and hosts answer so to credentials without access: check those of this run")
 }
 
 func errOffline(what string) error {

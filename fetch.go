@@ -109,7 +109,9 @@ func (v *visit) publish(ctx context.Context, d *download) {
 		}
 		v.env.Logger.Debug("fetched a snapshot", "source", w.asked, "pin", d.Pin, "digest", part.Digest)
 		w.pin, w.branch, w.warnings = d.Pin, cmp.Or(w.branch, d.Branch), append(w.warnings, d.Warnings...)
-		v.note(w.pinKey(), w.record(w.reached(part.Digest), part.Escaping))
+		if !w.isDownload() { // Its pin means nothing without its URL.
+			v.note(w.pinKey(), w.record(w.reached(part.Digest), part.Escaping))
+		}
 		w.deliver(snapshot, part.Escaping, FromOrigin)
 	}
 }

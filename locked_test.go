@@ -105,13 +105,7 @@ func TestRegistryVersionsStayLocked(t *testing.T) {
 
 	f.newMachine()
 	f.get(request, two)
-	f.called("fetch a 1")
-
-	// A location that needs its secrets again is asked for, at the locked version.
-	f.newMachine()
-	f.before = func(context.Context, string) error { f.before = nil; return getter.ErrAuth }
-	f.get(request, two)
-	f.called("fetch a 1", "registry", "resolve a 1", "fetch a 1")
+	f.called("registry", "fetch a 1")
 
 	request.Version = "<=4"
 	if result := f.get(request, two); !strings.HasSuffix(result.Entry.Source, "4") {

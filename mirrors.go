@@ -27,11 +27,21 @@ func (r *Run) fromIndex(ctx context.Context, wants []*want) {
 		if w.known, listed = r.index.Find(w.lockKey()); !listed {
 			w.known = r.client.admitted(r.index, w)
 		}
+		if !opts.Offline && !w.keeps(w.known) {
+			w.known = lock.Entry{}
+		}
 		if w.known.Digest == "" {
 			w.mirrorErr = r.indexErr
 		}
 		w.indexed = w.known.Digest != ""
 	}
+}
+
+// keeps reports whether entry has the version and the pin that w is to keep, if any.
+func (w *want) keeps(entry lock.Entry) bool {
+	sameVersion := w.locked.Version == "" || w.locked.Version == entry.Version
+	samePin := w.locked.Pin == "" || w.locked.Pin == entry.Pin
+	return sameVersion && samePin
 }
 
 func (r *Run) readIndexes(ctx context.Context) (*lock.File, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -46,7 +47,11 @@ func (r *Run) dispatch(ctx context.Context, wants []*want) {
 		}
 		return
 	}
-	err := r.visit(ctx, wants[0].at, func(v *visit) {
+	visitRemote := r.visit
+	if wants[0].isDownload() {
+		visitRemote = r.visitOnce
+	}
+	err := visitRemote(ctx, wants[0].at, func(v *visit) {
 		// Another process may have fetched them while this one waited.
 		for _, w := range wants {
 			r.reuse(ctx, w)
@@ -84,6 +89,17 @@ type visit struct {
 
 // visit calls do once a slot and the cache's directory for src's remote are free.
 func (r *Run) visit(ctx context.Context, src source.Source, do func(*visit)) error {
+	return r.visitWith(ctx, src, do, func() (*cache.Lease, error) {
+		return r.cache.Lease(ctx, src.Getter()+" "+src.Remote(), label(src.WithParam("ref", ""), src.Remote()))
+	})
+}
+
+// visitOnce is like visit, but the cache keeps nothing that the getter writes.
+func (r *Run) visitOnce(ctx context.Context, src source.Source, do func(*visit)) error {
+	return r.visitWith(ctx, src, do, r.cache.ScratchLease)
+}
+
+func (r *Run) visitWith(ctx context.Context, src source.Source, do func(*visit), takeLease func() (*cache.Lease, error)) error {
 	g, err := r.client.getterOf(src)
 	if err != nil {
 		return err
@@ -94,7 +110,7 @@ func (r *Run) visit(ctx context.Context, src source.Source, do func(*visit)) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	lease, err := r.cache.Lease(ctx, src.Getter()+" "+src.Remote(), label(src.WithParam("ref", ""), src.Remote()))
+	lease, err := takeLease()
 	if err != nil {
 		return err
 	}
@@ -163,7 +179,7 @@ func (v *visit) resolve(ctx context.Context, wants []*want) (staying []*want) {
 
 // recall supplies w if the cache has what its pin yields.
 func (v *visit) recall(ctx context.Context, w *want) bool {
-	if w.pin == "" {
+	if w.pin == "" || w.isDownload() {
 		return false
 	}
 	record, ok := v.cache.Recall(w.pinKey())

@@ -61,16 +61,20 @@ func (c *Client) planTask(t *task) (err error) {
 		}
 	}
 	entry, locked := request.Lock.Find(w.lockKey())
+	entry.Environments = "" // They are the business of whoever keeps the lock.
 	switch {
 	case c.opts.Frozen && request.Update:
 		return getter.Errorf(getter.ErrInvalid, "--frozen forbids what --update asks for; leave one out")
-	case c.opts.Frozen && !locked:
-		return errNotLocked()
+	case c.opts.Frozen && entry.Digest == "":
+		return errMissingEntry(request.Lock, w.lockKey())
 	case !locked:
 		entry = c.admitted(request.Lock, w)
 	}
 	if !request.Update {
-		w.locked = entry
+		w.locked, w.unbound = entry, request.Lock.Repairs().OldFormat
+	}
+	if _, err := dedup.ParseDigest(string(w.locked.Digest)); err != nil && w.isLocked() {
+		return errLaterDigest(w.locked.Digest)
 	}
 	t.want = w
 	return nil
@@ -157,7 +161,7 @@ func (c *Client) admitted(file *lock.File, w *want) lock.Entry {
 	byVersion := map[string]lock.Entry{}
 	for _, entry := range file.Entries() {
 		if entry.Package == w.whole && entry.Version != "" && (entry.Source == module || strings.HasPrefix(entry.Source, module+"?version=")) {
-			entry.Source = w.asked.String()
+			entry.Source, entry.Environments = w.asked.String(), ""
 			byVersion[entry.Version] = entry
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
@@ -86,7 +87,7 @@ func (r *Run) fromCache(ctx context.Context, wants []*want) {
 			r.reuse(ctx, w)
 		} else if last, ok := r.cache.Recall(w.lastKey()); ok {
 			w.known = lock.Entry{
-				Source: w.asked.String(), Package: w.whole, Version: last.Version, Location: last.Location,
+				Source: w.asked.String(), Package: w.whole, Version: last.Version, Location: location.Clean(last.Location, last.Version),
 				Subdir: last.Subdir, Branch: last.Branch, Pin: getter.Pin(last.Pin), Digest: dedup.Digest(last.Digest),
 			}
 			w.escaping = last.Escaping
@@ -167,7 +168,11 @@ func (w *want) lastKey() string {
 
 // pinKey is the key of the record of the snapshot that w's pin yields.
 func (w *want) pinKey() string {
-	return fmt.Sprintf("pin %t %q %q %q %q", w.mode == getter.ModeFile, w.at, w.at.LocalPath(), w.subdir(), w.pin)
+	address := w.at.String()
+	if w.redirects > 0 {
+		address = location.Note(w.at, w.version)
+	}
+	return fmt.Sprintf("pin %t %q %q %q %q", w.mode == getter.ModeFile, address, w.at.LocalPath(), w.subdir(), w.pin)
 }
 
 func (w *want) record(entry lock.Entry, escaping []string) cache.Record {
@@ -200,10 +205,12 @@ func (r *Run) remember(w *want) {
 	}
 	key := w.lastKey()
 	if w.isLocked() || w.indexed {
-		if last, ok := r.cache.Recall(key); ok && last.Digest == string(w.entry.Digest) {
-			return
-		} else if ok {
+		last, ok := r.cache.Recall(key)
+		switch {
+		case ok && last.Digest != string(w.entry.Digest):
 			key += " " + string(w.entry.Digest)
+		case ok && last.Location == location.Clean(last.Location, last.Version):
+			return
 		}
 	}
 	r.note(key, w.record(w.entry, w.escaping))

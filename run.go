@@ -69,6 +69,7 @@ func (r *Run) acquire(ctx context.Context, tasks []*task) {
 	r.fromDestinations(ctx, pending(wants))
 	r.fromMirrors(ctx, pending(wants))
 	r.fromOrigins(ctx, pending(wants))
+	r.checkUnbound(ctx, wants)
 	for _, w := range wants {
 		r.remember(w)
 		r.compareLocal(ctx, w)

@@ -2,12 +2,15 @@ package modfetch
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/checksum"
+	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
@@ -25,8 +28,11 @@ type want struct {
 	tool   string
 	// dests may hold the snapshot already.
 	dests []string
-	// locked is what a lock file says, and zero if none does.
+	// locked is what a lock file says, and zero if none does. Without a digest, it
+	// only names a version or a pin to keep.
 	locked lock.Entry
+	// unbound says that locked may have been made for another address.
+	unbound bool
 
 	// known is what a lock file, a mirror's index or the cache says.
 	known lock.Entry
@@ -60,8 +66,9 @@ type trail struct {
 	branch        string
 	// pinned says that the locked pin is fetched, whatever the source names now.
 	pinned bool
-	// shortcut says that at is the lock's location, which nobody was asked for.
-	shortcut bool
+	// outage is set if at is the lock's location. It says why the server that names
+	// the location could not be asked.
+	outage error
 }
 
 // An identity is equal for the sources that one answer of a getter serves.
@@ -111,34 +118,40 @@ func (w *want) subdir() string { return listing.Join(w.prefix, w.asked.Subdir())
 // getterMode returns what the package at the trail's end is taken for. What a
 // redirect names is a directory, as in go-getter.
 func (w *want) getterMode() getter.Mode {
-	if w.subdir() != "" || w.whole || w.mode == getter.ModeAny && (w.redirects > 0 || w.shortcut) {
+	if w.subdir() != "" || w.whole || w.mode == getter.ModeAny && w.redirects > 0 {
 		return getter.ModeDir
 	}
 	return w.mode
 }
 
-// start puts w at the beginning of its trail. A lock knows where the trail ends,
-// which spares asking a registry.
-func (w *want) start() {
-	w.restart(w.isLocked())
-	if location, ok := remoteLocation(w.locked); ok {
-		w.at, w.prefix, w.focus = packageOf(location), location.Subdir(), w.locked.Subdir
-		w.pin, w.shortcut = w.locked.Pin, true
-	}
-}
+// start puts w at the beginning of its trail.
+func (w *want) start() { w.restart(w.isLocked() || w.locked.Pin != "") }
 
 func (w *want) restart(pinned bool) {
 	w.trail = trail{at: packageOf(w.asked), version: w.locked.Version, pinned: pinned}
-	if pinned && w.locked.Location == "" {
-		w.pin = w.locked.Pin
+	if pinned && !w.lockedByRedirect() {
+		w.pin, w.branch = w.locked.Pin, w.locked.Branch
 	}
 }
 
-// remoteLocation returns where an entry's source led. A stored file never leads
-// to this machine's files.
+// lockedByRedirect reports whether the locked pin is that of another source, which
+// a server names. That server is asked again, so that an edited lock file cannot
+// put other code under its name.
+func (w *want) lockedByRedirect() bool { return w.locked.Version != "" || w.locked.Location != "" }
+
+// atLockedLocation reports whether redirects have led to where the locked pin is.
+func (w *want) atLockedLocation() bool {
+	return w.pinned && w.redirects > 0 && w.location() == w.locked.Location
+}
+
+// isDownload reports whether at may be a URL that was made for one download.
+func (w *want) isDownload() bool { return w.redirects > 0 && location.IsDownload(w.at) }
+
+// remoteLocation returns the repository that an entry's source led to. A stored
+// file never leads to this machine's files.
 func remoteLocation(entry lock.Entry) (source.Source, bool) {
-	location, err := source.Parse(entry.Location)
-	return location, entry.Location != "" && err == nil && !reachesLocalFiles(location)
+	src, err := source.Parse(entry.Location)
+	return src, err == nil && !location.IsDownload(src) && !reachesLocalFiles(src)
 }
 
 func reachesLocalFiles(src source.Source) bool { return src.IsLocal() || checksum.NamesLocalList(src) }
@@ -151,11 +164,17 @@ func (w *want) answer(query getter.Query, registry bool) bool {
 		w.version = query.Version
 	}
 	next := query.Redirect
+	if location.IsDownload(next) {
+		next = next.Concealed()
+	}
 	switch {
+	case query.Err != nil && w.canFallBack(query.Err):
+		w.fallBack(query.Err)
 	case query.Err != nil:
 		w.fail(query.Err)
 	case next.IsZero():
-		if w.pin, w.branch = query.Pin, query.Branch; w.pinned && w.location() == w.locked.Location {
+		w.pin, w.branch = query.Pin, query.Branch
+		if w.atLockedLocation() {
 			w.pin = w.locked.Pin
 		}
 		return true
@@ -172,29 +191,56 @@ func (w *want) answer(query getter.Query, registry bool) bool {
 		w.at = packageOf(next)
 		w.visited = append(w.visited, next)
 		w.redirects++
+		if w.atLockedLocation() && !w.isDownload() {
+			w.pin = w.locked.Pin // Its ref may be gone, and is not needed.
+		}
 	}
 	return false
 }
 
-// location returns where redirects have led, or "" if there were none.
-func (w *want) location() string {
-	if w.redirects == 0 && !w.shortcut {
-		return ""
+// canFallBack reports whether the lock's location may stand in for the server that
+// failed to name one. A server that answered, if only with a refusal, is not down.
+func (w *want) canFallBack(err error) bool {
+	_, hasLocation := remoteLocation(w.locked)
+	namesLocations := w.redirects == 0 || w.isDownload()
+	if !hasLocation || !w.pinned || !namesLocations {
+		return false
 	}
-	location, _ := w.at.WithSubdir(w.prefix) // Each part of it came from a source.
-	return location.String()
+	answers := []error{getter.ErrNotFound, getter.ErrAuth, getter.ErrInvalid, getter.ErrIntegrity, getter.ErrLimit}
+	return !slices.ContainsFunc(answers, func(kind error) bool { return errors.Is(err, kind) })
 }
 
-// fail ends w, unless a lock leaves another way to try: asking afresh for the
-// location, whose secrets the lock lacks, and then for the pin, since another may
-// have the same files.
+func (w *want) fallBack(outage error) {
+	stored, _ := remoteLocation(w.locked)
+	w.at, w.prefix, w.focus = packageOf(stored), stored.Subdir(), w.locked.Subdir
+	w.pin, w.outage = w.locked.Pin, outage
+	w.redirects++
+	w.warnings = append(w.warnings, fmt.Sprintf("using the location in the lock file, %s, since its server cannot be asked: %v", stored, outage))
+}
+
+// location returns what may be stored of where redirects have led, or "" if there
+// were none.
+func (w *want) location() string {
+	if w.redirects == 0 {
+		return ""
+	}
+	end, _ := w.at.WithSubdir(w.prefix) // Each part of it came from a source.
+	return location.Note(end, w.version)
+}
+
+// fail ends w, unless the origin lacks only the locked pin. Then it is asked for
+// the pin that it has now, which may have the same files.
 func (w *want) fail(err error) {
 	notFound := errors.Is(err, getter.ErrNotFound)
+	// A download may have moved to another kind of host, which has other pins.
+	pinRefused := w.isDownload() && errors.Is(err, getter.ErrInvalid)
 	switch {
-	case w.shortcut:
-		w.restart(true)
-	case w.pinned && notFound:
+	case w.outage != nil:
+		w.err = fmt.Errorf("%w\nthe location in the lock file failed too: %w", w.outage, err)
+	case w.pinned && w.pin != "" && (notFound || pinRefused):
 		w.restart(false)
+	case w.isLocked() && errors.Is(err, fault.ErrMaybeHidden):
+		w.err = errNoAccess(err)
 	case w.isLocked() && notFound:
 		w.err = errGone(w.locked, err)
 	default:

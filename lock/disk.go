@@ -28,8 +28,9 @@ func Read(path string) (*File, error) {
 // whether it wrote. A missing file counts as empty.
 //
 // Updates by any number of processes take turns, and each edit sees the result
-// of the one before. If the entries stay the same, the file is left alone. If
-// all its lines end in CRLF, so do those of its replacement.
+// of the one before. If the entries stay the same and the file needs no
+// [Repairs], it is left alone. If all its lines end in CRLF, so do those of its
+// replacement. Entries of kinds that this release does not know are kept.
 func Update(ctx context.Context, path string, edit func(current *File) *File) (written bool, err error) {
 	turn, err := atomicfile.Wait(ctx, path)
 	if err != nil {
@@ -45,14 +46,11 @@ func Update(ctx context.Context, path string, edit func(current *File) *File) (w
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	next := edit(current)
-	if slices.Equal(current.all(), next.all()) {
+	next := &File{entries: edit(current).all(), later: current.later}
+	if slices.Equal(current.all(), next.all()) && !current.repairs.Needed() {
 		return false, nil
 	}
-	data := next.Bytes()
-	if lines := bytes.Count(old, []byte("\n")); lines > 0 && lines == bytes.Count(old, []byte("\r\n")) {
-		data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
-	}
+	data := withLineEndingsOf(old, next.Bytes())
 	if err := checkReadable(data, next); err != nil {
 		return false, fmt.Errorf("writing %s: %w", path, err)
 	}
@@ -66,9 +64,30 @@ func Update(ctx context.Context, path string, edit func(current *File) *File) (w
 	return true, nil
 }
 
+// withLineEndingsOf gives text CRLF if every line of old has it, and if text then
+// stays within the limit.
+func withLineEndingsOf(old, text []byte) []byte {
+	lf, crlf := []byte("\n"), []byte("\r\n")
+	lines := bytes.Count(old, lf)
+	usesCRLF := lines > 0 && lines == bytes.Count(old, crlf)
+	if !usesCRLF || len(text)+bytes.Count(text, lf) > flathcl.MaxSize {
+		return text
+	}
+	return bytes.ReplaceAll(text, lf, crlf)
+}
+
+// Check returns why the file could not be stored, if it could not: it is past a
+// limit, or holds an entry which the format cannot.
+func (f *File) Check() error { return checkReadable(f.Bytes(), f) }
+
 // checkReadable keeps a good file from being replaced with one that is past a
 // limit, or that holds an entry which the format cannot.
 func checkReadable(data []byte, want *File) error {
+	if len(data) > flathcl.MaxSize {
+		return getter.WithHint(
+			getter.Errorf(getter.ErrLimit, "%d entries would take the lock file past its limit of %d MiB", len(want.all()), flathcl.MaxSize>>20),
+			"spread the sources over several directories, each of which gets a lock file of its own")
+	}
 	got, err := Parse("the new text", data)
 	if err == nil && !slices.Equal(got.all(), want.all()) {
 		return getter.Errorf(getter.ErrInvalid, "an entry holds text that is not valid UTF-8")

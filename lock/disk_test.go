@@ -40,9 +40,9 @@ func adding(more ...lock.Entry) func(*lock.File) *lock.File {
 }
 
 func TestUpdateKeepsLineEndings(t *testing.T) {
-	lf := fixture(t)
+	lf := fixtureOf(t, "v2")
 	crlf := strings.ReplaceAll(lf, "\n", "\r\n")
-	wantLF := string(adding(entry("z", "4"))(lock.New(fixtureEntries...)).Bytes())
+	wantLF := string(adding(entry("z", "4"))(lock.New(fixtureEntriesV2()...)).Bytes())
 	wantCRLF := strings.ReplaceAll(wantLF, "\n", "\r\n")
 	for name, c := range map[string]struct{ before, after string }{
 		"LF": {lf, wantLF}, "CRLF": {crlf, wantCRLF}, "CRLF and BOM": {"\ufeff" + crlf, wantCRLF}, "mixed": {crlf + "\n", wantLF},
@@ -63,7 +63,7 @@ func TestUpdateNeverMakesAFileWorse(t *testing.T) {
 		entry lock.Entry
 		kind  error
 	}{
-		"a newer file":  {"version = 2\n", entry("a", "1"), getter.ErrInvalid},
+		"a newer file":  {"version = 3\n", entry("a", "1"), getter.ErrInvalid},
 		"no digest":     {fixture(t), lock.Entry{Source: "a"}, getter.ErrInvalid},
 		"not UTF-8":     {fixture(t), entry("caf\xe9", "1"), getter.ErrInvalid},
 		"a huge source": {fixture(t), entry(strings.Repeat("a", 1<<16), "1"), getter.ErrLimit},

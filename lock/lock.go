@@ -2,8 +2,9 @@
 // its digest.
 //
 // A set of entries has exactly one spelling, whatever their order. A lock file
-// is replaced atomically and only when its entries change, and every later
-// release reads it. Entries hold no secrets.
+// is replaced atomically and only when it must change, and every later release
+// reads it. Entries hold no secrets. Each is bound to the address that it was
+// made for, and does not count under another.
 package lock
 
 import (
@@ -15,11 +16,24 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/flathcl"
 )
 
 // FileName is the name of the lock file, beside a manifest or in a Terraform
 // root.
 const FileName = "modfetch.lock.hcl"
+
+// A Kind says what an entry pins. It is the type of the entry's block. More kinds
+// may be added.
+type Kind string
+
+// The kinds of entry.
+const (
+	// KindSource pins the files of an address: its subdirectory, if it has one.
+	KindSource Kind = "source"
+	// KindPackage pins a whole package, as Terraform installs it.
+	KindPackage Kind = "package"
+)
 
 // A Key names one entry of a lock file. Its fields are those of [Entry].
 type Key struct {
@@ -37,8 +51,8 @@ type Entry struct {
 	Package bool
 	// Version is the version that a registry chose.
 	Version string
-	// Location is the normal form of the source that a registry or a redirect
-	// led to.
+	// Location is the repository that a registry or a redirect led to. It is a
+	// note, and is used only while that server is down.
 	Location string
 	// Subdir is the subdirectory that the location of a package entry named.
 	Subdir string
@@ -47,40 +61,75 @@ type Entry struct {
 	Branch string
 	// Pin is the version of the package at its origin.
 	Pin getter.Pin
-	// Digest names the files.
+	// Digest names the files. An entry without one cannot be stored. In a
+	// request's lock, it only asks for its Version or its Pin.
 	Digest dedup.Digest
+	// Environments names the sets of Terraform variables that lead to the entry,
+	// with spaces between them. It is empty if variables have no bearing on it.
+	Environments string
 }
 
 // Key returns the entry's key.
 func (e Entry) Key() Key { return Key{e.Source, e.Package} }
 
-func (k Key) blockType() string {
+// Kind returns the kind of the key's entry.
+func (k Key) Kind() Kind {
 	if k.Package {
-		return "package"
+		return KindPackage
 	}
-	return "source"
+	return KindSource
 }
 
 func compareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(b.blockType(), a.blockType()), cmp.Compare(a.Source, b.Source))
+	return cmp.Or(cmp.Compare(b.Kind(), a.Kind()), cmp.Compare(a.Source, b.Source))
 }
 
 func compareEntries(a, b Entry) int {
 	return cmp.Or(compareKeys(a.Key(), b.Key()), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Location, b.Location),
-		cmp.Compare(a.Subdir, b.Subdir), cmp.Compare(a.Branch, b.Branch), cmp.Compare(a.Pin, b.Pin), cmp.Compare(a.Digest, b.Digest))
+		cmp.Compare(a.Subdir, b.Subdir), cmp.Compare(a.Branch, b.Branch), cmp.Compare(a.Pin, b.Pin), cmp.Compare(a.Digest, b.Digest),
+		cmp.Compare(a.Environments, b.Environments))
 }
 
 // A File is a set of entries, one for each key. It never changes, so it is safe
 // for concurrent use. A nil *File is empty.
 type File struct {
 	entries []Entry // sorted
+	// later are the entries of kinds that a later release has added.
+	later   []flathcl.Block
+	repairs Repairs
+}
+
+// Repairs tell how a [File] differs from the text that it was read from. The next
+// [Update] brings the text into line.
+type Repairs struct {
+	// OldFormat says that the text has entries of version 1, which are not bound to
+	// their addresses.
+	OldFormat bool
+	// Stale are the entries that were made for another address than they stand
+	// under, as after a search and replace. The file lacks them.
+	Stale []Key
+	// Cleaned are the entries whose location may have been a credential. The file
+	// has them without it.
+	Cleaned []Key
+}
+
+// Needed reports whether the text must be written anew.
+func (r Repairs) Needed() bool { return r.OldFormat || len(r.Stale) > 0 || len(r.Cleaned) > 0 }
+
+// Repairs returns what was mended as the file was read. The caller must not change
+// the lists.
+func (f *File) Repairs() Repairs {
+	if f == nil {
+		return Repairs{}
+	}
+	return f.repairs
 }
 
 // New returns a file of the entries. Of several with one key it keeps one, and
 // their order has no bearing on which.
 func New(entries ...Entry) *File {
 	sorted := slices.SortedFunc(slices.Values(entries), compareEntries)
-	return &File{slices.CompactFunc(sorted, func(a, b Entry) bool { return a.Key() == b.Key() })}
+	return &File{entries: slices.CompactFunc(sorted, func(a, b Entry) bool { return a.Key() == b.Key() })}
 }
 
 func (f *File) all() []Entry {
@@ -134,10 +183,13 @@ func CacheKey(files ...*File) string {
 	for _, file := range files {
 		entries = append(entries, file.all()...)
 	}
+	for i := range entries {
+		entries[i].Environments = "" // They change nothing that a cache holds.
+	}
 	slices.SortFunc(entries, compareEntries)
 	hash := sha256.New()
 	for _, e := range slices.Compact(entries) {
-		for _, field := range []string{e.Key().blockType(), e.Source, e.Version, e.Location, e.Subdir, string(e.Pin), string(e.Digest)} {
+		for _, field := range []string{string(e.Key().Kind()), e.Source, e.Version, e.Location, e.Subdir, string(e.Pin), string(e.Digest)} {
 			fmt.Fprintf(hash, "%d:%s", len(field), field)
 		}
 	}

@@ -23,11 +23,16 @@ func entry(source, digit string) lock.Entry {
 	return lock.Entry{Source: source, Pin: getter.Pin("pin-" + digit), Digest: digest(digit)}
 }
 
-// fixture returns a file as the first release wrote it. Never change it: every
-// later release must read it.
 func fixture(t testing.TB) string {
 	t.Helper()
-	data, err := os.ReadFile("testdata/v1/" + lock.FileName)
+	return fixtureOf(t, "v1")
+}
+
+// fixtureOf returns a file as a release wrote it. Never change one: every later
+// release must read it.
+func fixtureOf(t testing.TB, version string) string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + version + "/" + lock.FileName)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,23 +48,35 @@ var fixtureEntries = []lock.Entry{
 	},
 }
 
-func TestVersion1(t *testing.T) {
-	clean := fixture(t)
-	for name, text := range map[string]string{
-		"clean":            clean,
-		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
-		"BOM":              "\ufeff" + clean,
-		"blank lines":      strings.ReplaceAll(clean, "\n", " \n\t\n"),
-		"no final newline": strings.TrimSpace(clean),
-		"union merge":      clean + clean[strings.Index(clean, "\nsource"):],
-	} {
-		file, err := lock.Parse(name, []byte(text))
-		if err != nil || !slices.Equal(file.Entries(), fixtureEntries) {
-			t.Errorf("%s: got %v, %v", name, file.Entries(), err)
+func fixtureEntriesV2() []lock.Entry {
+	const commit = "89abcdef0123456789abcdef0123456789abcdef"
+	return append(slices.Clone(fixtureEntries), lock.Entry{
+		Source: "git::https://example.com/app.git?ref=" + commit, Package: true, Environments: "* prod.tfvars", Pin: commit, Digest: digest("4"),
+	})
+}
+
+func TestEveryReleasedVersionIsRead(t *testing.T) {
+	for version, want := range map[string][]lock.Entry{"v1": fixtureEntries, "v2": fixtureEntriesV2()} {
+		clean := fixtureOf(t, version)
+		for name, text := range map[string]string{
+			"clean":            clean,
+			"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+			"BOM":              "\ufeff" + clean,
+			"blank lines":      strings.ReplaceAll(clean, "\n", " \n\t\n"),
+			"no final newline": strings.TrimSpace(clean),
+			"union merge":      clean + clean[strings.Index(clean, "\nsource"):],
+		} {
+			file, err := lock.Parse(name, []byte(text))
+			if err != nil || !slices.Equal(file.Entries(), want) || file.Repairs().Needed() != (version == "v1") {
+				t.Errorf("%s, %s: got %v, %+v, %v", version, name, file.Entries(), file.Repairs(), err)
+			}
 		}
 	}
-	written := lock.New(fixtureEntries...).Bytes()
-	if string(written) != clean {
+}
+
+func TestSpelling(t *testing.T) {
+	written := lock.New(fixtureEntriesV2()...).Bytes()
+	if string(written) != fixtureOf(t, "v2") {
 		t.Errorf("the spelling changed:\n%s", written)
 	}
 	if formatted := hclwrite.Format(written); !bytes.Equal(formatted, written) {
@@ -73,7 +90,7 @@ func TestParseErrors(t *testing.T) {
 	for _, c := range []struct{ text, want, hint string }{
 		{"", "is empty or has no format version", "restore"},
 		{block, "has no format version", "restore"},
-		{"version = 2\nnew = [1, 2]\n", "f:1: the lock file has format version 2, which is newer", "upgrade"},
+		{"version = 3\nnew = [1, 2]\n", "f:1: the lock file has format version 3, which is newer", "upgrade"},
 		{"version = 99999999999999999999\n", "which is newer", "upgrade"},
 		{"version = 0\n", "f:1: the format version must be", "restore"},
 		{`version = "1"`, "f:1: the format version must be", "restore"},
@@ -170,6 +187,7 @@ func TestCacheKey(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(fixture(f)))
+	f.Add([]byte(fixtureOf(f, "v2")))
 	f.Add([]byte("version = 1\r\n<<<<<<< a\r\n/* b */ source c { pin = \"$${\" }"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file, err := lock.Parse("f", data)

@@ -33,6 +33,8 @@ type Report struct {
 	// Changes are those that were made to the lock file.
 	Changes     []lock.Change
 	LockWritten bool
+	// Warnings are about the directory as a whole, apart from any in Results.
+	Warnings []string
 	// Err is a failure of the directory as a whole, apart from any in Results.
 	Err error
 }
@@ -71,17 +73,62 @@ func Sync(ctx context.Context, client *modfetch.Client, options Options, dirs ..
 			space.markUpdates(options.Only)
 		}
 		if client.Frozen() {
-			space.report.Err = errors.Join(relock.Missing(space.locked, space.keys), relock.Unused(space.locked, false, space.keys))
+			space.report.Err = errors.Join(relock.Missing(space.locked, space.keys), relock.Unused(space.locked, lock.KindSource, space.keys))
 		}
 	}
-	results, _ := client.Fetch(ctx, batch(spaces)...) // The error repeats those of the results.
-	distribute(spaces, results)
+	place(ctx, client, spaces)
 	for _, space := range spaces {
-		if report := &space.report; report.Err == nil {
-			report.Changes, report.LockWritten, report.Err = relock.Settle(report.Dir, space.locked, false, report.Results, client.Frozen())
-		}
+		space.writeLock(client.Frozen())
 	}
 	return reports(spaces), nil
+}
+
+// place fetches and places the modules of the directories that have not failed.
+func place(ctx context.Context, client *modfetch.Client, spaces []*workspace) {
+	if !slices.ContainsFunc(spaces, (*workspace).mayChangeLock) {
+		results, _ := client.Fetch(ctx, batch(spaces)...) // The error repeats those of the results.
+		distribute(spaces, results)
+		return
+	}
+	run, err := client.Begin(ctx)
+	if err != nil {
+		for _, space := range spaces {
+			space.report.Err = errors.Join(space.report.Err, err)
+		}
+		return
+	}
+	defer run.Close()
+	// Nothing is placed that the lock file could not record.
+	distribute(spaces, run.Acquire(ctx, batch(spaces)...))
+	for _, space := range spaces {
+		if err := relock.Check(space.locked, space.nextLock()); err != nil && space.report.Err == nil {
+			space.report.Results, space.report.Err = nil, err
+		}
+	}
+	distribute(spaces, run.Place(ctx, batch(spaces)...))
+}
+
+// mayChangeLock reports whether an entry may be added or moved.
+func (w *workspace) mayChangeLock() bool {
+	for i, key := range w.keys {
+		if _, locked := w.locked.Find(key); !locked || w.requests[i].Update {
+			return w.report.Err == nil
+		}
+	}
+	return false
+}
+
+func (w *workspace) nextLock() *lock.File {
+	return relock.Next(w.locked, lock.KindSource, w.report.Results)
+}
+
+func (w *workspace) writeLock(frozen bool) {
+	if frozen || w.report.Err != nil {
+		w.report.Warnings = relock.Unrepaired(w.locked)
+		return
+	}
+	outcome, err := relock.Write(w.report.Dir, w.locked, w.nextLock())
+	w.report.Changes, w.report.LockWritten, w.report.Warnings, w.report.Err = outcome.Changes, outcome.Written, outcome.Warnings, err
 }
 
 // Verify compares each directory's destinations with its lock file. It uses no

@@ -187,7 +187,7 @@ func TestBadInputChangesNothing(t *testing.T) {
 		"syntax":         {manifest: vpc + "module", want: "modfetch.hcl:4: "},
 		"unknown getter": {manifest: vpc + `module "b" { source = "svn::https://example.com/a" }`, want: `modfetch.hcl:4: module "b": `},
 		"nesting":        {manifest: vpc + strings.Replace(w.module("b", "dns"), "}", "dest = \"modules/vpc/b\"\n}", 1), want: `modfetch.hcl:4: module "b": `},
-		"newer lock":     {manifest: vpc, lock: "version = 2\n", want: "newer"},
+		"newer lock":     {manifest: vpc, lock: "version = 3\n", want: "newer"},
 		"unknown name":   {manifest: vpc, options: manifest.Options{Only: []string{"vcp"}}, want: `no module named "vcp"`},
 		"frozen update":  {manifest: vpc, frozen: true, options: manifest.Options{Update: true}, want: "cannot be updated"},
 	} {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -100,7 +101,10 @@ func parseIndex(data []byte) ([]lock.Entry, error) {
 	}
 	entries := make([]lock.Entry, len(stored.Entries))
 	for i, entry := range stored.Entries {
-		entries[i] = lock.Entry(entry)
+		entries[i] = lock.Entry{
+			Source: entry.Source, Package: entry.Package, Version: entry.Version, Location: entry.Location,
+			Subdir: entry.Subdir, Branch: entry.Branch, Pin: entry.Pin, Digest: entry.Digest,
+		}
 	}
 	return entries, nil
 }
@@ -113,7 +117,10 @@ func indexTooLarge() error {
 func formatIndex(entries []lock.Entry) ([]byte, error) {
 	stored := index{Version: indexVersion, Entries: make([]indexEntry, len(entries))}
 	for i, entry := range entries {
-		stored.Entries[i] = indexEntry(entry)
+		stored.Entries[i] = indexEntry{
+			Source: entry.Source, Package: entry.Package, Version: entry.Version, Location: entry.Location,
+			Subdir: entry.Subdir, Branch: entry.Branch, Pin: entry.Pin, Digest: entry.Digest,
+		}
 	}
 	stored.Checksum = checksum(stored.Entries)
 	var out bytes.Buffer
@@ -129,6 +136,17 @@ func formatIndex(entries []lock.Entry) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
+// forIndex returns entries without what an index must not hold: a location that
+// may be a credential, and the environments of one root.
+func forIndex(entries []lock.Entry) []lock.Entry {
+	cleaned := slices.Clone(entries)
+	for i, entry := range entries {
+		cleaned[i].Location = location.Clean(entry.Location, entry.Version)
+		cleaned[i].Environments = ""
+	}
+	return cleaned
+}
+
 // merge adds seeded to the entries of an index. They are in the order of their
 // sources. Within one source the seeded come first, in an order that depends
 // only on their content, so a reader without a lock file gets the latest seed.
@@ -137,12 +155,13 @@ func merge(old, seeded []lock.Entry) []lock.Entry {
 		return cmp.Or(compareKeys(a, b), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Pin, b.Pin),
 			cmp.Compare(a.Digest, b.Digest), cmp.Compare(a.Location, b.Location), cmp.Compare(a.Subdir, b.Subdir), cmp.Compare(a.Branch, b.Branch))
 	}))
-	fresh := make(map[lock.Entry]bool, len(merged))
+	listed := make(map[lock.Entry]bool, len(merged))
 	for _, entry := range merged {
-		fresh[entry] = true
+		listed[entry] = true
 	}
 	for _, entry := range old {
-		if !fresh[entry] {
+		if !listed[entry] {
+			listed[entry] = true
 			merged = append(merged, entry)
 		}
 	}

@@ -173,7 +173,7 @@ func (s *seeder) writeIndex(ctx context.Context) error {
 		if rebuilt = errors.Is(err, getter.ErrIntegrity); err != nil && !rebuilt {
 			return nil, err
 		}
-		merged := merge(old, seeded)
+		merged := merge(forIndex(old), forIndex(seeded))
 		if file != nil && !rebuilt && slices.Equal(old, merged) {
 			return nil, nil
 		}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
-	"github.com/modfetch/modfetch/source"
 )
 
 // A want is a lock entry, and the request that acquires its snapshot.
@@ -67,17 +67,9 @@ func readDir(dir string) (*lock.File, map[lock.Key]modfetch.Request, error) {
 func byKey(requests []modfetch.Request) map[lock.Key]modfetch.Request {
 	keyed := make(map[lock.Key]modfetch.Request, len(requests))
 	for _, request := range requests {
-		src, err := source.Parse(request.Source)
-		if err == nil && request.Package {
-			src, err = src.WithSubdir("")
+		if src, err := relock.Parse(request); err == nil {
+			keyed[lock.Key{Source: src.String(), Package: request.Package}] = request
 		}
-		if err != nil {
-			continue
-		}
-		if request.Version != "" {
-			src = src.WithParam("version", request.Version)
-		}
-		keyed[lock.Key{Source: src.String(), Package: request.Package}] = request
 	}
 	return keyed
 }

@@ -20,8 +20,6 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/relock"
-	"github.com/modfetch/modfetch/lock"
 )
 
 // Install installs the module tree of each root, and brings its lock file up to
@@ -45,19 +43,23 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	defer run.Close()
 
 	w.acquire = run.Acquire
-	for pending := w.sound(); len(pending) > 0; pending = slices.DeleteFunc(pending, func(r *root) bool { return !r.widenUpdate() }) {
+	for _, r := range w.roots {
+		r.installing = true
+	}
+	for pending := w.sound(); len(pending) > 0; {
 		w.walk(ctx, pending)
+		pending = slices.DeleteFunc(pending, func(r *root) bool { return !r.mustWalkAgain(client.Frozen()) })
 	}
 	if err := w.checkPatterns(); err != nil {
 		return nil, err
 	}
 
+	each(w.sound(), func(r *root) { r.fail(r.checkLock(client.Frozen())) })
+	each(w.sound(), func(r *root) { r.warnOfTakeover(ctx, client) })
+
 	var trees []*tree
 	var packages []*node
 	for _, r := range w.roots {
-		if r.installing = true; client.Frozen() && !r.failed() {
-			r.fail(r.checkUnused())
-		}
 		if !r.failed() {
 			trees = append(trees, &tree{root: r, force: options.Force})
 			packages = append(packages, r.packages()...)
@@ -69,7 +71,7 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	}
 	// What was placed must be recorded, even after a signal.
 	each(trees, func(t *tree) { t.fail(t.commit(context.WithoutCancel(ctx))) })
-	each(trees, func(t *tree) { t.settleLock(client.Frozen()) })
+	each(trees, func(t *tree) { t.writeLock(client.Frozen()) })
 	return w.reports(), nil
 }
 
@@ -102,26 +104,6 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 		}
 	}
 	return requests, errors.Join(problems...)
-}
-
-// widenUpdate makes calls move together if they share a lock entry, or one
-// would be left with files that the lock does not describe. It reports whether
-// the root must be walked again.
-func (r *root) widenUpdate() (again bool) {
-	if r.failed() {
-		return false
-	}
-	updated := map[lock.Key]bool{}
-	packages := r.packages()
-	for _, n := range packages {
-		updated[n.result.Entry.Key()] = updated[n.result.Entry.Key()] || n.request.Update
-	}
-	for _, n := range packages {
-		if !n.request.Update && updated[n.result.Entry.Key()] {
-			r.moving[n.key], again = true, true
-		}
-	}
-	return again
 }
 
 // checkPatterns fails for a key that no root has. A root that failed may have
@@ -157,27 +139,4 @@ func (w *walker) checkPatterns() error {
 		return errors.Join(problems...)
 	}
 	return getter.WithHint(errors.Join(problems...), "the calls are "+strings.Join(known, ", "))
-}
-
-func (r *root) checkUnused() error {
-	var used []lock.Key
-	for _, n := range r.packages() {
-		used = append(used, n.result.Entry.Key())
-	}
-	return relock.Unused(r.locked, true, used)
-}
-
-// settleLock records what was placed. A root that was not keeps its lock file,
-// which goes on describing the previous tree.
-func (r *root) settleLock(frozen bool) {
-	if r.failed() {
-		return
-	}
-	var results []modfetch.Result
-	for _, n := range r.packages() {
-		results = append(results, n.result)
-	}
-	var err error
-	r.report.Changes, r.report.LockWritten, err = relock.Settle(r.report.Dir, r.locked, true, results, frozen)
-	r.fail(err)
 }

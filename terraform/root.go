@@ -30,6 +30,8 @@ type root struct {
 	keys map[string]*node
 	// moving has the calls that share a lock entry with one that is updated.
 	moving map[string]bool
+	// pins is nil until a package is called.
+	pins *pins
 
 	installing bool
 	problems   []error

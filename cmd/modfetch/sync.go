@@ -26,6 +26,7 @@ func (a *app) sync(ctx context.Context, operands []string) error {
 	for _, report := range reports {
 		a.report.AddDir(report.Dir, report.Results, report.Err)
 		a.report.AddLock(report.Dir, report.Changes, report.LockWritten)
+		a.report.WarnIn(report.Dir, report.Warnings)
 	}
 	a.report.SumUpPlacing(a.flags.update)
 	return nil

@@ -21,7 +21,8 @@ import (
 type Lease struct {
 	// Dir outlasts the lease, and TempDir does not.
 	Dir, TempDir string
-	lock         *flock.Flock
+	// lock is nil in a scratch lease.
+	lock *flock.Flock
 }
 
 func hashed(key string) string {
@@ -60,9 +61,27 @@ func (c *Cache) Lease(ctx context.Context, key, label string) (*Lease, error) {
 	return lease, nil
 }
 
-// End removes the temporary directory, and lets the next user in.
+// ScratchLease returns a lease whose Dir is new and private, and ends with it.
+func (c *Cache) ScratchLease() (*Lease, error) {
+	if err := c.Writable(); err != nil {
+		return nil, err
+	}
+	lease := &Lease{Dir: c.path("tmp", rand.Text()), TempDir: c.path("tmp", rand.Text())}
+	if err := errors.Join(os.MkdirAll(c.path("tmp"), 0o777), os.Mkdir(lease.Dir, 0o700), os.Mkdir(lease.TempDir, 0o700)); err != nil {
+		lease.End()
+		return nil, c.explain(err)
+	}
+	return lease, nil
+}
+
+// End removes what is temporary, and lets the next user in. What cannot be removed
+// is swept later.
 func (l *Lease) End() {
-	_ = os.RemoveAll(l.TempDir) // What stays is swept later.
+	_ = os.RemoveAll(l.TempDir)
+	if l.lock == nil {
+		_ = os.RemoveAll(l.Dir)
+		return
+	}
 	_ = l.lock.Close()
 }
 

@@ -13,13 +13,12 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/modfetch/modfetch"
-	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/atomicfile"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
 )
 
 // patience bounds the wait for another writer, whose turn takes milliseconds.
@@ -34,53 +33,86 @@ func Load(dir string) (*lock.File, error) {
 	return file, err
 }
 
-// Settle records the results of a run that began with old, and returns what
-// that changed. It touches only entries whose Package field equals packages.
-// When frozen it does nothing.
-//
-// It takes no context: what was placed should be recorded even if the run was
-// interrupted.
-func Settle(dir string, old *lock.File, packages bool, results []modfetch.Result, frozen bool) (changes []lock.Change, written bool, err error) {
-	if frozen {
-		return nil, false, nil
+// Parse returns the source that a request's lock entry is for.
+func Parse(request modfetch.Request) (source.Source, error) {
+	src, err := source.Parse(request.Source)
+	if err == nil && request.Package {
+		src, err = src.WithSubdir("")
 	}
-	path := filepath.Join(dir, lock.FileName)
-	wanted := lock.Diff(old, after(old, packages, results))
-	if len(wanted) == 0 {
-		atomicfile.Tidy(path)
-		return nil, false, nil
+	if err == nil && request.Version != "" {
+		src = src.WithParam("version", request.Version)
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, errors.New("another process is writing it, and has not finished"))
-	defer cancel()
-	// Another process may have written the file since old was read.
-	written, err = lock.Update(ctx, path, func(current *lock.File) *lock.File { return apply(current, wanted) })
-	if err != nil {
-		return nil, false, err
-	}
-	return wanted, written, nil
+	return src, err
 }
 
-// after returns what old should become.
-func after(old *lock.File, packages bool, results []modfetch.Result) *lock.File {
+// Next returns what old should become after a run with these results. It touches
+// only entries of the given kind.
+func Next(old *lock.File, kind lock.Kind, results []modfetch.Result) *lock.File {
 	failed := slices.ContainsFunc(results, func(r modfetch.Result) bool { return r.Err != nil })
 	entries := map[lock.Key]lock.Entry{}
 	for _, entry := range old.Entries() {
-		if failed || entry.Package != packages {
+		if failed || entry.Key().Kind() != kind {
 			entries[entry.Key()] = entry
 		}
 	}
 	for _, result := range results {
 		entry := result.Entry
-		if result.Err != nil || entry.Digest == "" || entry.Package != packages {
+		if result.Err != nil || entry.Digest == "" || entry.Key().Kind() != kind {
 			continue
 		}
 		// Of results that share a key, one that was updated wins.
 		locked, _ := old.Find(entry.Key())
+		locked.Environments = ""
 		if _, have := entries[entry.Key()]; !have || entry != locked {
 			entries[entry.Key()] = entry
 		}
 	}
 	return lock.New(slices.Collect(maps.Values(entries))...)
+}
+
+// Check returns why next could not take the place of old, if it could not. It is
+// for before anything is placed.
+func Check(old, next *lock.File) error {
+	if len(lock.Diff(old, next)) == 0 {
+		return nil
+	}
+	if err := next.Check(); err != nil {
+		return fmt.Errorf("%s cannot be written: %w", lock.FileName, err)
+	}
+	return nil
+}
+
+// An Outcome tells what became of a lock file.
+type Outcome struct {
+	Changes  []lock.Change
+	Written  bool
+	Warnings []string
+}
+
+// Write turns dir's lock file, which was old when the run began, into next.
+//
+// It takes no context: what was placed should be recorded even if the run was
+// interrupted.
+func Write(dir string, old, next *lock.File) (Outcome, error) {
+	path := filepath.Join(dir, lock.FileName)
+	changes := lock.Diff(old, next)
+	if len(changes) == 0 && !old.Repairs().Needed() {
+		atomicfile.Tidy(path)
+		return Outcome{}, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, errors.New("another process is writing it, and has not finished"))
+	defer cancel()
+	// Another process may have written the file since old was read.
+	written, err := lock.Update(ctx, path, func(current *lock.File) *lock.File { return apply(current, changes) })
+	switch {
+	case err == nil:
+		return Outcome{Changes: changes, Written: written, Warnings: describeRepairs(old.Repairs())}, nil
+	case len(changes) == 0:
+		// The file still describes what was placed, as in a read-only checkout.
+		return Outcome{Warnings: append(Unrepaired(old), lock.FileName+" stays in its old form: "+err.Error())}, nil
+	default:
+		return Outcome{}, err
+	}
 }
 
 func apply(file *lock.File, changes []lock.Change) *lock.File {
@@ -89,51 +121,18 @@ func apply(file *lock.File, changes []lock.Change) *lock.File {
 		entries[entry.Key()] = entry
 	}
 	for _, change := range changes {
-		delete(entries, change.Old.Key())
-		if change.New != (lock.Entry{}) {
-			entries[change.New.Key()] = change.New
+		next := change.New
+		if next == (lock.Entry{}) {
+			next = change.Old
+			next.Environments = ""
+		}
+		// A run in another environment may have begun to use the entry meanwhile.
+		added := without(entries[next.Key()].Environments, change.Old.Environments)
+		next.Environments = union(next.Environments, added)
+		entries[next.Key()] = next
+		if change.New == (lock.Entry{}) && added == "" {
+			delete(entries, next.Key())
 		}
 	}
 	return lock.New(slices.Collect(maps.Values(entries))...)
-}
-
-// Unused returns an error that matches modfetch.ErrFrozen if old has entries of
-// the given kind whose keys are not among used.
-func Unused(old *lock.File, packages bool, used []lock.Key) error {
-	wanted := make(map[lock.Key]bool, len(used))
-	for _, key := range used {
-		wanted[key] = true
-	}
-	var unused []string
-	for _, entry := range old.Entries() {
-		if entry.Package == packages && !wanted[entry.Key()] {
-			unused = append(unused, entry.Source)
-		}
-	}
-	return frozenError("has entries that nothing uses", unused)
-}
-
-// Missing returns an error that matches modfetch.ErrFrozen if old lacks any of
-// the keys.
-func Missing(old *lock.File, used []lock.Key) error {
-	var missing []string
-	for _, key := range used {
-		if _, ok := old.Find(key); !ok {
-			missing = append(missing, key.Source)
-		}
-	}
-	slices.Sort(missing)
-	return frozenError("has no entry for", slices.Compact(missing))
-}
-
-func frozenError(problem string, sources []string) error {
-	if len(sources) == 0 {
-		return nil
-	}
-	var list strings.Builder
-	for _, source := range sources {
-		fmt.Fprintf(&list, "\n  %s", source)
-	}
-	return getter.WithHint(getter.Errorf(modfetch.ErrFrozen, "%s %s:%s", lock.FileName, problem, &list),
-		"run without --frozen, and commit "+lock.FileName)
 }

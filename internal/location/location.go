@@ -1,0 +1,49 @@
+// Package location decides what may be kept of an address that a registry or a
+// redirect has named.
+//
+// A server may make such an address for one download, and any part of it may be
+// the credential. So the address of an archive or an object is neither stored nor
+// printed, and that of a repository is stored without the server's parameters.
+package location
+
+import "github.com/modfetch/modfetch/source"
+
+// withheld stands for a location that is not stored. It tells a later run that the
+// source redirects, which a registry's version does by itself.
+const withheld = "withheld"
+
+// IsDownload reports whether src is of a kind that servers make for one download.
+func IsDownload(src source.Source) bool {
+	return src.Getter() == "http" || src.Getter() == "s3" || src.Getter() == "gcs"
+}
+
+// IsRepository reports whether src is a git or Mercurial repository.
+func IsRepository(src source.Source) bool { return src.Getter() == "git" || src.Getter() == "hg" }
+
+// Note returns what an entry may store of the location src. version is the
+// entry's, which is empty unless a registry named src.
+func Note(src source.Source, version string) string {
+	switch {
+	case IsDownload(src) && version != "":
+		return ""
+	case IsDownload(src):
+		return withheld
+	case IsRepository(src):
+		for name := range src.URL().Query() {
+			if name != "ref" && name != "depth" && name != "rev" {
+				src = src.WithParam(name, "")
+			}
+		}
+	}
+	return src.String()
+}
+
+// Clean returns what may stay of a stored location. Version 1 of the lock file,
+// the cache and the mirror may hold any address.
+func Clean(stored, version string) string {
+	src, err := source.Parse(stored)
+	if err != nil || src.IsLocal() {
+		return stored // It leads nowhere, and is never followed.
+	}
+	return Note(src, version)
+}
