@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -209,4 +210,52 @@ func TestVerify(t *testing.T) {
 	if drift, ok := errors.AsType[*dedup.Drift](err); !ok || len(drift.Changed) != 1 || !errors.Is(err, getter.ErrIntegrity) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestALockedSourceThatMayBeHiddenIsNoIntegrityFailure(t *testing.T) {
+	f := newFixture(t)
+	f.publish("a/m", "p1", one)
+	request := lockedTo(address, f.get(from(address), one))
+	f.newMachine()
+	f.opts.Getters["mem"] = hidden{}
+	_, err := f.run(request)
+	if hints := strings.Join(getter.Hints(err), "\n"); !errors.Is(err, getter.ErrNotFound) || errors.Is(err, getter.ErrIntegrity) ||
+		!strings.Contains(hints, "access") || strings.Contains(hints, "--update") {
+		t.Errorf("got %v, with the hints %q", err, hints)
+	}
+}
+
+// hidden is a getter whose host answers 404 to everything.
+type hidden struct{}
+
+func (hidden) Resolve(context.Context, getter.Env, []*getter.Query) error {
+	return fault.MaybeHidden(getter.Errorf(getter.ErrNotFound, "404"))
+}
+
+func (h hidden) Fetch(ctx context.Context, env getter.Env, _ []*getter.Job) error {
+	return h.Resolve(ctx, env, nil)
+}
+
+func TestALockedRedirectIsAskedAgain(t *testing.T) {
+	f := newFixture(t)
+	f.publish("b/m", "p1", one)
+	f.redirects["a/m"] = "mem://b/m"
+	request := lockedTo(address, f.get(from(address), one))
+	f.publish("b/m", "p2", two)
+
+	f.newMachine()
+	f.get(request, one)
+	f.called("resolve a 1", "fetch b 1")
+
+	f.newMachine()
+	f.redirects["a/m"] = "mem://c/m"
+	f.publish("c/m", "p3", two)
+	f.fails(request, getter.ErrIntegrity)
+}
+
+func TestADigestOfALaterSchemeAsksForAnUpgrade(t *testing.T) {
+	f := newFixture(t)
+	entry := lock.Entry{Source: address, Pin: "p1", Digest: dedup.Digest("mf2:" + strings.Repeat("1", 64))}
+	f.fails(modfetch.Request{Source: address, Lock: lock.New(entry)}, getter.ErrInvalid, "upgrade")
+	f.called()
 }

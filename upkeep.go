@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -103,7 +104,10 @@ func (c *Client) PruneCache(ctx context.Context, opts PruneOptions) ([]CacheItem
 				return withoutEmptyRemotes(doomed[:i]), fault.Disk(err)
 			}
 		}
-		err := open.KeepRecords(func(record cache.Record) bool { return kept[dedup.Digest(record.Digest)] })
+		err := open.KeepRecords(func(record cache.Record) bool {
+			mayHoldCredential := record.Location != location.Clean(record.Location, record.Version)
+			return kept[dedup.Digest(record.Digest)] && !mayHoldCredential
+		})
 		return withoutEmptyRemotes(doomed), fault.Disk(errors.Join(err, open.Sweep()))
 	})
 }

@@ -90,18 +90,18 @@ func withoutPublicHost(address string) string {
 // checkedOut returns the commit of a clone of src, and the branch that src follows.
 // The commit is empty if git cannot tell.
 func checkedOut(clone string, src source.Source) (commit getter.Pin, branch string) {
-	out, err := exec.Command("git", "--git-dir", filepath.Join(clone, ".git"), "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").Output()
+	gitDir := filepath.Join(clone, ".git")
+	id, err := exec.Command("git", "--git-dir", gitDir, "rev-parse", "--verify", "HEAD").Output()
 	if err != nil {
 		return "", ""
 	}
-	id, head, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
-	switch ref := src.Param("ref"); {
-	case ref == "":
+	ref := src.Param("ref")
+	if ref == "" {
 		branch = "HEAD"
-	case head == "refs/heads/"+ref:
+	} else if exec.Command("git", "--git-dir", gitDir, "show-ref", "--verify", "refs/remotes/origin/"+ref).Run() == nil {
 		branch = ref
 	}
-	return getter.Pin(id), branch
+	return getter.Pin(strings.TrimSpace(string(id))), branch
 }
 
 // agreeOnInstalled gives calls that share a lock entry one version, if the tool's
