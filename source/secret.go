@@ -190,9 +190,6 @@ func (s Source) loginSecrets() []string {
 // It tells whether two sources may share a connection. Never store or show it.
 func (s Source) Credentials() string {
 	secrets := s.secrets()
-	if s.terragrunt {
-		secrets = append(secrets, "tfr://") // It may get a token that other spellings do not.
-	}
 	if len(secrets) == 0 {
 		return ""
 	}

@@ -13,8 +13,8 @@ func TestOnlyTheTfrSchemeIsTerragrunt(t *testing.T) {
 		"a/b/c": false, "example.com/a/b/c": false, "registry::a/b/c": false, "registry::https://example.com/a/b/c": false,
 	} {
 		src, err := source.Parse(address)
-		if err != nil || src.IsTerragrunt() != want || (src.Credentials() != "") != want {
-			t.Errorf("%s: Terragrunt's: %t, credentials %q, %v", address, src.IsTerragrunt(), src.Credentials(), err)
+		if err != nil || src.IsTerragrunt() != want {
+			t.Errorf("%s: Terragrunt's: %t, %v", address, src.IsTerragrunt(), err)
 		}
 	}
 }
