@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,6 +12,9 @@ import (
 
 const escapeHint = `in a user name or password, write "/" as %2F, "?" as %3F, "#" as %23 and "%" as %25`
 
+// errSSHPort gets its hint from Parse, which has the whole address to correct.
+var errSSHPort = errors.New("the port is not a number from 0 to 65535")
+
 // detect reads an address that has lost its subdirectory and query.
 func detect(forced, location string) (Source, error) {
 	if forced == "https" {
@@ -20,14 +24,22 @@ func detect(forced, location string) (Source, error) {
 	if forced != "" {
 		s.getter = forced
 	}
+	if s.getter != "git" {
+		s.written, s.expanded = hidden{}, hidden{}
+	}
 	return s, err
 }
 
 func detectForm(forced, location string) (Source, error) {
-	if scheme, rest := cutScheme(location); scheme == "file" {
+	switch scheme, rest := cutScheme(location); {
+	case forced == "git" && namesHelper(location):
+		return parseHelper(location)
+	case scheme == "file":
 		return parseFileURL(rest)
-	} else if scheme != "" {
-		return parseURL(scheme, rest)
+	case scheme != "":
+		s, err := parseURL(scheme, rest)
+		s.written = hide(location)
+		return s, err
 	}
 	first, _, nested := strings.Cut(location, "/")
 	host := strings.ToLower(first)
@@ -68,6 +80,13 @@ func parseURL(scheme, rest string) (Source, error) {
 	rest, s.fragment, _ = strings.Cut(rest, "#")
 	authority, _, _ := strings.Cut(rest, "/")
 	path := rest[len(authority):]
+	// "user:/password@host" would pass for an empty port, and its path be printed.
+	if strings.HasSuffix(authority, ":") && strings.Contains(path, "@") {
+		return Source{}, invalid("the port is not a number from 0 to 65535", escapeHint)
+	}
+	s.path = escape(path, pathBytes+"%[]")
+	s.expanded = hide(scheme + "://" + authority + s.path)
+	s.written = s.expanded
 	if at := strings.LastIndex(authority, "@"); at >= 0 {
 		user := authority[:at]
 		if !validEscapes(user) || !printable(unescape(user)) {
@@ -90,7 +109,6 @@ func parseURL(scheme, rest string) (Source, error) {
 	if strings.ContainsFunc(unescape(path), unicode.IsControl) {
 		return Source{}, invalid("the path holds an escaped control character", "")
 	}
-	s.path = escape(path, pathBytes+"%[]")
 	return s, nil
 }
 
@@ -115,9 +133,9 @@ func isSSH(scheme string) bool {
 // cleanHost checks "host[:port]", and drops a port that says nothing. Its
 // errors quote neither part: a password that holds "/" ends up in them.
 func cleanHost(scheme, authority string) (string, error) {
-	host, port, hasPort := authority, "", false
+	host, port := authority, ""
 	if i := strings.LastIndex(authority, ":"); i > strings.LastIndex(authority, "]") {
-		host, port, hasPort = authority[:i], authority[i+1:], true
+		host, port = authority[:i], authority[i+1:]
 	}
 	switch {
 	case host == "":
@@ -131,14 +149,13 @@ func cleanHost(scheme, authority string) (string, error) {
 	if !isSSH(scheme) || strings.Contains(host, ".") {
 		host = strings.ToLower(host)
 	}
-	if !hasPort {
+	if port == "" {
 		return host, nil
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	switch {
 	case err != nil && isSSH(scheme):
-		return "", invalid("the port is not a number from 0 to 65535",
-			`an ssh:// URL has "/" after the host: write ssh://git@host/org/repo.git, or git@host:org/repo.git`)
+		return "", errSSHPort
 	case err != nil:
 		return "", invalid("the port is not a number from 0 to 65535", escapeHint)
 	case scheme == "http" && number == 80, (scheme == "https" || scheme == "tfr") && number == 443:
@@ -204,7 +221,7 @@ func parseSCP(location string) (Source, error) {
 		return Source{}, err
 	}
 	path, fragment, _ := strings.Cut(location[colon+1:], "#")
-	s.fragment = fragment
+	s.fragment, s.written = fragment, hide(location)
 	user, _, hasPassword := s.login()
 	switch {
 	case location[0] == '@':
@@ -218,8 +235,9 @@ func parseSCP(location string) (Source, error) {
 	case user == "git" || path[0] == '/' || path[0] == '~':
 		// For the user "git" this is go-getter's reading, and what forges mean.
 		s.path = escape("/"+strings.TrimPrefix(path, "/"), pathBytes)
+		s.expanded = hide("ssh://" + location[:colon] + s.path)
 	default:
-		s.form, s.path = formSCP, path
+		s.form, s.path, s.expanded = formSCP, path, s.written
 	}
 	return s, nil
 }

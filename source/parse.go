@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"strconv"
@@ -22,6 +23,13 @@ const maxLength = 32 << 10
 // secret, so it does not repeat the address: use [Redact] for that.
 func Parse(address string) (Source, error) {
 	s, err := parse(address)
+	if errors.Is(err, errSSHPort) {
+		hint := `an ssh:// URL has "/" after the host: write ssh://git@host/org/repo.git, or git@host:org/repo.git`
+		if corrected := sshURLHint(address); corrected != "" {
+			hint = "an ssh:// URL has \"/\" after the host, not \":\"; try\n" + corrected
+		}
+		return Source{}, fault.WithHint(fault.Errorf(fault.ErrInvalid, "%w", err), hint)
+	}
 	if err != nil {
 		return Source{}, err
 	}
@@ -50,9 +58,8 @@ func parse(address string) (Source, error) {
 		return Source{}, invalid("the address is empty", "")
 	case rest[0] == '-':
 		return Source{}, invalid(`an address cannot begin with "-"`, `if it is a local path, write "./" before it`)
-	case again != "":
-		return Source{}, invalid(fmt.Sprintf("the address forces two getters, %q and %q", forced, again),
-			"git's remote helpers cannot be named in an address; map a URL to one with url.<base>.insteadOf")
+	case again == "git", again != "" && forced != "git": // After "git::", a second name is a remote helper.
+		return Source{}, invalid(fmt.Sprintf("the address forces two getters, %q and %q", forced, again), "remove one of them")
 	}
 
 	location, subdir, query := split(rest)
@@ -107,7 +114,11 @@ func cutScheme(location string) (scheme, rest string) {
 // path, and the "?" of a Windows device path, separate nothing.
 func split(address string) (location, subdir, query string) {
 	start := 0
+	helper, _ := cutHelper(address)
+	beforeQuery, _, _ := strings.Cut(address, "?")
 	switch scheme, rest := cutScheme(address); {
+	case helper != "" && strings.Contains(beforeQuery, "://"):
+		start = strings.Index(address, "://") + len("://")
 	case scheme == "file" && strings.HasPrefix(rest, "//"):
 		start = len("file:////")
 	case scheme != "":

@@ -62,6 +62,8 @@ func (s Source) location() string {
 	switch {
 	case s.form == formPath:
 		return s.localLocation()
+	case s.form == formHelper:
+		return s.path
 	case s.getter == "registry":
 		return strings.TrimPrefix(s.host+s.path, "/")
 	case s.form == formSCP && user == "":

@@ -62,7 +62,7 @@ func TestAddressesSurvivePrinting(t *testing.T) {
 	}
 	accepted := 0
 	rapid.Check(t, func(t *rapid.T) {
-		address := pick(t, 1, "git::", "hg::", "s3::", "gcs::", "file::", "registry::", "x::") +
+		address := pick(t, 1, "git::", "git::x::", "hg::", "s3::", "gcs::", "file::", "registry::", "x::") +
 			pick(t, 1, "https://h", "http://u:p@H:80", "ssh://git@h", "git@h:", "me@h:", "github.com/o/r", "gitlab.com/g/r", "gs://b",
 				"s3://b", "b.s3-eu-west-1.amazonaws.com", "oci://h/r", "n/m/s", "h.io/n/m/s", ".", "..", "/", "C:", `\\s\t`, volume, "file://") +
 			pick(t, 6, "/a", "/b.git", "/", "//", "/.", "/..", `\`, "*", " ", "%20", "%2F", "%", "é", "#1", "+", ":", "@", "~") +

@@ -139,7 +139,9 @@ func Redact(address string) string {
 	// A password may hold anything, so the login runs to the last "@".
 	if at := max(strings.LastIndex(address, "@"), strings.LastIndex(address, "%40")); at >= 0 {
 		_, rest := cutGetter(strings.TrimSpace(address[:at]))
-		if _, login := cutScheme(rest); login != "git" {
+		scheme, login := cutScheme(rest)
+		isSSHUser := login == "git" || isSSH(scheme) && consistsOf(login, ".-_")
+		if !isSSHUser {
 			found = append(found, span{strings.LastIndex(address[:at], login), at})
 		}
 	}

@@ -3,7 +3,8 @@
 //
 // Parsing touches neither the network nor the disk, and gives the same result
 // on every system. A [Source] prints only in its normal form, which holds no
-// secret. Secrets leave it through [Source.URL] and [Source.Param] alone.
+// secret. Secrets leave it through [Source.URL], [Source.Param],
+// [Source.GitSpellings] and [Source.Token] alone.
 package source
 
 import (
@@ -27,6 +28,9 @@ type Source struct {
 	fragment string
 	subdir   string
 	dir      string
+	// written is a git repository's location as the user spelled it, and expanded
+	// is that text as Terraform and go-getter pass it to git.
+	written, expanded hidden
 	// concealed and token are for a location that a server named.
 	concealed bool
 	token     hidden
@@ -39,9 +43,10 @@ type Source struct {
 type form int
 
 const (
-	formURL  form = iota
-	formSCP       // [user@]host:path, with a path that the server interprets
-	formPath      // a place on this machine
+	formURL    form = iota
+	formSCP         // [user@]host:path, with a path that the server interprets
+	formPath        // a place on this machine
+	formHelper      // an address that one of git's remote helpers interprets
 )
 
 // hidden keeps text behind a pointer, because fmt bypasses the methods of a
@@ -97,8 +102,8 @@ func (s Source) WithSubdir(subdir string) (Source, error) {
 // Host if it names none. A local source is an absolute file URL.
 //
 // An scp-style address whose path is relative to the user's home becomes
-// ssh://host/~/path. Not every server takes "~", so hand git [Source.Remote],
-// which keeps the scp style.
+// ssh://host/~/path. Not every server takes "~", so hand git one of
+// [Source.GitSpellings]. The address of a remote helper is an opaque URL.
 func (s Source) URL() *url.URL {
 	u := &url.URL{Scheme: s.scheme, Host: s.host, RawQuery: s.query.reveal(), Fragment: s.fragment}
 	if s.user != (hidden{}) {
@@ -111,6 +116,8 @@ func (s Source) URL() *url.URL {
 	switch s.form {
 	case formPath:
 		u.Host, u.Path = s.localURL()
+	case formHelper:
+		u.Scheme, u.Opaque, _ = strings.Cut(s.path, ":")
 	case formSCP:
 		u.Path = "/~/" + s.path
 	case formURL:
