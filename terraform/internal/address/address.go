@@ -15,7 +15,6 @@ import (
 	"golang.org/x/net/idna"
 
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/source"
 )
 
 // A Kind says how a module is installed.
@@ -80,24 +79,6 @@ func CleanLocal(text string) (string, bool) {
 		text = "./" + text
 	}
 	return text, true
-}
-
-func notAnAddress(text string) error {
-	shown := source.Redact(text)
-	err := fault.Errorf(fault.ErrInvalid, "%.200q is not a module address", shown)
-	first, _, _ := strings.Cut(text, "/")
-	switch {
-	case text != strings.TrimSpace(text):
-		return fault.WithHint(err, "remove the white space around it")
-	case text == "" || text == "." || text == "..":
-		return fault.WithHint(err, `a local path starts with "./" or "../"`)
-	case strings.Contains(text, "?version="):
-		return fault.WithHint(err, `give a registry module its version in an argument of its own: version = "…"`)
-	case strings.Contains(first, "."):
-		return fault.WithHint(err, "write a git repository as git::https://HOST/PATH.git, and a registry module as HOST/NAMESPACE/NAME/SYSTEM")
-	default:
-		return fault.WithHint(err, "a local path starts with a dot: ./"+shown)
-	}
 }
 
 // splitSubdir takes "//subdir" out of an address, and leaves the query in.
