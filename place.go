@@ -9,6 +9,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -17,7 +18,7 @@ func (c *Client) placements(tasks []*task) []*dedup.Placement {
 	for i, t := range tasks {
 		p := &dedup.Placement{
 			Snapshot: t.snapshot, Dest: t.Dest, Workspace: t.request.Workspace,
-			File: t.request.Mode == getter.ModeFile, Private: t.request.Private,
+			File: t.request.Mode == getter.ModeFile, Private: t.request.Private, Module: t.request.Module,
 			Force: t.request.Force || c.opts.Force, Group: t.request.Group, Err: t.Err,
 		}
 		if t.Err == nil && t.Dest == "" {
@@ -63,7 +64,14 @@ func (c *Client) checkDestinations(tasks []*task) {
 // place hands the snapshots to the dedup layer.
 func (r *Run) place(ctx context.Context, tasks []*task) {
 	placements := r.client.placements(tasks)
+	lockedDigests := map[*lock.File][]dedup.Digest{}
 	for i, t := range tasks {
+		file := t.request.Lock
+		if lockedDigests[file] == nil {
+			lockedDigests[file] = digestsOf(file)
+		}
+		placements[i].Previous = lockedDigests[file]
+		placements[i].FetchPrevious = func(ctx context.Context) { r.fetchPrevious(ctx, t, tasks) }
 		if t.Err == nil && r.client.opts.KeepGit {
 			r.keepHistory(t, placements[i])
 		}
@@ -71,7 +79,47 @@ func (r *Run) place(ctx context.Context, tasks []*task) {
 	r.client.store.Place(ctx, r.client.opts.Link, placements...)
 	for i, t := range tasks {
 		t.Placed, t.Err = placements[i].Outcome, placements[i].Err
+		t.Warnings = append(t.Warnings, placements[i].Warnings...)
 	}
+}
+
+func digestsOf(file *lock.File) (digests []dedup.Digest) {
+	for _, entry := range file.Entries() {
+		digests = append(digests, entry.Digest)
+	}
+	return digests
+}
+
+// fetchPrevious acquires what t's lock pins and no task wants any more, since t's
+// destination may be a copy of it. It asks only the host that t itself names. A
+// failure needs no report: the destination is then refused.
+func (r *Run) fetchPrevious(ctx context.Context, t *task, tasks []*task) {
+	wanted := map[dedup.Digest]bool{}
+	for _, other := range tasks {
+		wanted[other.Entry.Digest] = true
+	}
+	var requests []Request
+	for _, entry := range t.request.Lock.Entries() {
+		src, err := source.Parse(entry.Source)
+		if err != nil || wanted[entry.Digest] || !sameServer(src.In(t.Source.Dir()), t.Source) {
+			continue
+		}
+		requests = append(requests, Request{
+			Source: entry.Source, Dir: t.request.Dir, Dest: t.Dest, Tool: t.request.Tool, Mode: t.request.Mode,
+			Package: t.request.Package, Lock: t.request.Lock,
+		})
+	}
+	r.Acquire(ctx, requests...)
+}
+
+func sameServer(a, b source.Source) bool {
+	if a.Getter() != b.Getter() {
+		return false
+	}
+	if a.IsLocal() || b.IsLocal() {
+		return a.Remote() == b.Remote()
+	}
+	return a.URL().Scheme == b.URL().Scheme && a.URL().Host == b.URL().Host
 }
 
 // keepHistory makes a placement a real clone, if its source can be one.

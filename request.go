@@ -46,6 +46,12 @@ type Request struct {
 	// Private asks for a writable copy that is never shared, and in which files
 	// that were added since do not count as edits.
 	Private bool
+	// Module says how a Terraform configuration uses the package. What it uses is
+	// then never behind a link.
+	Module *dedup.ModuleUse
+	// Downloaded tells [Client.Verify] that Terraform or OpenTofu made Dest. That is
+	// assumed for a Package that modfetch has no record of.
+	Downloaded bool
 	// Force replaces Dest although modfetch did not make it, or it was edited.
 	Force bool
 	// Group ties requests together: if one of a group fails before destinations

@@ -3,13 +3,9 @@ package modfetch
 import (
 	"context"
 	"errors"
-	"os"
-	"runtime"
-	"slices"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/parallel"
 )
 
 // Verify compares each destination with the digest that its request's lock has.
@@ -23,20 +19,16 @@ func (c *Client) Verify(ctx context.Context, requests ...Request) []Result {
 			t.Err = errNotLocked()
 		}
 	}
-	byDigest := groupBy(pendingTasks(tasks), func(t *task) dedup.Digest { return t.Entry.Digest })
-	parallel.Each(runtime.GOMAXPROCS(0), byDigest, func(same []*task) {
-		// Links to one copy need one reading.
-		var read []os.FileInfo
-		var verdicts []error
-		for _, t := range same {
-			info, _ := os.Stat(t.Dest) // No information equals nothing.
-			i := slices.IndexFunc(read, func(other os.FileInfo) bool { return os.SameFile(info, other) })
-			if i < 0 {
-				i, read, verdicts = len(read), append(read, info), append(verdicts, c.store.Verify(ctx, t.Dest, t.Entry.Digest))
-			}
-			t.Err = explainDrift(t.Dest, verdicts[i])
-		}
-	})
+	locked := pendingTasks(tasks)
+	verifications := make([]*dedup.Verification, len(locked))
+	for i, t := range locked {
+		downloaded := t.request.Downloaded || t.request.Package && !dedup.Placed(t.Dest)
+		verifications[i] = &dedup.Verification{Dest: t.Dest, Digest: t.Entry.Digest, Downloaded: downloaded}
+	}
+	c.store.VerifyAll(ctx, verifications...)
+	for i, t := range locked {
+		t.Err = explainDrift(t.Dest, verifications[i].Err)
+	}
 	return resultsOf(tasks)
 }
 

@@ -43,7 +43,7 @@ func (s *state) inUse(digest Digest, seen neighbours, ignored ...fs.FileInfo) bo
 	if err != nil || len(rec.links) == 0 {
 		return true
 	}
-	workspace := strings.TrimSuffix(s.dir, stateName)
+	workspace := strings.TrimSuffix(s.workspace(), separator) + separator
 	dirs := map[string]bool{}
 	counts := func(link string) bool {
 		info, _ := os.Lstat(link) // No information equals nothing.
@@ -87,7 +87,7 @@ func (n neighbours) in(dir string) map[Digest][]string {
 func Tidy(ctx context.Context, dirs ...string) {
 	states := withLeftovers(dirs)
 	for _, dir := range dirs {
-		states = append(states, filepath.Join(dir, stateName))
+		states = append(states, filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies))
 	}
 	tidy(ctx, states, nil)
 }
@@ -98,7 +98,7 @@ func tidy(ctx context.Context, dirs []string, done states) {
 	for _, dir := range slices.Compact(dirs) {
 		if done[dir] == nil && !missing(dir) {
 			held, _ := lockStates(ctx, []string{dir}) // Nothing is held after a failure.
-			held.release()
+			tidy(ctx, held.release(), nil)
 		}
 	}
 }
@@ -125,9 +125,10 @@ func withLeftovers(dirs []string) (found []string) {
 	for _, dir := range dirs {
 		for ; !seen[dir]; dir = filepath.Dir(dir) {
 			seen[dir] = true
-			state := filepath.Join(dir, stateName)
-			if left, _ := fs.Glob(os.DirFS(state), tempPrefix+"*"+tempSuffix); len(left) > 0 && hospitable(dir) { // The pattern is valid.
-				found = append(found, state)
+			for _, state := range []string{filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies)} {
+				if left, _ := fs.Glob(os.DirFS(state), tempPrefix+"*"+tempSuffix); len(left) > 0 && hospitable(dir) { // The pattern is valid.
+					found = append(found, state)
+				}
 			}
 		}
 	}

@@ -18,10 +18,25 @@ type finding struct {
 	right bool
 	// known is the recorded version that it holds, unedited, or nil.
 	known *version
+	// exact says that it holds the known version with nothing to restore.
+	exact bool
+	// added are the files that were added to a private copy.
+	added []string
+	// old describes it, if it is a real directory or file.
+	old fs.FileInfo
 	// link is set if it is a link that Place made.
 	link *linkTarget
 	// refusal says what replacing it would lose, or is nil.
 	refusal error
+}
+
+// lossWarnings tells what is lost when dest, which f describes, goes.
+func (f finding) lossWarnings(dest string) []string {
+	if len(f.added) == 0 {
+		return nil
+	}
+	const most = 20
+	return []string{"files that were added to " + dest + " were removed with it: " + enumerate(f.added, most)}
 }
 
 // wanted returns the version that a placement asks for.
@@ -47,6 +62,9 @@ func (b *batch) inspect(ctx context.Context, j *job) (err error) {
 	if j.found, err = b.destination(ctx, j.Dest, j.wanted()); err != nil || j.Force {
 		return err
 	}
+	if j.found.refusal != nil && j.found.old != nil && b.holdsCopyOfKnown(ctx, j) {
+		return nil
+	}
 	return j.found.refusal
 }
 
@@ -54,12 +72,18 @@ func (b *batch) inspect(ctx context.Context, j *job) (err error) {
 // links lead to it.
 type examiner struct {
 	mu     sync.Mutex
-	copies map[Digest][]examined
+	copies map[string][]examined
 }
 
 type examined struct {
-	info    fs.FileInfo
-	finding func() (finding, error)
+	info fs.FileInfo
+	read func() (copyContent, error)
+}
+
+// A copyContent is what a shared copy holds, and what its record says.
+type copyContent struct {
+	files  listing.Listing
+	record record
 }
 
 // destination examines dest. want is zero if nothing is wanted there.
@@ -85,6 +109,13 @@ func (e *examiner) destination(ctx context.Context, dest string, want version) (
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return finding{}, fault.Errorf(fault.ErrInvalid, "the destination %s is neither a directory nor a file", dest)
 	}
+	found, err := e.realDestination(ctx, dest, info, want)
+	found.old = info
+	return found, err
+}
+
+// realDestination examines a destination that is a directory or a file.
+func (e *examiner) realDestination(ctx context.Context, dest string, info fs.FileInfo, want version) (finding, error) {
 	rec, err := readRecord(recordOf(dest))
 	if errors.Is(err, ErrRefused) {
 		return finding{refusal: err}, nil
@@ -93,27 +124,70 @@ func (e *examiner) destination(ctx context.Context, dest string, want version) (
 	}
 	if len(rec.versions) == 0 {
 		// Somebody else's directory may be huge, and its top tells it apart.
-		if vacant, alike := glance(dest, info, want); vacant && len(want.files) > 0 {
+		if empty, sameNames := compareNames(dest, info, want); empty && len(want.files) > 0 {
 			return finding{}, nil
-		} else if !vacant && !alike {
+		} else if !empty && !sameNames {
 			return finding{refusal: refusal(dest, errForeign)}, nil
 		}
 		want.private = false
 	}
-	found, err := examine(ctx, dest, want, rec)
+	expected := []listing.Listing{want.files}
+	for _, v := range rec.versions {
+		expected = append(expected, v.files)
+	}
+	files, err := scan(ctx, dest, expected...)
+	if err != nil {
+		return finding{}, err
+	}
+	found := examine(ctx, dest, files, want, rec)
+	if found.known != nil {
+		found.refusal, err = e.editsThroughLinks(ctx, dest, found.known)
+	}
 	found.refusal = refusal(dest, found.refusal)
 	return found, err
 }
 
-// glance reports whether dest is empty, and whether it has want's names.
-func glance(dest string, info fs.FileInfo, want version) (vacant, alike bool) {
+// editsThroughLinks returns the edits to those parts of a shared copy that the
+// links in dest lead to.
+func (e *examiner) editsThroughLinks(ctx context.Context, dest string, placed *version) (edits, err error) {
+	linked := sharedLinks(placed.digest, placed.files)
+	if len(linked) == 0 {
+		return nil, nil
+	}
+	alias := aliasOf(dest, placed.digest)
+	link, ok := readLink(alias)
+	if !ok {
+		return nil, nil
+	}
+	content, err := e.readCopy(ctx, alias, link.dir, link.digest)
+	if err != nil || len(content.files) == 0 {
+		return nil, err
+	}
+	if len(content.record.versions) == 0 {
+		edits = examineShared(ctx, content, link.digest, version{}).refusal
+	} else if diff := compare(entriesAt(content.files, linked), entriesAt(content.record.versions[0].files, linked), isLitter); diff.edits() > 0 {
+		edits = diff.drift()
+	}
+	if link.cached && !addsFiles(edits) {
+		return nil, nil
+	}
+	return edits, nil
+}
+
+// compareNames reports whether dest is empty, and whether it has want's names.
+func compareNames(dest string, info fs.FileInfo, want version) (empty, sameNames bool) {
 	if !info.IsDir() {
 		file := want.files.Find(self) != nil
 		return file && info.Size() == 0, file
 	}
 	entries, err := os.ReadDir(dest)
-	return err == nil && len(entries) == 0, slices.EqualFunc(entries, want.files.Children(""),
-		func(entry fs.DirEntry, name string) bool { return entry.Name() == name })
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() || !isLitter(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return err == nil && len(names) == 0, slices.Equal(names, slices.DeleteFunc(want.files.Children(""), isLitter))
 }
 
 // addsFiles tells an edit of the store from damage, which is repaired unasked and
@@ -126,57 +200,68 @@ func addsFiles(changes error) bool {
 // sharedCopy examines the copy of digest in dir, which path leads to. It compares
 // it with want if that has the same digest.
 func (e *examiner) sharedCopy(ctx context.Context, path, dir string, digest Digest, want version) (finding, error) {
+	content, err := e.readCopy(ctx, path, dir, digest)
+	if err != nil || content.files == nil && missing(below(path, ".")) {
+		return finding{}, err
+	}
+	if want = (version{digest: want.digest, files: want.files}); want.digest != digest || want.files.Find(self) != nil {
+		want = version{}
+	}
+	return examineShared(ctx, content, digest, want), nil
+}
+
+// readCopy reads the copy of digest in dir, which path leads to. A copy that
+// cannot be reached has no files, and so nothing that could be lost.
+func (e *examiner) readCopy(ctx context.Context, path, dir string, digest Digest) (copyContent, error) {
+	return e.readOnce(path, string(digest), func() (copyContent, error) {
+		rec, _ := readRecord(below(dir, digest.Hex()+filesSuffix)) // Its name says what it should hold.
+		files, err := scan(ctx, path)
+		return copyContent{files, rec}, err
+	})
+}
+
+// readOnce calls read, unless it was called for the same key and directory.
+func (e *examiner) readOnce(path, key string, read func() (copyContent, error)) (copyContent, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return finding{}, nil // What cannot be reached cannot be lost.
-	}
-	key := digest
-	if want = (version{digest: want.digest, files: want.files}); want.digest != digest || want.files.Find(self) != nil {
-		key, want = digest+" unwanted", version{}
+		return copyContent{}, nil
 	}
 	e.mu.Lock()
 	i := slices.IndexFunc(e.copies[key], func(x examined) bool { return os.SameFile(x.info, info) })
 	if i < 0 {
 		if e.copies == nil {
-			e.copies = map[Digest][]examined{}
+			e.copies = map[string][]examined{}
 		}
 		i = len(e.copies[key])
-		e.copies[key] = append(e.copies[key], examined{info, sync.OnceValues(func() (finding, error) {
-			return examineShared(ctx, path, dir, digest, want)
-		})})
+		e.copies[key] = append(e.copies[key], examined{info, sync.OnceValues(read)})
 	}
-	once := e.copies[key][i].finding
+	once := e.copies[key][i].read
 	e.mu.Unlock()
 	return once()
 }
 
-func examineShared(ctx context.Context, path, dir string, digest Digest, want version) (finding, error) {
-	rec, _ := readRecord(below(dir, digest.Hex()+filesSuffix)) // Its name says what it should hold.
+func examineShared(ctx context.Context, content copyContent, digest Digest, want version) finding {
+	rec := content.record
 	switch {
 	case len(rec.versions) > 0:
 	case want.digest != "":
 		rec.versions = []version{want}
+	case len(content.files) == 0 || hasDigest(content.files, digest):
+		return finding{}
 	default:
-		files, err := scan(ctx, path)
-		if err != nil || len(files) == 0 || files.Digest() == string(digest) {
-			return finding{}, err
-		}
-		return finding{refusal: &Drift{}}, nil
+		return finding{refusal: &Drift{}}
 	}
-	return examine(ctx, path, want, rec)
+	return examine(ctx, "", content.files, want, rec)
 }
 
-// examine compares what is at path with what is wanted, and with what a record
-// says was placed.
-func examine(ctx context.Context, path string, want version, rec record) (finding, error) {
-	expected := []listing.Listing{want.files}
-	for _, v := range rec.versions {
-		expected = append(expected, v.files)
-	}
-	files, err := scan(ctx, path, expected...)
-	if err != nil {
-		return finding{}, err
-	}
+// hasDigest reports whether files, with or without litter, are the snapshot digest.
+func hasDigest(files listing.Listing, digest Digest) bool {
+	return files.Digest() == string(digest) || withoutLitter(files).Digest() == string(digest)
+}
+
+// examine compares the files that are at path with what is wanted, and with what
+// a record says was placed. Only a clone needs the path.
+func examine(ctx context.Context, path string, files listing.Listing, want version, rec record) finding {
 	found, fewest := finding{refusal: errForeign}, -1
 	for i, v := range rec.versions {
 		v.private = v.private || want.private
@@ -184,15 +269,22 @@ func examine(ctx context.Context, path string, want version, rec record) (findin
 		if v.clone != "" && v.refs != sumRefs(ctx, path, files) {
 			diff.changed = append(diff.changed, ".git")
 		}
+		exact := diff.none()
+		// Some ways of copying a workspace drop links, and nothing is lost with them.
+		diff.missing = slices.DeleteFunc(diff.missing, func(name string) bool { return isSharedLink(v.digest, v.files.Find(name)) })
 		if diff.edits() == 0 {
-			found.known, found.refusal = &rec.versions[i], nil
+			found.known, found.refusal, found.exact = &rec.versions[i], nil, exact
+			found.added = compare(files, v.files, func(name string) bool { return isLitter(name) || listing.InGitDir(name) }).extra
 			break
 		}
 		if fewest < 0 || diff.edits() < fewest {
 			fewest, found.refusal = diff.edits(), diff.drift()
 		}
 	}
-	diff := compare(files, want.files, want.tolerates)
+	// A file that the known version has and the wanted one lacks was not added: it must go.
+	diff := compare(files, want.files, func(name string) bool {
+		return want.tolerates(name) && (found.known == nil || found.known.files.Find(name) == nil)
+	})
 	switch {
 	case want.clone != "":
 		diff.changed = slices.DeleteFunc(diff.changed, isLinkIn(want.files))
@@ -200,16 +292,17 @@ func examine(ctx context.Context, path string, want version, rec record) (findin
 	case want.digest != "":
 		found.right = diff.none() || found.known != nil && flattened(files, want)
 	}
-	if len(files) == 0 || want.clone == "" && want.digest != "" && diff.edits() == 0 {
+	isEmpty := !slices.ContainsFunc(files, func(entry listing.Entry) bool { return !isLitter(entry.Path) })
+	if isEmpty || want.clone == "" && want.digest != "" && diff.edits() == 0 {
 		found.refusal = nil // Nothing would be lost.
 	}
-	return found, nil
+	return found
 }
 
 // flattened reports whether files are want with copies in the place of links.
 func flattened(files listing.Listing, want version) bool {
 	flat, err := want.files.WithoutLinks(maxFlatEntries)
-	return err == nil && compare(files, flat, want.tolerates).none()
+	return err == nil && !sameEntries(flat, want.files) && compare(files, flat, want.tolerates).none()
 }
 
 var errForeign = errors.New("foreign")

@@ -102,8 +102,9 @@ func readLink(dest string) (linkTarget, bool) {
 	dir = strings.TrimSuffix(dir, separator)
 	digest, ok := digestNamed(name)
 	holder := filepath.Base(dir)
+	holdsCopies := holder == stateName || holder == treesName || holdsModuleCopies(dir)
 	if !filepath.IsAbs(dir) {
 		dir = disk.Join(filepath.Dir(dest), dir)
 	}
-	return linkTarget{text, dir, digest, holder == treesName}, err == nil && ok && (holder == stateName || holder == treesName)
+	return linkTarget{text, dir, digest, holder == treesName}, err == nil && ok && holdsCopies
 }

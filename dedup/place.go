@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
 )
 
@@ -17,7 +18,8 @@ type LinkMode string
 const (
 	// LinkAuto makes content that is wanted once a real directory. Content that
 	// is wanted several times is copied once into the workspace, read-only, and
-	// each destination is a relative link to that copy.
+	// each destination is a relative link to that copy. See [ModuleUse] for the
+	// packages of a Terraform tree.
 	LinkAuto LinkMode = "auto"
 	// LinkStore links every destination into the store.
 	LinkStore LinkMode = "store"
@@ -73,6 +75,15 @@ type Placement struct {
 	// Private asks for a copy that is never shared, in which files that were
 	// added since are no edits.
 	Private bool
+	// Module, if set, makes Dest a package of a Terraform or OpenTofu tree.
+	Module *ModuleUse
+	// Previous names snapshots that Dest may have been given before. If it holds
+	// one of them it is replaced, even when it has no record.
+	Previous []Digest
+	// FetchPrevious, if set, brings snapshots of Previous into the store. It is
+	// called before Dest is refused: a copy that lost its modes or links can be
+	// recognised only by comparing it with the snapshot.
+	FetchPrevious func(ctx context.Context)
 	// Force replaces Dest whatever it holds.
 	Force bool
 	// Group, unless empty, ties placements together: if one fails before
@@ -84,6 +95,8 @@ type Placement struct {
 	CloneName string
 
 	Outcome Outcome
+	// Warnings tell what the old Dest had and the new one lacks.
+	Warnings []string
 	// Err may be set beforehand, which fails the placement's group.
 	Err error
 }
@@ -110,8 +123,8 @@ func (s *Store) Place(ctx context.Context, mode LinkMode, placements ...*Placeme
 	b.step(context.WithoutCancel(ctx), b.replace)
 
 	b.clean()
-	held.release()
-	tidy(ctx, b.untidy(), held)
+	unlinked := held.release()
+	tidy(ctx, append(unlinked, b.untidy()...), held)
 }
 
 // A batch is one call of Place.
@@ -129,6 +142,8 @@ type job struct {
 	// shared is the copy to link to, by route. It is nil for a real directory.
 	shared *sharedCopy
 	route  route
+	// layout is what Dest holds if it is a module's package and has a shared copy.
+	layout listing.Listing
 	// found describes what Dest holds now.
 	found finding
 	// temp is the new Dest. It is not made if Dest is kept.
@@ -139,15 +154,29 @@ func (j *job) hold(held states) error {
 	if j.state = held[stateOf(j.Dest)]; j.state == nil {
 		return nil
 	}
+	if j.Module != nil && j.state.err == nil {
+		return j.state.ignoreInGit()
+	}
 	return j.state.err
+}
+
+// linkPath returns the path of the link that leads to the job's shared copy.
+func (j *job) linkPath() string {
+	if j.Module != nil {
+		return aliasOf(j.Dest, j.Snapshot.digest)
+	}
+	return j.Dest
 }
 
 func (b *batch) stateDirs() (dirs []string) {
 	for _, j := range b.jobs {
 		if j.Err == nil {
 			dirs = append(dirs, stateOf(j.Dest))
-			// It may hold what a dead run left, although this one shares nothing.
+			// These may hold what a dead run left, although this one shares nothing.
 			if dir := filepath.Join(j.Workspace, stateName); j.Workspace != "" && !missing(dir) {
+				dirs = append(dirs, dir)
+			}
+			if dir := filepath.Join(filepath.Dir(j.Dest), moduleCopies); j.Module != nil && !missing(dir) {
 				dirs = append(dirs, dir)
 			}
 		}

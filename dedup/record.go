@@ -44,7 +44,7 @@ func (v version) tolerates(path string) bool {
 	if listing.InGitDir(path) {
 		return v.clone != ""
 	}
-	return v.private
+	return v.private || isLitter(path)
 }
 
 // encode writes one "WORD [HEX] QUOTED" line for each fact.

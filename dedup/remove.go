@@ -22,7 +22,9 @@ type Removal struct {
 	// Without it that fails with [ErrRefused].
 	Force bool
 
-	Err error
+	// Warnings name the files that were added to a private copy, and went with it.
+	Warnings []string
+	Err      error
 }
 
 // Remove removes each destination in one step, with its record and with a shared
@@ -43,9 +45,12 @@ func Remove(ctx context.Context, removals ...*Removal) {
 		if r.Err = fault.Disk(err); err == nil && found.link != nil && !found.link.cached {
 			linked = append(linked, found.link.dir)
 		}
+		if err == nil {
+			r.Warnings = found.lossWarnings(r.Dest)
+		}
 	}
-	held.release()
-	tidy(ctx, linked, held)
+	unlinked := held.release()
+	tidy(ctx, append(linked, unlinked...), held)
 }
 
 func remove(ctx context.Context, reader *examiner, in *state, dest string, force bool) (finding, error) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/modfetch/modfetch/internal/disk"
@@ -26,42 +27,52 @@ const self = "."
 // scan lists what is at path. Given listings, it hashes only the files that are
 // in one of them: the rest differ whatever they hold.
 func scan(ctx context.Context, path string, expected ...listing.Listing) (listing.Listing, error) {
-	s := scanner{top: path, expected: expected}
+	s := scanner{expected: expected}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	if !info.IsDir() {
-		entry, err := s.entry(ctx, path, self, info.Mode().Type())
+		entry, err := s.file(ctx, self, info.Mode().Type(), func() (*os.File, fs.FileInfo, error) { return disk.OpenRegular(path) })
 		return listing.Listing{entry}, err
 	}
-	err = parallel.Recurse(ctx, func(ctx context.Context, fork parallel.Fork) error { return s.dir(ctx, fork, "") })
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	err = parallel.Recurse(ctx, func(ctx context.Context, fork parallel.Fork) error { return s.dir(ctx, fork, root, "") })
 	return listing.Sort(s.found), err
 }
 
+// A scanner opens each name from its directory, as the writer does, since a whole
+// path may be longer than the system takes.
 type scanner struct {
-	top      string
 	expected []listing.Listing
 
 	mu    sync.Mutex
 	found []listing.Entry
 }
 
-func (s *scanner) dir(ctx context.Context, fork parallel.Fork, dir string) error {
-	at := below(s.top, filepath.FromSlash(dir))
-	children, err := os.ReadDir(at)
+// dir lists the directory dir, which is open as root, and closes root.
+func (s *scanner) dir(ctx context.Context, fork parallel.Fork, root *os.Root, dir string) error {
+	defer root.Close()
+	children, err := fs.ReadDir(root.FS(), ".")
 	if err != nil {
 		return err
 	}
 	for _, child := range children {
 		path := listing.Join(dir, child.Name())
 		if child.IsDir() && child.Name() != ".git" {
-			if err := fork(func() error { return s.dir(ctx, fork, path) }); err != nil {
+			subdir, err := root.OpenRoot(child.Name())
+			if err != nil {
+				return err
+			}
+			if err := fork(func() error { return s.dir(ctx, fork, subdir, path) }); err != nil {
 				return err
 			}
 			continue
 		}
-		entry, err := s.entry(ctx, below(at, child.Name()), path, child.Type())
+		entry, err := s.entry(ctx, root, child, path)
 		if err != nil {
 			return err
 		}
@@ -72,17 +83,21 @@ func (s *scanner) dir(ctx context.Context, fork parallel.Fork, dir string) error
 	return nil
 }
 
-func (s *scanner) entry(ctx context.Context, at, path string, kind fs.FileMode) (listing.Entry, error) {
-	if kind == fs.ModeSymlink {
-		target, err := os.Readlink(at)
+func (s *scanner) entry(ctx context.Context, root *os.Root, child fs.DirEntry, path string) (listing.Entry, error) {
+	if child.Type() == fs.ModeSymlink {
+		target, err := root.Readlink(child.Name())
 		return listing.NewLink(path, filepath.ToSlash(target)), err
 	}
+	return s.file(ctx, path, child.Type(), func() (*os.File, fs.FileInfo, error) { return disk.OpenRegularIn(root, child.Name()) })
+}
+
+func (s *scanner) file(ctx context.Context, path string, kind fs.FileMode, open func() (*os.File, fs.FileInfo, error)) (listing.Entry, error) {
 	entry := listing.Entry{Path: path, Kind: other}
 	known := len(s.expected) == 0 || slices.ContainsFunc(s.expected, func(l listing.Listing) bool { return l.Find(path) != nil })
 	if !kind.IsRegular() || !known {
 		return entry, nil
 	}
-	file, info, err := disk.OpenRegular(at)
+	file, info, err := open()
 	if err != nil {
 		return entry, err
 	}
@@ -111,18 +126,36 @@ type difference struct {
 	changed, missing, extra []string
 	// modes differ only in the executable bit.
 	modes []string
+	// litter are files of the package that a file manager has changed or removed.
+	litter []string
 }
 
 // edits counts what replacing the files would lose. A mode is no edit, since CI
 // artifacts and some file systems do not keep it.
 func (d difference) edits() int { return len(d.changed) + len(d.missing) + len(d.extra) }
 
-func (d difference) none() bool { return d.edits() == 0 && len(d.modes) == 0 }
+func (d difference) none() bool { return d.edits() == 0 && len(d.modes) == 0 && len(d.litter) == 0 }
 
 func (d difference) drift() *Drift {
 	changed := slices.Concat(d.changed, d.modes)
 	slices.Sort(changed)
 	return &Drift{Changed: changed, Missing: d.missing, Extra: d.extra}
+}
+
+// isLitter reports whether the file at name is one that a file manager leaves in
+// the directories that it shows.
+func isLitter(name string) bool {
+	name = name[strings.LastIndexByte(name, '/')+1:]
+	switch strings.ToLower(name) {
+	case ".ds_store", ".localized", "icon\r", "thumbs.db", "ehthumbs.db", "ehthumbs_vista.db", "desktop.ini", ".directory":
+		return true
+	default:
+		return strings.HasPrefix(name, "._")
+	}
+}
+
+func withoutLitter(files listing.Listing) listing.Listing {
+	return slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return isLitter(entry.Path) })
 }
 
 // compare ignores the extra files that tolerated accepts.
@@ -135,13 +168,21 @@ func compare(found, want listing.Listing, tolerated func(path string) bool) (d d
 			}
 			found = found[1:]
 		case len(found) == 0 || want[0].Path < found[0].Path:
-			d.missing = append(d.missing, want[0].Path)
+			if isLitter(want[0].Path) {
+				d.litter = append(d.litter, want[0].Path)
+			} else {
+				d.missing = append(d.missing, want[0].Path)
+			}
 			want = want[1:]
 		default:
 			a, b := &found[0], &want[0]
-			if a.Sum != b.Sum || (a.Kind == listing.Link) != (b.Kind == listing.Link) {
+			differs := a.Sum != b.Sum || (a.Kind == listing.Link) != (b.Kind == listing.Link)
+			switch {
+			case differs && isLitter(a.Path):
+				d.litter = append(d.litter, a.Path)
+			case differs:
 				d.changed = append(d.changed, a.Path)
-			} else if a.Kind != b.Kind && runtime.GOOS != "windows" {
+			case a.Kind != b.Kind && runtime.GOOS != "windows":
 				d.modes = append(d.modes, a.Path)
 			}
 			found, want = found[1:], want[1:]

@@ -8,10 +8,11 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/parallel"
 )
 
-// A sharedCopy is a read-only copy of a snapshot that destinations link to.
+// A sharedCopy is a copy of a snapshot that destinations link to.
 type sharedCopy struct {
 	snapshot *Snapshot
 	// dir is the state directory that holds it.
@@ -30,6 +31,9 @@ func (c *sharedCopy) path() string { return c.state.path(c.snapshot.digest.Hex()
 // workspace returns the directory under which the job's shared copy may lie.
 func (j *job) workspace() string {
 	parent := filepath.Dir(j.Dest)
+	if j.Module != nil {
+		return parent // CI jobs often save nothing but the modules directory.
+	}
 	if common := commonParent(j.Workspace, parent); j.Workspace != "" && (common == j.Workspace || hospitable(common)) {
 		return common
 	}
@@ -48,10 +52,16 @@ func (b *batch) share(mode LinkMode) {
 	repeats := map[Digest][]*job{}
 	var candidates []*job
 	for _, j := range b.jobs {
-		if j.Err == nil && mode != LinkCopy && !j.Private && !j.File && j.Clone == nil {
-			candidates = append(candidates, j)
-			repeats[j.Snapshot.digest] = append(repeats[j.Snapshot.digest], j)
+		if j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil {
+			continue
 		}
+		if j.Module != nil {
+			if j.layout = layOut(j.Snapshot, j.Module); j.layout == nil {
+				continue
+			}
+		}
+		candidates = append(candidates, j)
+		repeats[j.Snapshot.digest] = append(repeats[j.Snapshot.digest], j)
 	}
 	// Content that several workspaces want goes under the parent of them all.
 	workspaces, spans, common := map[*job]string{}, map[Digest]bool{}, ""
@@ -69,11 +79,15 @@ func (b *batch) share(mode LinkMode) {
 
 	copies := map[string]*sharedCopy{}
 	for _, j := range candidates {
-		dir := filepath.Join(workspaces[j], stateName)
+		name := stateName
+		if j.Module != nil {
+			name = moduleCopies
+		}
+		dir := filepath.Join(workspaces[j], name)
 		if mode == LinkStore {
 			dir = filepath.Join(b.store.dir, treesName)
 		} else if spanning && spans[j.Snapshot.digest] {
-			dir = filepath.Join(common, stateName)
+			dir = filepath.Join(common, name)
 		}
 		key := below(dir, j.Snapshot.digest.Hex())
 		if copies[key] == nil {
@@ -100,13 +114,17 @@ func (b *batch) provide(ctx context.Context, held states) {
 			if j.Err != nil || c.state.err != nil {
 				return true
 			}
+			if j.Module == nil && hasOwnAccess(j.found.old, j.state.info) {
+				return true // A link could not keep it.
+			}
 			pair := [2]*state{j.state, c.state}
 			if routes[pair] == nil {
 				found, ok := b.store.findRoute(j.state, c.state, c.cached)
 				routes[pair] = &foundRoute{found, ok}
 			}
 			j.route = routes[pair].route
-			return !routes[pair].ok
+			// A junction stands in where there are no symbolic links, which a layout needs.
+			return !routes[pair].ok || j.Module != nil && j.route.junction
 		})
 	}
 	parallel.Each(runtime.GOMAXPROCS(0), b.shared, func(c *sharedCopy) {
@@ -122,6 +140,14 @@ func (b *batch) provide(ctx context.Context, held states) {
 func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 	digest := c.snapshot.digest
 	placed := version{digest: digest, files: c.snapshot.files}
+	perm := readOnly
+	if holdsModuleCopies(c.dir) {
+		// An archive records the modes of its files, so they can change a plan.
+		perm = writable
+		if c.err = c.state.ignoreInGit(); c.err != nil {
+			return true
+		}
+	}
 	found, err := b.sharedCopy(ctx, c.path(), c.state.dir, digest, placed)
 	if _, notLink := os.Readlink(c.path()); notLink == nil {
 		found = finding{} // A link in its place could lead anywhere.
@@ -131,7 +157,7 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 	}
 	if !found.right {
 		c.temp = c.state.tempPath()
-		if placed.files, c.err = b.store.unpack(ctx, c.snapshot, c.temp, readOnly); c.err == nil {
+		if placed.files, c.err = b.store.writer(c.snapshot, perm).unpack(ctx, c.temp, placed.files); c.err == nil {
 			c.err = c.state.write(digest.Hex()+filesSuffix, record{versions: []version{placed}})
 		}
 	}
@@ -146,7 +172,7 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 func (c *sharedCopy) mayDiscard(changes error) bool {
 	var forced []fs.FileInfo
 	for _, j := range c.users {
-		if info, err := os.Lstat(j.Dest); err == nil && j.Force {
+		if info, err := os.Lstat(j.linkPath()); err == nil && j.Force {
 			forced = append(forced, info)
 		}
 	}
@@ -163,7 +189,7 @@ func (c *sharedCopy) noteLinks() error {
 	old, _ := readRecord(c.state.path(name)) // An unreadable one is written anew.
 	links := slices.Clone(old.links)
 	for _, j := range c.users {
-		link, err := filepath.Rel(filepath.Dir(c.dir), j.Dest)
+		link, err := filepath.Rel(c.state.workspace(), j.linkPath())
 		if err != nil {
 			return err
 		}
@@ -176,7 +202,7 @@ func (c *sharedCopy) noteLinks() error {
 	return c.state.write(name, record{links: links})
 }
 
-// publishShared puts the new shared copies in place.
+// publishShared puts the new shared copies in place, and then the aliases.
 func (b *batch) publishShared() {
 	for _, c := range b.shared {
 		if c.temp == "" || !slices.ContainsFunc(c.users, func(j *job) bool { return j.Err == nil }) {
@@ -187,6 +213,12 @@ func (b *batch) publishShared() {
 			if j.Err == nil {
 				j.Err = err
 			}
+		}
+	}
+	b.failGroups()
+	for _, j := range b.jobs {
+		if j.Err == nil && j.shared != nil && j.Module != nil {
+			j.Err = fault.Disk(b.setAlias(j))
 		}
 	}
 	b.failGroups()

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,6 +24,7 @@ import (
 const (
 	stateName    = ".modfetch"
 	lockName     = "lock"
+	ignoreName   = ".gitignore"
 	tempPrefix   = "tmp-"
 	tempSuffix   = ".tmp"
 	placedSuffix = ".placed" // the record of the destination of that name
@@ -31,11 +33,20 @@ const (
 	linksSuffix  = ".links"  // the record of what links to it
 )
 
+// moduleCopies is the state directory that holds the shared copies of Terraform
+// packages. Scanners take each directory of .tf files for a root, unless its path
+// has ".terraform/modules" in it.
+const (
+	moduleCopiesTop = ".terraform"
+	moduleCopies    = stateName + separator + moduleCopiesTop + separator + "modules"
+)
+
 // maxVanished is how often a state directory may be gone before that is an error.
 const maxVanished = 20
 
-// A state is a .modfetch directory, locked. It has no subdirectories of fixed
-// names, so a link planted in it leads no write elsewhere.
+// A state is a .modfetch directory, or the moduleCopies in one, locked. Nothing
+// is written to a subdirectory of a fixed name, so a link planted in it leads no
+// write elsewhere.
 type state struct {
 	dir  string
 	info fs.FileInfo
@@ -43,6 +54,42 @@ type state struct {
 	// made is the outermost directory that had to be made for it, if any.
 	made string
 	err  error
+
+	ignoreOnce sync.Once
+	ignoreErr  error
+	// unlinked are the state directories whose copies have lost an alias in this one.
+	unlinked []string
+}
+
+func holdsModuleCopies(dir string) bool { return strings.HasSuffix(dir, separator+moduleCopies) }
+
+// workspace returns the directory that holds the state's .modfetch.
+func (s *state) workspace() string {
+	if holdsModuleCopies(s.dir) {
+		return filepath.Clean(strings.TrimSuffix(s.dir, moduleCopies))
+	}
+	return filepath.Dir(s.dir)
+}
+
+// ownDirs returns the state's directory and those above it, up to its .modfetch.
+func (s *state) ownDirs() []string {
+	if !holdsModuleCopies(s.dir) {
+		return []string{s.dir}
+	}
+	top := filepath.Dir(s.dir)
+	return []string{s.dir, top, filepath.Dir(top)}
+}
+
+// ignoreInGit keeps the directory out of "git status" and "git clean".
+func (s *state) ignoreInGit() error {
+	s.ignoreOnce.Do(func() {
+		const everything = "*\n"
+		// The size tells a file that a killed run left empty.
+		if info, err := os.Lstat(s.path(ignoreName)); err != nil || info.Size() == 0 {
+			s.ignoreErr = disk.WriteAnew(s.path(ignoreName), []byte(everything))
+		}
+	})
+	return s.ignoreErr
 }
 
 // stateOf returns the state directory that holds the record of dest.
@@ -112,6 +159,11 @@ func lockStates(ctx context.Context, dirs []string) (states, error) {
 }
 
 func (s *state) make() (err error) {
+	for _, dir := range s.ownDirs()[1:] {
+		if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
+			return errNotState(dir)
+		}
+	}
 	if s.info, err = os.Lstat(s.dir); errors.Is(err, fs.ErrNotExist) {
 		for dir := s.dir; missing(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 			s.made = dir
@@ -124,9 +176,13 @@ func (s *state) make() (err error) {
 		return err
 	}
 	if lock, err := os.Lstat(s.path(lockName)); !s.info.IsDir() || err == nil && !lock.Mode().IsRegular() {
-		return fault.WithHint(fault.Errorf(ErrRefused, "%s is not a directory that modfetch made", s.dir), "move it away")
+		return errNotState(s.dir)
 	}
 	return nil
+}
+
+func errNotState(dir string) error {
+	return fault.WithHint(fault.Errorf(ErrRefused, "%s is not a directory that modfetch made", dir), "move it away")
 }
 
 // tryLock reports false if it is worth trying again.
@@ -159,31 +215,53 @@ func (s *state) recover() {
 }
 
 // release removes the shared copies that nothing links to, and unlocks. A run
-// that placed nothing leaves no directory behind.
-func (held states) release() {
-	var made []*state
+// that placed nothing leaves no directory behind. It returns the state directories
+// whose copies have lost an alias.
+func (held states) release() (unlinked []string) {
+	var locked, made []*state
 	for dir, s := range held {
-		if s.err != nil || s.dir != dir {
-			continue
+		if s.err == nil && s.dir == dir {
+			locked = append(locked, s)
+			s.collectAliases()
+			unlinked = append(unlinked, s.unlinked...)
 		}
+	}
+	// One state may lie in another, which is empty only after it has gone.
+	slices.SortFunc(locked, func(a, b *state) int { return len(b.dir) - len(a.dir) })
+	for _, s := range locked {
 		s.collect()
-		entries, err := os.ReadDir(s.dir)
-		unused := err == nil && len(entries) == 1
-		if unused {
-			_ = os.Remove(s.lock.Path()) // Windows refuses, and keeps the directory.
-		}
-		_ = s.lock.Close()
-		if unused && os.Remove(s.dir) == nil && s.made != "" {
+		if removed := s.unlock(); removed && s.made != "" {
 			made = append(made, s)
 		}
 	}
 	// The deepest go first, since one may have made another's parent.
 	slices.SortFunc(made, func(a, b *state) int { return len(b.made) - len(a.made) })
 	for _, s := range made {
-		for dir := filepath.Dir(s.dir); len(dir) >= len(s.made) && os.Remove(dir) == nil; {
+		for dir := s.workspace(); len(dir) >= len(s.made) && os.Remove(dir) == nil; {
 			dir = filepath.Dir(dir)
 		}
 	}
+	return unlinked
+}
+
+// unlock gives up the lock, and removes the directory if nothing is kept in it.
+func (s *state) unlock() (removed bool) {
+	entries, err := os.ReadDir(s.dir)
+	isKept := func(entry fs.DirEntry) bool {
+		return entry.Name() != lockName && entry.Name() != ignoreName && entry.Name() != moduleCopiesTop
+	}
+	unused := err == nil && !slices.ContainsFunc(entries, isKept)
+	if unused {
+		_ = os.Remove(s.path(ignoreName))
+		_ = os.Remove(s.lock.Path()) // Windows refuses, and keeps the directory.
+	}
+	_ = s.lock.Close()
+	for _, dir := range s.ownDirs() {
+		if !unused || os.Remove(dir) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func missing(path string) bool {

@@ -117,7 +117,7 @@ func (s *Store) Audit(ctx context.Context, digest Digest) error {
 	if err != nil || missing(tree) {
 		return err
 	}
-	found, err := examineShared(ctx, tree, filepath.Dir(tree), digest, version{digest: digest, files: snapshot.files})
+	found, err := new(examiner).sharedCopy(ctx, tree, filepath.Dir(tree), digest, version{digest: digest, files: snapshot.files})
 	if err == nil && !found.right {
 		return errors.Join(damaged(digest, "its unpacked copy has changed"), disk.Discard(tree, s.tempDir()))
 	}

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/parallel"
 )
 
 // A Drift is the error of a destination that does not hold the files it should.
@@ -30,12 +32,8 @@ func (d *Drift) Error() string {
 	var parts []string
 	for i, paths := range [][]string{d.Changed, d.Missing, d.Extra} {
 		const most = 3
-		text := [...]string{"changed", "missing", "extra"}[i] + " " + strings.Join(paths[:min(most, len(paths))], ", ")
-		if len(paths) > most {
-			text += fmt.Sprintf(" and %d more", len(paths)-most)
-		}
 		if len(paths) > 0 {
-			parts = append(parts, text)
+			parts = append(parts, [...]string{"changed", "missing", "extra"}[i]+" "+enumerate(paths, most))
 		}
 	}
 	if len(parts) == 0 {
@@ -44,46 +42,125 @@ func (d *Drift) Error() string {
 	return strings.Join(parts, "; ")
 }
 
+func enumerate(paths []string, most int) string {
+	if len(paths) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
+	}
+	return strings.Join(paths, ", ")
+}
+
 // Verify reads dest, and returns a [*Drift] unless it holds the files of digest.
 // Files that were added to a private copy do not count. It writes nothing.
 func (s *Store) Verify(ctx context.Context, dest string, digest Digest) error {
-	info, err := os.Stat(dest)
+	v := &Verification{Dest: dest, Digest: digest}
+	s.VerifyAll(ctx, v)
+	return v.Err
+}
+
+// A Verification asks whether one destination holds a snapshot.
+type Verification struct {
+	Dest   string
+	Digest Digest
+	// Downloaded says that Terraform or OpenTofu made Dest. It may then have a .git,
+	// or lack every name that starts with a dot, as their copies of a repeat do.
+	Downloaded bool
+
+	Err error
+}
+
+// VerifyAll is [Store.Verify] for many destinations. It reads a shared copy once.
+func (s *Store) VerifyAll(ctx context.Context, verifications ...*Verification) {
+	var reader examiner
+	parallel.Each(runtime.GOMAXPROCS(0), verifications, func(v *Verification) { v.Err = fault.Disk(s.verify(ctx, &reader, v)) })
+}
+
+func (s *Store) verify(ctx context.Context, reader *examiner, v *Verification) error {
+	info, err := os.Stat(v.Dest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Drift{Absent: true}
 	} else if err != nil {
 		return err
 	}
-	recordPath := recordOf(dest)
-	if link, ok := readLink(dest); ok {
-		recordPath = below(link.dir, link.digest.Hex()+filesSuffix)
+	content, err := reader.readThroughLinks(ctx, v.Dest)
+	if err != nil {
+		return err
 	}
-	rec, _ := readRecord(recordPath) // The digest decides; a record only names files.
-	want := version{}
-	if i := slices.IndexFunc(rec.versions, func(v version) bool { return v.digest == digest }); i >= 0 {
-		want = rec.versions[i]
+	files, want := content.files, version{}
+	// The digest decides; a record only names files.
+	if i := slices.IndexFunc(content.record.versions, func(placed version) bool { return placed.digest == v.Digest }); i >= 0 {
+		want = content.record.versions[i]
+	}
+	isFurtherCopy := v.Downloaded && !hasHidden(files)
+	if want.clone != "" || v.Downloaded {
+		files = withoutGitDirs(files)
+	}
+	if hasDigest(files, v.Digest) {
+		return nil
 	}
 	recorded := want.files
-	if snapshot, err := s.Open(digest); err == nil {
+	if snapshot, err := s.Open(v.Digest); err == nil {
 		defer snapshot.Close()
 		want.files = snapshot.files
+	} else if v.Downloaded && want.files.Digest() != string(v.Digest) {
+		want.files = reader.findFirstCopy(ctx, v.Dest, v.Digest)
 	}
-	known := want.files.Digest() == string(digest)
-	if known && !info.IsDir() && len(want.files) == 1 {
-		want.files = asFile(want.files)
-	}
-	files, err := scan(ctx, dest)
-	if err != nil {
-		return fault.Disk(err)
-	}
-	if !known {
-		if slices.DeleteFunc(files, func(e listing.Entry) bool { return want.clone != "" && listing.InGitDir(e.Path) }).Digest() == string(digest) {
-			return nil
-		}
+	if want.files.Digest() != string(v.Digest) {
 		return &Drift{}
 	}
+	if !info.IsDir() && len(want.files) == 1 {
+		want.files = asFile(want.files)
+	}
+	if v.Downloaded {
+		files = withoutEscapingLinks(files, want.files)
+	}
+	if isFurtherCopy {
+		want.files = slices.DeleteFunc(slices.Clone(want.files), func(entry listing.Entry) bool { return isHidden(entry.Path) })
+	}
 	diff := compare(files, want.files, want.tolerates)
+	diff.litter = nil
 	if diff.none() || compare(files, recorded, want.tolerates).none() && flattened(files, want) {
 		return nil
 	}
 	return diff.drift()
+}
+
+// readThroughLinks reads a destination and its record. In both, each link into a
+// shared copy gives way to the entries that it stands for.
+func (e *examiner) readThroughLinks(ctx context.Context, dest string) (copyContent, error) {
+	if link, ok := readLink(dest); ok {
+		return e.readCopy(ctx, dest, link.dir, link.digest)
+	}
+	rec, _ := readRecord(recordOf(dest)) // The digest can do without it.
+	files, err := scan(ctx, dest)
+	if err != nil {
+		return copyContent{}, err
+	}
+	for _, entry := range files {
+		name, ok := aliasIn(entry.Path, entry.Target)
+		if !ok {
+			continue
+		}
+		alias := below(stateOf(dest), name)
+		link, ok := readLink(alias)
+		if !ok {
+			break
+		}
+		shared, err := e.readCopy(ctx, alias, link.dir, link.digest)
+		if err != nil {
+			return copyContent{}, err
+		}
+		for i, placed := range rec.versions {
+			if len(shared.record.versions) > 0 {
+				rec.versions[i].files = expandLinks(link.digest, placed.files, shared.record.versions[0].files)
+			}
+		}
+		return copyContent{expandLinks(link.digest, files, shared.files), rec}, nil
+	}
+	return copyContent{files, rec}, nil
+}
+
+// expandLinks replaces the shared links among files by their part of shared.
+func expandLinks(digest Digest, files, shared listing.Listing) listing.Listing {
+	own := slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return isSharedLink(digest, &entry) })
+	return listing.Sort(append(own, entriesAt(shared, sharedLinks(digest, files))...))
 }

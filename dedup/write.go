@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/disk"
@@ -26,15 +27,29 @@ const maxFlatEntries = 1_000_000
 
 var errNoLinks = errors.New("symbolic links cannot be made here")
 
-// unpack writes a snapshot to the new directory path, and returns what it wrote.
-// Where links cannot be made, they become copies.
-func (s *Store) unpack(ctx context.Context, snapshot *Snapshot, path string, perm fs.FileMode) (listing.Listing, error) {
-	w := writer{store: s, snapshot: snapshot, perm: perm}
-	err := w.tree(ctx, path, snapshot.files)
+// A writer creates every name exclusively, never opens a link, and makes the
+// package's own links last. So nothing is ever written through a link, and names
+// that a file system takes for one are found.
+type writer struct {
+	store    *Store
+	snapshot *Snapshot
+	perm     fs.FileMode
+	// replaces describes what the new directory will replace, or is nil.
+	replaces fs.FileInfo
+}
+
+func (s *Store) writer(snapshot *Snapshot, perm fs.FileMode) writer {
+	return writer{store: s, snapshot: snapshot, perm: perm}
+}
+
+// unpack writes files to the new directory path, and returns what it wrote. Where
+// links cannot be made, it writes the whole snapshot with copies in their place.
+func (w writer) unpack(ctx context.Context, path string, files listing.Listing) (listing.Listing, error) {
+	err := w.tree(ctx, path, files)
 	if !errors.Is(err, errNoLinks) {
-		return snapshot.files, err
+		return files, err
 	}
-	flat, flatErr := snapshot.files.WithoutLinks(maxFlatEntries)
+	flat, flatErr := w.snapshot.files.WithoutLinks(maxFlatEntries)
 	if flatErr != nil {
 		return nil, fault.Errorf(fault.ErrLimit, "%w, and copies in their place would pass the limit of %d entries", err, maxFlatEntries)
 	}
@@ -44,22 +59,17 @@ func (s *Store) unpack(ctx context.Context, snapshot *Snapshot, path string, per
 	return flat, w.tree(ctx, path, flat)
 }
 
-// unpackFile writes a snapshot's only file to path.
-func (s *Store) unpackFile(ctx context.Context, snapshot *Snapshot, path string) error {
+// unpackFile writes the snapshot's only file to path.
+func (w writer) unpackFile(ctx context.Context, path string) error {
 	root, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return writer{store: s, snapshot: snapshot, perm: writable}.file(ctx, root, filepath.Base(path), &snapshot.files[0])
-}
-
-// A writer creates every name exclusively, and links last. So nothing is ever
-// written through a link, and names that a file system takes for one are found.
-type writer struct {
-	store    *Store
-	snapshot *Snapshot
-	perm     fs.FileMode
+	if w.replaces != nil && w.replaces.Mode().IsRegular() {
+		w.perm = 0o700 // Nobody else reads it before it has the old file's mode.
+	}
+	return w.file(ctx, root, filepath.Base(path), &w.snapshot.files[0])
 }
 
 func (w writer) tree(ctx context.Context, path string, files listing.Listing) error {
@@ -71,6 +81,9 @@ func (w writer) tree(ctx context.Context, path string, files listing.Listing) er
 	if err := os.Mkdir(path, 0o777); err != nil {
 		return err
 	}
+	// Done before the first file, so that a private directory is never open to others
+	// and files get its group. A failure is reported when this is repeated at the end.
+	_ = copyAccess(w.replaces, path)
 	root, err := os.OpenRoot(path)
 	if err != nil {
 		return err
@@ -81,18 +94,54 @@ func (w writer) tree(ctx context.Context, path string, files listing.Listing) er
 	}); err != nil {
 		return err
 	}
-	for i := range files {
-		if files[i].Kind != listing.Link {
-			continue
-		}
-		err := w.store.symlink(root, filepath.FromSlash(files[i].Target), filepath.FromSlash(files[i].Path))
-		if unsupported(err) {
-			return errNoLinks
-		} else if err != nil {
-			return nameError(files[i].Path, err)
+	for _, link := range w.ownLinks(files) {
+		err := w.store.symlink(root, filepath.FromSlash(link.Target), filepath.FromSlash(link.Path))
+		if err != nil {
+			return linkError(link.Path, err)
 		}
 	}
 	return nil
+}
+
+// ownLinks returns the package's own links among files, each after the links that
+// it leads through. Windows has one kind of link for files and one for
+// directories, and Go chooses by looking at the target.
+func (w writer) ownLinks(files listing.Listing) []listing.Entry {
+	var links []listing.Entry
+	hops := map[string]int{}
+	for i := range files {
+		if files[i].Kind == listing.Link && !w.isSharedLink(&files[i]) {
+			links = append(links, files[i])
+			hops[files[i].Path] = w.snapshot.files.FollowLink(files[i].Path).Hops
+		}
+	}
+	slices.SortStableFunc(links, func(a, b listing.Entry) int { return hops[a.Path] - hops[b.Path] })
+	return links
+}
+
+// isSharedLink reports whether entry is a link that the package does not have.
+func (w writer) isSharedLink(entry *listing.Entry) bool {
+	if entry.Kind != listing.Link {
+		return false
+	}
+	own := w.snapshot.files.Find(entry.Path)
+	return own == nil || own.Kind != listing.Link
+}
+
+// sharedLink makes a link into the shared copy, which may not be there yet.
+func (w writer) sharedLink(root *os.Root, name string, entry *listing.Entry) error {
+	target := filepath.FromSlash(entry.Target)
+	if runtime.GOOS == "windows" && w.snapshot.files.Find(entry.Path) == nil {
+		return linkError(entry.Path, w.store.symlinkDir(target, below(root.Name(), name)))
+	}
+	return linkError(entry.Path, w.store.symlink(root, target, name))
+}
+
+func linkError(path string, err error) error {
+	if unsupported(err) {
+		return errNoLinks
+	}
+	return nameError(path, err)
 }
 
 // dir writes files, which are all under the directory dir, to root.
@@ -127,6 +176,9 @@ func (w writer) dir(ctx context.Context, fork parallel.Fork, root *os.Root, dir 
 }
 
 func (w writer) file(ctx context.Context, root *os.Root, name string, entry *listing.Entry) error {
+	if w.isSharedLink(entry) {
+		return w.sharedLink(root, name, entry)
+	}
 	if entry.Kind == listing.Link {
 		return nil
 	}

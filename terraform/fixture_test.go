@@ -164,6 +164,31 @@ func read(t *testing.T, path ...string) string {
 	return string(data)
 }
 
+// readPackage reads a directory of an installed package, and through its links into
+// a shared copy.
+func readPackage(t *testing.T, path ...string) files {
+	t.Helper()
+	dir := filepath.Join(path...)
+	all := files{}
+	for name, content := range testserver.ReadFiles(t, dir) {
+		target, _ := os.Readlink(filepath.Join(dir, name))
+		info, err := os.Stat(filepath.Join(dir, name))
+		switch {
+		case err != nil || !strings.Contains(target, ".modfetch"):
+			all[name] = content
+		case info.IsDir():
+			for below, content := range testserver.ReadFiles(t, filepath.Join(dir, name)) {
+				all[name+"/"+below] = content
+			}
+		case info.Mode()&0o100 != 0:
+			all[name] = testserver.Exec(read(t, dir, name))
+		default:
+			all[name] = read(t, dir, name)
+		}
+	}
+	return all
+}
+
 func exists(path ...string) bool {
 	_, err := os.Lstat(filepath.Join(path...))
 	return err == nil

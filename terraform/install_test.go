@@ -82,8 +82,8 @@ func TestManyRootsShareFetchesAndCopies(t *testing.T) {
 	if a := calls["a"]; !a.Shared || string(a.Pin) != repo.RevParse("v1") || calls["a.inner"].Version != "1.0.0" {
 		t.Errorf("the tree is %+v", reports[11].Calls)
 	}
-	first, _ := os.Stat(filepath.Join(roots[0], ".terraform/modules/a"))
-	last, _ := os.Stat(filepath.Join(roots[11], ".terraform/modules/a"))
+	first, _ := os.Stat(filepath.Join(roots[0], ".terraform/modules/a/b"))
+	last, _ := os.Stat(filepath.Join(roots[11], ".terraform/modules/a/b"))
 	if !os.SameFile(first, last) || !exists(filepath.Dir(roots[0]), ".modfetch") || !exists(roots[11], lock.FileName) {
 		t.Error("the roots should have one copy, under their parent, and a lock each")
 	}

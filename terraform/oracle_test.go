@@ -67,7 +67,7 @@ func (o *oracle) compare(ours, theirs, dataDir string) {
 		if dir := got[key].Dir; strings.HasPrefix(dir, dataDir) {
 			wantFiles := testserver.ReadFiles(t, filepath.Join(theirs, dir))
 			maps.DeleteFunc(wantFiles, func(name, _ string) bool { return strings.HasPrefix(name, ".git/") })
-			if diff := wantFiles.Diff(testserver.ReadFiles(t, filepath.Join(ours, dir))); diff != "" {
+			if diff := wantFiles.Diff(readPackage(t, ours, dir)); diff != "" {
 				t.Errorf("files of %q:\n%s", key, diff)
 			}
 		}

@@ -54,7 +54,8 @@ type Call struct {
 	Constraint, Version string
 	Pin                 getter.Pin
 	Digest              dedup.Digest
-	// Shared marks a package that is a link to a copy which others may use too.
+	// Shared marks a package whose unused parts are links into a copy that others
+	// may use too.
 	Shared bool
 	// Private marks a package that has a writable copy of its own.
 	Private bool
@@ -92,7 +93,7 @@ func describe(parent *node) []Call {
 		} else {
 			entry := n.result.Entry
 			call.Constraint, call.Version, call.Pin, call.Digest = n.request.Version, entry.Version, entry.Pin, entry.Digest
-			call.Shared, call.Private, call.Branch = isLink(n.request.Dest), n.request.Private, entry.Branch
+			call.Shared, call.Private, call.Branch = dedup.Shared(n.request.Dest), n.request.Private, entry.Branch
 		}
 		calls = append(calls, call)
 	}

@@ -86,6 +86,7 @@ func (t *tree) commit(ctx context.Context) error {
 			t.warnf("%s/%s is called no more, but could not be removed: %v", t.mount, key, err)
 		default:
 			t.report.Removed = append(t.report.Removed, key)
+			t.report.Warnings = append(t.report.Warnings, removals[i].Warnings...)
 			doomed = slices.DeleteFunc(doomed, func(other string) bool { return other == key })
 		}
 	}

@@ -2,12 +2,16 @@ package terraform
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io/fs"
-	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/source"
 )
 
 // Verify compares each root's installed tree with its configuration and its
@@ -22,11 +26,61 @@ func Verify(ctx context.Context, client *modfetch.Client, options Options, roots
 	if err != nil {
 		return nil, err
 	}
-	w.acquire = client.Verify
-	w.files = func(result modfetch.Result) fs.FS { return os.DirFS(result.Dest) }
+	trees := map[string]*tree{}
+	for _, r := range w.sound() {
+		trees[r.dir] = &tree{root: r, manifest: readManifest(r.modulesDir), marks: readMarks(r.modulesDir)}
+	}
+	w.acquire = func(ctx context.Context, requests ...modfetch.Request) []modfetch.Result {
+		for i, request := range requests {
+			requests[i].Downloaded = trees[request.Dir].installedByTool(request.Name)
+		}
+		results := client.Verify(ctx, requests...)
+		for i, request := range requests {
+			results[i].Err = trees[request.Dir].nameVersions(results[i])
+		}
+		return results
+	}
+	w.files = func(result modfetch.Result) fs.FS { return dedup.Files(result.Dest) }
 	w.walk(ctx, w.sound())
 	each(w.sound(), func(r *root) { r.fail(r.checkManifest()) })
 	return w.reports(), nil
+}
+
+// nameVersions returns the error of a result. To that of a package with other files
+// it adds which version is installed and which is locked, if those differ.
+func (t *tree) nameVersions(result modfetch.Result) error {
+	if drift, differs := errors.AsType[*dedup.Drift](result.Err); !differs || drift.Absent {
+		return result.Err
+	}
+	record, recorded := t.manifest.find(result.Name)
+	installed, locked := record.Version, result.Entry.Version
+	switch {
+	case installed != locked && installed != "" && locked != "":
+	case recorded && installed == "" && packageAddress(record.Source) != result.Entry.Source:
+		installed, locked = packageAddress(record.Source), result.Entry.Source
+	default:
+		installed, locked = t.installedCommit(record), "commit "+string(result.Entry.Pin)
+	}
+	if installed == "" || installed == locked {
+		return result.Err
+	}
+	return fmt.Errorf("%s is installed, but %s is locked: %w", installed, locked, result.Err)
+}
+
+// installedCommit names the commit that the tool cloned for a call, or returns "".
+// Only the first copy of a package has a .git.
+func (t *tree) installedCommit(call record) string {
+	for _, other := range append([]record{call}, t.manifest.Modules...) {
+		clone := filepath.Join(t.modulesDir, other.Key)
+		samePackage := other.Version == call.Version && packageAddress(other.Source) == packageAddress(call.Source)
+		if !samePackage || !filepath.IsLocal(other.Key) || !exists(filepath.Join(clone, ".git")) {
+			continue
+		}
+		if commit, _ := checkedOut(clone, source.Source{}); commit != "" {
+			return "commit " + string(commit)
+		}
+	}
+	return ""
 }
 
 // checkManifest allows further records, since the tools never drop one.

@@ -20,13 +20,21 @@ import (
 // OpenRegular opens a file to read. It refuses a pipe or a device, which might
 // never end.
 func OpenRegular(path string) (*os.File, fs.FileInfo, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|NoBlock, 0)
+	return regular(os.OpenFile(path, os.O_RDONLY|NoBlock, 0))
+}
+
+// OpenRegularIn is OpenRegular for a name in root.
+func OpenRegularIn(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
+	return regular(root.OpenFile(name, os.O_RDONLY|NoBlock, 0))
+}
+
+func regular(file *os.File, err error) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = fault.Errorf(fault.ErrIntegrity, "%s is not a regular file", path)
+		err = fault.Errorf(fault.ErrIntegrity, "%s is not a regular file", file.Name())
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, file.Close())

@@ -4,6 +4,7 @@ package disk
 
 import (
 	"errors"
+	"io/fs"
 	"syscall"
 )
 
@@ -13,3 +14,12 @@ const NoBlock = syscall.O_NONBLOCK
 
 // Busy reports whether err says that a file is in use.
 func Busy(err error) bool { return errors.Is(err, syscall.EBUSY) }
+
+// Owner returns the user and the group that a file belongs to.
+func Owner(info fs.FileInfo) (user, group int) {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return -1, -1
+	}
+	return int(stat.Uid), int(stat.Gid)
+}

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"errors"
+	"io/fs"
 
 	"golang.org/x/sys/windows"
 )
@@ -13,3 +14,6 @@ const NoBlock = 0
 func Busy(err error) bool {
 	return errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_ACCESS_DENIED)
 }
+
+// Owner returns the same for every file, since Windows has no numeric owners.
+func Owner(fs.FileInfo) (user, group int) { return -1, -1 }

@@ -35,7 +35,7 @@ var projectDests = map[string][]string{
 // moduleFiles returns a version of the module that dest holds.
 func moduleFiles(dest string, version int) testserver.Files {
 	text := fmt.Sprintln("# version", version, "of", path.Base(dest) == "repo")
-	return testserver.Files{"main.tf": text, fmt.Sprintf("v%d/é x.txt", version): text}
+	return testserver.Files{"main.tf": text, fmt.Sprintf("v%d/é x.txt", version): text, "example/main.tf": text}
 }
 
 func tarOf(t *testing.T, files testserver.Files) []byte {
@@ -101,6 +101,10 @@ func (p *project) holds(command string, versions ...int) {
 	p.t.Helper()
 	for _, dest := range projectDests[command] {
 		got := testserver.ReadFiles(p.t, p.path(dest))
+		if _, linked := got["example"]; linked {
+			delete(got, "example")
+			got["example/main.tf"] = testserver.ReadFiles(p.t, p.path(dest+"/example"))["main.tf"]
+		}
 		if !slices.ContainsFunc(versions, func(v int) bool { return maps.Equal(got, moduleFiles(dest, v)) }) {
 			p.t.Fatalf("%s is none of the versions %v: %q", dest, versions, got)
 		}

@@ -18,16 +18,23 @@ type Route struct {
 	Loops bool
 	// Scope is the deepest directory that holds every step of the way.
 	Scope string
+	// Hops counts the links on the way.
+	Hops int
 }
 
 // Follow walks path from the directory from, step by step as a kernel would.
 // Cleaning the path first would be wrong: "link/.." is not ".".
-func (l Listing) Follow(from, path string) Route {
+func (l Listing) Follow(from, path string) Route { return l.Trace(from, path, func(string) {}) }
+
+// Trace is Follow, and calls visit with each directory in which a step is taken.
+func (l Listing) Trace(from, path string, visit func(dir string)) Route {
 	at, scope := from, from
 	todo := strings.Split(path, "/")
-	for hops := 0; len(todo) > 0; {
+	hops := 0
+	for len(todo) > 0 {
 		step := todo[0]
 		todo = todo[1:]
+		visit(at)
 		switch step {
 		case "", ".":
 		case "..":
@@ -54,7 +61,7 @@ func (l Listing) Follow(from, path string) Route {
 			todo = append(strings.Split(entry.Target, "/"), todo...)
 		}
 	}
-	return Route{Path: at, Scope: scope}
+	return Route{Path: at, Scope: scope, Hops: hops}
 }
 
 // FollowLink follows the link at path.

@@ -1,0 +1,59 @@
+package dedup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/modfetch/modfetch/internal/disk"
+)
+
+// accessBits are the bits of a mode that say who may do what.
+const accessBits = fs.ModePerm | fs.ModeSetgid | fs.ModeSticky
+
+// copyAccess gives path the owner and mode of old, which it is about to replace.
+// It does nothing if old is nil or of another type. Whether a file is executable
+// still comes from its source.
+func copyAccess(old fs.FileInfo, path string) error {
+	if old == nil {
+		return nil
+	}
+	made, err := os.Lstat(path)
+	if err != nil || made.Mode().Type() != old.Mode().Type() {
+		return err
+	}
+	mode := old.Mode() & accessBits
+	if made.IsDir() {
+		mode |= 0o700 // It could be neither filled nor replaced otherwise.
+	} else {
+		mode = mode&0o666 | 0o400
+		if made.Mode()&0o100 != 0 {
+			mode |= mode & 0o444 >> 2 // Whoever may read it may run it.
+		}
+	}
+	// The group is set by itself, since that needs no privilege.
+	user, group := disk.Owner(old)
+	madeUser, madeGroup := disk.Owner(made)
+	var errs []error
+	if group != madeGroup {
+		errs = append(errs, os.Lchown(path, -1, group))
+	}
+	if user != madeUser {
+		errs = append(errs, os.Lchown(path, user, -1))
+	}
+	if mode != made.Mode()&accessBits {
+		errs = append(errs, os.Chmod(path, mode))
+	}
+	return errors.Join(errs...)
+}
+
+// hasOwnAccess reports whether old is a directory whose owner or mode differs from
+// those of usual, a directory that modfetch made beside it.
+func hasOwnAccess(old, usual fs.FileInfo) bool {
+	if old == nil || !old.IsDir() {
+		return false
+	}
+	user, group := disk.Owner(old)
+	usualUser, usualGroup := disk.Owner(usual)
+	return user != usualUser || group != usualGroup || old.Mode().Perm() != usual.Mode().Perm()
+}

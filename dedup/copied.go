@@ -1,0 +1,131 @@
+package dedup
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/modfetch/modfetch/internal/listing"
+)
+
+// This file recognises snapshots that another program has copied or downloaded.
+
+// holdsCopyOfKnown reports whether the job's destination is a copy of a snapshot
+// that it was given before, or is to be given now. Replacing it then loses nothing.
+func (b *batch) holdsCopyOfKnown(ctx context.Context, j *job) bool {
+	rec, err := readRecord(recordOf(j.Dest))
+	if err != nil || slices.ContainsFunc(rec.versions, func(v version) bool { return v.clone != "" }) {
+		return false
+	}
+	recorded := len(rec.versions) > 0
+	if !recorded && len(j.Previous) == 0 && !hasOnlyNamesOf(j.Dest, j.Snapshot.files) {
+		return false // Somebody else's directory may be huge.
+	}
+	content, err := b.readThroughLinks(ctx, j.Dest)
+	if err != nil {
+		return false
+	}
+	digests := append([]Digest{j.Snapshot.digest}, j.Previous...)
+	for _, v := range content.record.versions {
+		digests = append(digests, v.digest)
+		if isCopyOf(content.files, v, recorded) && len(sharedLinks(v.digest, v.files)) == 0 {
+			return true
+		}
+	}
+	if slices.Contains(digests, Digest(content.files.Digest())) || slices.Contains(digests, Digest(withoutLitter(content.files).Digest())) {
+		return true
+	}
+	isCopyOfStored := func(digest Digest) bool {
+		snapshot, err := b.store.Open(digest)
+		if err != nil {
+			return false
+		}
+		defer snapshot.Close()
+		return isCopyOf(content.files, version{digest: digest, files: snapshot.files}, recorded)
+	}
+	if slices.ContainsFunc(digests, isCopyOfStored) {
+		return true
+	}
+	if j.FetchPrevious == nil || len(j.Previous) == 0 {
+		return false
+	}
+	j.FetchPrevious(ctx)
+	return slices.ContainsFunc(j.Previous, isCopyOfStored)
+}
+
+// hasOnlyNamesOf reports whether files has every name at the top of dir.
+func hasOnlyNamesOf(dir string, files listing.Listing) bool {
+	entries, err := os.ReadDir(dir)
+	return err == nil && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+		return !isLitter(entry.Name()) && len(entriesAt(files, []string{entry.Name()})) == 0
+	})
+}
+
+// isCopyOf reports whether found is what "cp -rL" or a CI artifact makes of a
+// version: modes may be lost, and links replaced by what they lead to. A copy that
+// has lost its record may also have lost its links, or all its hidden files.
+func isCopyOf(found listing.Listing, v version, recorded bool) bool {
+	if found.Find(self) != nil && len(v.files) == 1 {
+		v.files = asFile(v.files)
+	}
+	// The shared links that are still here lead nowhere.
+	unreachable := entriesAt(v.files, sharedLinks(v.digest, found))
+	found = expandLinks(v.digest, found, unreachable)
+	lostHidden := !recorded && !hasHidden(found)
+	matches := func(files listing.Listing) bool {
+		diff := compare(found, files, isLitter)
+		diff.missing = slices.DeleteFunc(diff.missing, func(name string) bool {
+			return lostHidden && isHidden(name) || !recorded && files.Find(name).Kind == listing.Link
+		})
+		return diff.edits() == 0
+	}
+	if matches(v.files) {
+		return true
+	}
+	flat, err := v.files.WithoutLinks(maxFlatEntries)
+	return err == nil && matches(flat)
+}
+
+func isHidden(path string) bool {
+	return path != self && strings.HasPrefix(path, ".") || strings.Contains(path, "/.")
+}
+
+func hasHidden(files listing.Listing) bool {
+	return slices.ContainsFunc(files, func(entry listing.Entry) bool { return isHidden(entry.Path) && !isLitter(entry.Path) })
+}
+
+func withoutGitDirs(files listing.Listing) listing.Listing {
+	return slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return listing.InGitDir(entry.Path) })
+}
+
+// withoutEscapingLinks removes the links that the snapshot want lacks because they
+// lead out of the package. One that the tools would read as a configuration stays.
+func withoutEscapingLinks(found, want listing.Listing) listing.Listing {
+	return slices.DeleteFunc(slices.Clone(found), func(entry listing.Entry) bool {
+		isExtraLink := entry.Kind == listing.Link && want.Find(entry.Path) == nil
+		return isExtraLink && !isConfiguration(entry.Path) && found.FollowLink(entry.Path).Escapes
+	})
+}
+
+// findFirstCopy returns the files of digest if a directory beside dest has them.
+// The tools download a package once, and leave hidden files out of further copies.
+func (e *examiner) findFirstCopy(ctx context.Context, dest string, digest Digest) listing.Listing {
+	parent := filepath.Dir(dest)
+	entries, _ := os.ReadDir(parent) // What cannot be read is no copy.
+	for _, entry := range entries {
+		dir := below(parent, entry.Name())
+		if !entry.IsDir() || isHidden(entry.Name()) {
+			continue
+		}
+		content, err := e.readOnce(dir, entry.Name(), func() (copyContent, error) {
+			files, err := scan(ctx, dir)
+			return copyContent{files: withoutGitDirs(files)}, err
+		})
+		if err == nil && content.files.Digest() == string(digest) {
+			return content.files
+		}
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package dedup
+
+import (
+	"crypto/sha256"
+	"path"
+	"strings"
+
+	"github.com/modfetch/modfetch/internal/listing"
+)
+
+// A ModuleUse says how a Terraform or OpenTofu configuration uses a package.
+// Scanners and archivers follow no link, so such a destination is always a real
+// directory, and all that is used is real in it. If the package is a repeat, each
+// other entry is a link into a shared copy.
+//
+// Paths are slash paths from the top of the package, which is ".".
+type ModuleUse struct {
+	// Called are the directories of the modules that are called.
+	Called []string
+	// Read are the files and directories that those modules may read.
+	Read []string
+}
+
+// A layout divides a package into what is real and what is linked.
+type layout struct {
+	files listing.Listing
+	// whole has the paths that are real with all that is below them.
+	whole map[string]bool
+	// dirs has the directories that are real, although their entries may be links.
+	dirs map[string]bool
+}
+
+// layOut returns what a destination holds for a use of a repeated package. It
+// returns nil if nothing would be linked.
+func layOut(snapshot *Snapshot, use *ModuleUse) listing.Listing {
+	l := layout{files: snapshot.files, whole: map[string]bool{}, dirs: map[string]bool{}}
+	for _, dir := range use.Called {
+		l.addModule(dir)
+	}
+	for _, name := range use.Read {
+		// Some readers apply ".." to the text, and others leave it to the system.
+		l.addTree(name)
+		l.addTree(path.Clean(name))
+	}
+	if l.whole[""] {
+		return nil
+	}
+	entries := listing.Sort(l.entries(snapshot.digest, ""))
+	if len(sharedLinks(snapshot.digest, entries)) == 0 {
+		return nil
+	}
+	return entries
+}
+
+// reach makes real every directory on the way to name, and returns where the way
+// ends. A way that leaves the package needs all of it, since it may come back.
+func (l layout) reach(name string) (end string, ok bool) {
+	route := l.files.Trace("", name, l.addDir)
+	if route.Escapes {
+		l.whole[""] = true
+	}
+	return route.Path, !route.Escapes && !route.Loops
+}
+
+func (l layout) addDir(dir string) { l.dirs[dir] = true }
+
+// addModule makes a called directory real, except for the subdirectories that
+// hold configurations of their own.
+func (l layout) addModule(name string) {
+	dir, ok := l.reach(name)
+	if !ok {
+		return
+	}
+	l.addDir(dir)
+	for _, child := range l.files.Children(dir) {
+		child = listing.Join(dir, child)
+		route := l.files.Follow("", child)
+		if !holdsConfiguration(l.files.Under(route.Path)) {
+			l.addTree(child)
+		}
+	}
+}
+
+// addTree makes name real, with all that is below it and all that its links lead to.
+func (l layout) addTree(name string) {
+	top, ok := l.reach(name)
+	if !ok || l.whole[top] {
+		return
+	}
+	l.whole[top] = true
+	for _, entry := range l.files.Under(top) {
+		if entry.Kind == listing.Link {
+			l.addTree(entry.Path)
+		}
+	}
+}
+
+func holdsConfiguration(files listing.Listing) bool {
+	for i := range files {
+		if isConfiguration(files[i].Path) {
+			return true
+		}
+	}
+	return false
+}
+
+func isConfiguration(name string) bool {
+	extension := path.Ext(strings.TrimSuffix(name, ".json"))
+	return extension == ".tf" || extension == ".tofu"
+}
+
+// entries lists the real directory dir. The package's own links stay as they are.
+func (l layout) entries(digest Digest, dir string) []listing.Entry {
+	var entries []listing.Entry
+	for _, child := range l.files.Children(dir) {
+		child = listing.Join(dir, child)
+		file := l.files.Find(child)
+		switch {
+		case file != nil && (l.whole[child] || file.Kind == listing.Link):
+			entries = append(entries, *file)
+		case l.whole[child]:
+			entries = append(entries, l.files.Under(child)...)
+		case file == nil && l.dirs[child]:
+			entries = append(entries, l.entries(digest, child)...)
+		default:
+			entries = append(entries, listing.NewLink(child, sharedLinkTarget(aliasName(digest), child)))
+		}
+	}
+	return entries
+}
+
+// sharedLinkTarget returns the target of the link that stands for the entry at
+// name. It leads through an alias in the state directory beside the destination.
+func sharedLinkTarget(alias, name string) string {
+	return strings.Repeat("../", strings.Count(name, "/")+1) + stateName + "/" + alias + "/" + name
+}
+
+// isSharedLink reports whether entry stands for a part of the shared copy of
+// digest. It compares sums, because a record does not keep the targets of links.
+func isSharedLink(digest Digest, entry *listing.Entry) bool {
+	return entry.Kind == listing.Link && entry.Sum == sha256.Sum256([]byte(sharedLinkTarget(aliasName(digest), entry.Path)))
+}
+
+// sharedLinks returns the paths of the entries for which isSharedLink holds.
+func sharedLinks(digest Digest, files listing.Listing) (paths []string) {
+	for i := range files {
+		if isSharedLink(digest, &files[i]) {
+			paths = append(paths, files[i].Path)
+		}
+	}
+	return paths
+}
+
+// aliasIn returns the alias through which the link at name leads, if target is
+// that of a shared link.
+func aliasIn(name, target string) (alias string, ok bool) {
+	alias = path.Base(strings.TrimSuffix(target, "/"+name))
+	return alias, isAliasName(alias) && target == sharedLinkTarget(alias, name)
+}
+
+// entriesAt returns the entries that are at or below one of paths.
+func entriesAt(files listing.Listing, paths []string) listing.Listing {
+	var entries []listing.Entry
+	for _, name := range paths {
+		if file := files.Find(name); file != nil {
+			entries = append(entries, *file)
+		}
+		entries = append(entries, files.Under(name)...)
+	}
+	return listing.Sort(entries)
+}

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Reads is what the text of a module says about the files that it may read. It
+// comes from a search and not from parsing, which costs a hundred times more, so
+// it errs towards too much: a comment counts too.
+type Reads struct {
+	// Paths are read with all below them. They are slash paths from the module's
+	// directory, and each follows a path.module.
+	Paths []string
+	// Climbs says that the module has another way to go up from a path: a ".." that
+	// follows no path.module, or a call of dirname.
+	Climbs bool
+	// Packages are the keys that the module names in .terraform/modules. An empty
+	// one is computed, and may be any.
+	Packages []string
+}
+
+var (
+	// modulePath captures the literal text that follows "${path.module}", if any, and
+	// the character that ends it.
+	modulePath = regexp.MustCompile(`^path\s*\.\s*module\b(?:\s*~?\}(/[^"\\$%\s*?\[{';|&<>(),:]*)(.?))?`)
+	// callSource matches the text before the value of a module's source.
+	callSource = regexp.MustCompile(`(^|[\s{,])(source\s*=|"source"\s*:)\s*"[./]*$`)
+	// packageKey captures a literal key, and the character that ends it.
+	packageKey = regexp.MustCompile(`^\.terraform/modules/?([^"/$%*\s]*)(.?)`)
+	jsonEscape = regexp.MustCompile(`\\u00[0-7][0-9a-fA-F]|\\/`)
+)
+
+// FindReads searches the files that either tool reads in dir.
+func FindReads(dir Dir) (Reads, error) {
+	files, err := List(dir)
+	if err != nil {
+		return Reads{}, err
+	}
+	var reads Reads
+	for _, name := range files.names {
+		if _, extension := splitExtension(name); extension != ".tf" && extension != ".tofu" && extension != ".tfvars" {
+			continue
+		}
+		text, err := ReadAll(dir, name)
+		if err != nil {
+			return Reads{}, err
+		}
+		if isJSON(name) {
+			text = jsonEscape.ReplaceAllFunc(text, unescape)
+		}
+		reads.search(text)
+	}
+	return reads, nil
+}
+
+func unescape(escape []byte) []byte {
+	code, err := strconv.ParseUint(string(escape[2:]), 16, 8)
+	if err != nil {
+		return []byte("/")
+	}
+	return []byte{byte(code)}
+}
+
+func (r *Reads) search(text []byte) {
+	// literal has the offsets of the dots in what follows a path.module.
+	literal := map[int]bool{}
+	for at := range offsets(text, "path") {
+		match := modulePath.FindSubmatch(text[at:])
+		if match == nil {
+			continue
+		}
+		suffix := string(match[1])
+		isComplete := string(match[2]) == `"`
+		if !isComplete {
+			suffix = suffix[:strings.LastIndexByte(suffix, '/')+1]
+		}
+		r.Paths = append(r.Paths, "."+suffix)
+		start := at + len(match[0]) - len(match[2]) - len(match[1])
+		for dots := range offsets([]byte(suffix), "..") {
+			literal[start+dots] = true
+		}
+	}
+	for at := range offsets(text, "..") {
+		r.Climbs = r.Climbs || !literal[at] && isParentStep(text, at) && !isCallSource(text, at)
+	}
+	r.Climbs = r.Climbs || bytes.Contains(text, []byte("dirname"))
+	for at := range offsets(text, ".terraform/modules") {
+		if isCallSource(text, at) {
+			continue
+		}
+		match := packageKey.FindSubmatch(text[at:])
+		key := string(match[1])
+		if end := string(match[2]); end != "/" && end != `"` {
+			key = ""
+		}
+		r.Packages = append(r.Packages, key)
+	}
+}
+
+// offsets yields each place where word starts in text.
+func offsets(text []byte, word string) func(yield func(int) bool) {
+	return func(yield func(int) bool) {
+		for at := 0; ; at += len(word) {
+			next := bytes.Index(text[at:], []byte(word))
+			if at += next; next < 0 || !yield(at) {
+				return
+			}
+		}
+	}
+}
+
+// isParentStep reports whether the two dots at an offset are a step of a path, and
+// not an ellipsis or a link in a description.
+func isParentStep(text []byte, at int) bool {
+	end := at + len("..")
+	startsStep := at > 0 && strings.IndexByte(`"/\}`, text[at-1]) >= 0
+	endsStep := end == len(text) || strings.IndexByte("\"/\\$ \n", text[end]) >= 0
+	return startsStep && endsStep
+}
+
+// isCallSource reports whether an offset is at the start of a source argument,
+// apart from the "./" and "../" before it.
+func isCallSource(text []byte, at int) bool {
+	const longest = 200
+	return callSource.Match(text[max(at-longest, 0):at])
+}
