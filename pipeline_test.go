@@ -172,6 +172,8 @@ func TestRedirects(t *testing.T) {
 	}
 	f.fails(from("mem://a/loop"), getter.ErrLimit, "10 times")
 	f.fails(from("mem://a/local"), getter.ErrInvalid, "on this machine")
+	f.redirects["a/helper"] = "git::codecommit://net"
+	f.fails(from("mem://a/helper"), getter.ErrInvalid, "remote helper")
 	f.fails(from("mem://a/sums"), getter.ErrInvalid, "on this machine")
 }
 

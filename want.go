@@ -151,7 +151,7 @@ func (w *want) isDownload() bool { return w.redirects > 0 && location.IsDownload
 // file never leads to this machine's files.
 func remoteLocation(entry lock.Entry) (source.Source, bool) {
 	src, err := source.Parse(entry.Location)
-	return src, err == nil && !location.IsDownload(src) && !reachesLocalFiles(src)
+	return src, err == nil && !location.IsDownload(src) && !reachesLocalFiles(src) && !src.UsesRemoteHelper()
 }
 
 func reachesLocalFiles(src source.Source) bool { return src.IsLocal() || checksum.NamesLocalList(src) }
@@ -180,6 +180,9 @@ func (w *want) answer(query getter.Query, registry bool) bool {
 		return true
 	case reachesLocalFiles(next):
 		w.err = getter.Errorf(getter.ErrInvalid, "the server named a path on this machine as the source, which is never followed")
+	case next.UsesRemoteHelper():
+		w.err = getter.WithHint(getter.Errorf(getter.ErrInvalid, "the server named %s, which needs a remote helper, and only you may start one", next),
+			"if you trust it, give that address as the source")
 	case w.redirects == maxRedirects:
 		w.err = getter.Errorf(getter.ErrLimit, "the source leads to another more often than the limit of %d times; the last was %s", maxRedirects, next)
 	default:
