@@ -69,26 +69,3 @@ func Hints(err error) []string {
 	walk(err)
 	return hints
 }
-
-// Rewrite returns err with edit applied to its text and to its hints. The
-// result matches what err matches in errors.Is and errors.As.
-func Rewrite(err error, edit func(string) string) error {
-	if err == nil {
-		return nil
-	}
-	var out error = &rewritten{edit(err.Error()), err}
-	for _, hint := range Hints(err) {
-		out = WithHint(out, edit(hint))
-	}
-	return out
-}
-
-// rewritten has no Unwrap, which would lead back to the old text.
-type rewritten struct {
-	text  string
-	cause error
-}
-
-func (e *rewritten) Error() string        { return e.text }
-func (e *rewritten) Is(target error) bool { return errors.Is(e.cause, target) }
-func (e *rewritten) As(target any) bool   { return errors.As(e.cause, target) }
