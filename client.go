@@ -44,7 +44,7 @@ func New(opts Options) (*Client, error) {
 	if opts.Link, err = dedup.ParseLinkMode(string(opts.Link)); err != nil {
 		return nil, err
 	}
-	if min(int64(opts.Jobs), int64(opts.Attempts), int64(opts.StallTimeout), opts.Limits.MaxSize, int64(opts.Limits.MaxEntries)) < 0 {
+	if min(int64(opts.Jobs), int64(opts.Attempts), int64(opts.StallTimeout), opts.Limits.MaxSize, int64(opts.Limits.MaxEntries), opts.Limits.MaxWindow) < 0 {
 		return nil, getter.Errorf(getter.ErrInvalid, "jobs, attempts, timeouts and limits cannot be negative")
 	}
 	if opts.CacheDir, err = cacheDir(opts.CacheDir); err != nil {

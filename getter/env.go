@@ -39,11 +39,15 @@ type Limits struct {
 	MaxSize int64
 	// MaxEntries is the most files, links and directories in a package.
 	MaxEntries int
+	// MaxWindow is the most bytes of history that decompressing an xz or zstd file
+	// may keep in memory.
+	MaxWindow int64
 }
 
 // The defaults of [Limits] and of [Env.StallTimeout].
 const (
 	DefaultMaxSize      = 2 << 30
 	DefaultMaxEntries   = 200_000
+	DefaultMaxWindow    = 128 << 20
 	DefaultStallTimeout = time.Minute
 )

@@ -78,6 +78,7 @@ func (s *settings) fetching() cli.Section {
 		cli.Flag{Name: "mirror", Usage: "Ask this directory, URL or bucket before the origin; may be repeated", Value: cli.List(&s.mirrors, "MIRROR")},
 		cli.Flag{Name: "jobs", Short: "j", Usage: "How many remotes to work on at once (default: 8)", Value: cli.Count(&s.client.Jobs)},
 		cli.Flag{Name: "attempts", Usage: "How often to try after a failure that may pass (default: 4)", Value: cli.Count(&s.client.Attempts)},
+		cli.Flag{Name: "max-window", Usage: fmt.Sprintf("The largest window that an xz or zstd file may need in memory (default: %s)", humanize.IBytes(getter.DefaultMaxWindow)), Value: cli.Size(&s.client.Limits.MaxWindow)},
 		cli.Flag{Name: "skip-escaping-links", Usage: "Leave out links that lead out of their package, instead of failing", Value: cli.Switch(&s.client.SkipEscapingLinks)},
 	), s.transferring().Flags...)}
 }

@@ -19,6 +19,14 @@ import (
 // An error from r or from the tree is returned as it is. Damage is an
 // ErrIntegrity, and excess an ErrLimit.
 func Extract(ctx context.Context, env getter.Env, format Format, name string, r io.Reader, tree getter.Tree) error {
+	if format == Any {
+		buffered := bufio.NewReader(r)
+		head, err := buffered.Peek(sniffLength)
+		if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+			return err
+		}
+		format, r = sniffArchive(head), buffered
+	}
 	limits := newLimits(env)
 	input := &meter{ctx: ctx, r: r, limits: limits}
 	if format == Zip {
@@ -29,6 +37,9 @@ func Extract(ctx context.Context, env getter.Env, format Format, name string, r 
 	peeked, _ := buffered.Peek(sniffLength) // The next read meets the error again.
 	head := append([]byte(nil), peeked...)
 	err := extractStream(ctx, limits, format, name, buffered, tree)
+	if err == nil {
+		_, err = io.Copy(io.Discard, buffered) // Other bytes may follow the archive.
+	}
 	ahead.stop()
 	if broken, ok := errors.AsType[*damage](err); ok {
 		return cmp.Or(input.err, ctx.Err(), diagnose(name, format, head, broken.cause))
@@ -38,8 +49,9 @@ func Extract(ctx context.Context, env getter.Env, format Format, name string, r 
 
 func extractStream(ctx context.Context, limits limits, format Format, name string, r *bufio.Reader, tree getter.Tree) error {
 	var content io.Reader = r
-	if compression := format.Compression(); compression != "" {
-		decoder, err := decompress(compression, r)
+	compression := format.Compression()
+	if compression != "" {
+		decoder, err := decompress(compression, r, limits.MaxWindow)
 		if err != nil {
 			return damaged(err)
 		}
@@ -50,10 +62,11 @@ func extractStream(ctx context.Context, limits limits, format Format, name strin
 	} else if format != Tar {
 		return getter.Errorf(getter.ErrInvalid, "%q is not an archive format", format)
 	}
+	metered := &meter{ctx: ctx, r: content, limits: limits}
 	if format.Single() {
-		return tree.File(innerName(name, format), 0o644, -1, decoded{&meter{ctx: ctx, r: content, limits: limits}})
+		return tree.File(innerName(name, format), 0o644, -1, decoded{metered})
 	}
-	return extractTar(&meter{ctx: ctx, r: content, limits: limits}, tree)
+	return extractTar(metered, compression != "", tree)
 }
 
 // innerName is the name of the file that a compressed file holds.

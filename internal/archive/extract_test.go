@@ -132,12 +132,12 @@ func TestTarEntries(t *testing.T) {
 		&tar.Header{Typeflag: tar.TypeDir, Name: "./"},
 		&tar.Header{Typeflag: tar.TypeLink, Name: "twin.sh", Linkname: "./bin/run.sh"},
 	), append(module(), entry{"twin.sh", "#!/bin/sh\n", 0o755}))
-	x.refuses(archive.Tar, tarOf(t, nil, &tar.Header{Typeflag: tar.TypeLink, Name: "a", Linkname: "b"}), getter.ErrIntegrity, "hard link")
-	x.refuses(archive.Tar, tarOf(t, nil, &tar.Header{Typeflag: tar.TypeFifo, Name: "pipe"}), getter.ErrIntegrity, `"pipe"`)
+	x.refuses(archive.Tar, tarOf(t, nil, &tar.Header{Typeflag: tar.TypeLink, Name: "a", Linkname: "/etc/passwd"}), getter.ErrIntegrity, "outside")
+	x.refuses(archive.Tar, tarOf(t, nil, &tar.Header{Typeflag: tar.TypeLink, Name: "a", Linkname: "../b"}), getter.ErrIntegrity, "outside")
 
 	packed := gzipOf(t, tarOf(t, module()))
 	x.gives(archive.TarGzip, slices.Concat(packed, make([]byte, 10240)), module())
-	x.refuses(archive.TarGzip, slices.Concat(packed, []byte("something else")), getter.ErrIntegrity, "damaged")
+	x.refuses(archive.TarGzip, slices.Concat(packed, packed[:20]), getter.ErrIntegrity, "damaged")
 }
 
 func TestZipEntries(t *testing.T) {
@@ -149,13 +149,14 @@ func TestZipEntries(t *testing.T) {
 	x.gives(archive.Zip, through(t, []byte("piped"), "zip", "-q", "-Z", "bzip2"), []entry{{"-", "piped", 0}})
 	x.refuses(archive.Zip, zipOf(t, []entry{{`..\a`, "", 0}}, windows), getter.ErrIntegrity, "outside")
 	x.refuses(archive.Zip, zipOf(t, []entry{{`C:\a`, "", 0}}, windows), getter.ErrIntegrity, "outside")
-	x.refuses(archive.Zip, zipOf(t, module(), func(h *zip.FileHeader) { h.Flags |= 1 }), getter.ErrInvalid, "encrypted")
+	x.refuses(archive.Zip, through(t, []byte("piped"), "zip", "-q", "-P", "password"), getter.ErrInvalid, "encrypted")
 }
 
 func TestNothingEscapes(t *testing.T) {
 	for _, format := range []archive.Format{archive.Zip, archive.Tar} {
 		for _, entries := range [][]entry{
-			{{"../a", "", 0}}, {{"a/../../a", "", 0}}, {{"/a", "", 0}},
+			{{"../a", "", 0}}, {{"a/../../a", "", 0}}, {{"/../a", "", 0}},
+			{{"a", "", 0}, {"/tmp/b", "", 0}}, {{"/tmp/b", "", 0}, {"a", "", 0}},
 			{{"door", "..", fs.ModeSymlink}, {"door/a", "", 0}},
 		} {
 			newExtractor(t).refuses(format, pack(t, format, entries), getter.ErrIntegrity, "")
@@ -212,10 +213,24 @@ func TestXzBlocksShareOneWindow(t *testing.T) {
 	}
 }
 
-func TestLargeWindowIsRefused(t *testing.T) {
-	x := newExtractor(t)
-	x.refuses(archive.Zstd, through(t, make([]byte, 1<<20), "zstd", "--long=28"), getter.ErrLimit, "window")
-	x.refuses(archive.Xz, through(t, []byte("text"), "xz", "--lzma2=dict=96MiB,mf=hc3"), getter.ErrLimit, "window")
+func TestWindowLimit(t *testing.T) {
+	want := []entry{{"m", "text", 0}}
+	for format, pack := range map[archive.Format]func(bits int) []byte{
+		archive.Zstd: func(bits int) []byte { return through(t, []byte("text"), "zstd", fmt.Sprint("--long=", bits)) },
+		archive.Xz: func(bits int) []byte {
+			return through(t, []byte("text"), "xz", fmt.Sprint("--lzma2=mf=hc3,dict=", 1<<bits))
+		},
+	} {
+		x := newExtractor(t)
+		x.gives(format, pack(27), want)
+		large := pack(28)
+		x.refuses(format, large, getter.ErrLimit, "limit of 128 MiB")
+		x.refuses(format, large, getter.ErrLimit, "--max-window or MODFETCH_MAX_WINDOW")
+		x.env.Limits.MaxWindow = 1 << 40
+		x.gives(format, large, want)
+		x.env.Limits.MaxWindow = 1
+		x.refuses(format, large, getter.ErrLimit, "window")
+	}
 }
 
 func FuzzExtract(f *testing.F) {

@@ -30,6 +30,8 @@ const (
 	Bzip2    Format = "bz2"
 	Xz       Format = "xz"
 	Zstd     Format = "zst"
+	// Any is a zip or tar archive whose first bytes tell its format.
+	Any Format = "archive"
 )
 
 // spellings has each extension before the shorter ones that it ends in.
@@ -98,6 +100,19 @@ func sniff(head []byte) Format {
 		return Zip
 	}
 	return ""
+}
+
+// sniffArchive returns the format of an archive that begins with head. Only a zip
+// file may begin with anything, since its directory is at its end.
+func sniffArchive(head []byte) Format {
+	switch format := sniff(head); {
+	case format == "":
+		return Zip
+	case format.Single():
+		return "tar." + format
+	default:
+		return format
+	}
 }
 
 // IsWebPage reports whether content that begins with head is HTML.

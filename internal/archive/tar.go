@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/listing"
 )
 
 const (
@@ -16,19 +17,21 @@ const (
 	typeGNULabel   = 'V' // the name of the volume
 )
 
-func extractTar(stream *meter, tree getter.Tree) error {
+func extractTar(stream *meter, compressed bool, tree getter.Tree) error {
 	reader := tar.NewReader(stream)
+	entries := tarEntries{tree: tree, added: map[string]bool{}}
 	for count := 1; ; count++ {
 		endOfEntry := (stream.count + tarBlock - 1) / tarBlock * tarBlock
 		header, err := reader.Next()
 		if err == io.EOF {
 			// The reader also says so when the stream just stops after an entry.
-			if stream.count < endOfEntry+tarBlock {
+			hasEndMarker := stream.count >= endOfEntry+tarBlock
+			// A compressed stream has an end of its own, which shows that nothing was lost.
+			isWhole := hasEndMarker || compressed && count > 1
+			if !isWhole {
 				return damaged(errors.New("it has no end-of-archive marker"))
 			}
-			// A compressor's checksum comes after the last entry.
-			_, err := io.Copy(io.Discard, stream)
-			return damaged(err)
+			return finishTar(stream)
 		}
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // The tree refuses those by name.
 			return damaged(err)
@@ -37,30 +40,72 @@ func extractTar(stream *meter, tree getter.Tree) error {
 		if err := stream.limits.CheckEntries(count - 2); err != nil {
 			return err
 		}
-		if err := addTarEntry(header, decoded{reader}, tree); err != nil {
+		if err := entries.add(header, decoded{reader}); err != nil {
 			return err
 		}
 	}
 }
 
-func addTarEntry(header *tar.Header, content io.Reader, tree getter.Tree) error {
-	switch header.Typeflag {
-	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-		return tree.File(header.Name, fs.FileMode(header.Mode&0o777), header.Size, content)
-	case tar.TypeDir, typeGNUDumpDir:
-		return tree.Dir(header.Name)
-	case tar.TypeSymlink:
-		return tree.Symlink(header.Name, header.Linkname)
-	case tar.TypeLink:
-		return tree.Copy(header.Name, header.Linkname)
-	case tar.TypeXGlobalHeader, typeGNULabel:
+// finishTar reads on after the last entry, because a compressor's checksum comes
+// there. What follows the compressed stream cannot be a part of the archive.
+func finishTar(stream io.Reader) error {
+	_, err := io.Copy(io.Discard, stream)
+	if errors.Is(err, errTrailingData) {
 		return nil
-	default:
-		return specialFile(header.Name)
 	}
+	return damaged(err)
 }
 
-func specialFile(name string) error {
-	return getter.WithHint(getter.Errorf(getter.ErrIntegrity, "the entry %q is neither a file, a directory nor a link", name),
-		"ask the package's publisher to leave out devices, pipes and sockets")
+// tarEntries adds the entries of one archive to a tree.
+type tarEntries struct {
+	tree  getter.Tree
+	names rootedNames
+	// added holds the clean names that a hard link can refer to.
+	added map[string]bool
+}
+
+func (t *tarEntries) add(header *tar.Header, content io.Reader) error {
+	if header.Typeflag == tar.TypeXGlobalHeader || header.Typeflag == typeGNULabel {
+		return nil
+	}
+	if header.Typeflag == typeGNUDumpDir || header.FileInfo().IsDir() {
+		return t.tree.Dir(relativeDir(header.Name))
+	}
+	name, err := t.names.relative(header.Name)
+	if err != nil {
+		return err
+	}
+	if err := t.addFileOrLink(name, header, content); err != nil {
+		return err
+	}
+	if !listing.InGitDir(name) { // The tree leaves those out.
+		t.added[name] = true
+	}
+	return nil
+}
+
+// addFileOrLink follows Terraform and OpenTofu for what is neither a file nor a
+// link that can be made: a pipe, a device, a link to nothing or an unknown type
+// becomes a plain file with the entry's content, which is usually empty.
+func (t *tarEntries) addFileOrLink(name string, header *tar.Header, content io.Reader) error {
+	size := header.Size
+	switch header.Typeflag {
+	case tar.TypeSymlink:
+		if header.Linkname != "" {
+			return t.tree.Symlink(name, header.Linkname)
+		}
+		size = 0
+	case tar.TypeLink:
+		earlier, err := t.names.linkTarget(header.Linkname)
+		if err != nil {
+			return err
+		}
+		if t.added[earlier] {
+			return t.tree.Copy(name, earlier)
+		}
+		size = 0
+	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
+		size = 0 // These have no content, whatever their header says.
+	}
+	return t.tree.File(name, fs.FileMode(header.Mode&0o777), size, content)
 }

@@ -98,14 +98,11 @@ func planZip(all []*zip.File, limits limits) ([]*zip.File, error) {
 	}
 	files, position := make([]*zip.File, 0, len(all)), make(map[string]int, len(all))
 	var total int64
+	var names rootedNames
 	for _, file := range all {
 		total += int64(min(file.UncompressedSize64, uint64(math.MaxInt64-total))) // It saturates.
 		if err := limits.CheckSize(total); err != nil {
 			return nil, err
-		}
-		if file.Flags&zipEncrypted != 0 {
-			return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the zip entry %q is encrypted", file.Name),
-				"ask the package's publisher for a zip file without a password")
 		}
 		// On Unix a backslash is a letter; elsewhere it separates.
 		if creator := file.CreatorVersion >> 8; creator != zipCreatorUnix && creator != zipCreatorMacOS {
@@ -114,12 +111,9 @@ func planZip(all []*zip.File, limits limits) ([]*zip.File, error) {
 				return nil, getter.Errorf(getter.ErrIntegrity, "the entry %q names a drive, so it would lie outside the package", file.Name)
 			}
 		}
-		if _, err := listing.Clean(file.Name); err != nil {
+		key, err := nameZipEntry(file, &names)
+		if err != nil {
 			return nil, err
-		}
-		key := path.Clean(file.Name)
-		if file.Mode().IsDir() {
-			key += "/"
 		}
 		if at, repeated := position[key]; repeated {
 			files[at] = file
@@ -131,32 +125,56 @@ func planZip(all []*zip.File, limits limits) ([]*zip.File, error) {
 	return files, nil
 }
 
+// nameZipEntry makes file's name relative, and returns a key that is equal for
+// entries which replace each other.
+func nameZipEntry(file *zip.File, names *rootedNames) (key string, err error) {
+	if file.Mode().IsDir() {
+		dir, err := listing.Clean(relativeDir(file.Name))
+		file.Name = path.Clean(dir) + "/" // The slash may be all that marks it as a directory.
+		return file.Name, err
+	}
+	file.Name, err = names.relative(file.Name)
+	return file.Name, err
+}
+
 func addZipEntry(ctx context.Context, limits limits, file *zip.File, tree getter.Tree) error {
+	err := readZipEntry(ctx, limits, file, tree)
+	// Some archivers set the flag without encrypting, so it only explains a failure.
+	_, isDamage := errors.AsType[*damage](err)
+	switch isUnknownMethod := errors.Is(err, zip.ErrAlgorithm); {
+	case (isDamage || isUnknownMethod) && file.Flags&zipEncrypted != 0 && ctx.Err() == nil:
+		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the zip entry %q is encrypted", file.Name),
+			"ask the package's publisher for a zip file without a password")
+	case isUnknownMethod:
+		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the zip entry %q uses compression method %d, which is not supported", file.Name, file.Method),
+			"ask the package's publisher to pack it with Deflate")
+	}
+	return err
+}
+
+// readZipEntry takes an entry that is marked as a pipe, a device or a socket for a
+// plain file, as Terraform and OpenTofu do. zip marks its standard input so.
+func readZipEntry(ctx context.Context, limits limits, file *zip.File, tree getter.Tree) error {
 	mode := file.Mode()
 	if mode.IsDir() {
 		return tree.Dir(file.Name)
 	}
 	opened, err := file.Open()
 	if errors.Is(err, zip.ErrAlgorithm) {
-		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the zip entry %q uses compression method %d, which is not supported", file.Name, file.Method),
-			"ask the package's publisher to pack it with Deflate")
+		return err
 	} else if err != nil {
 		return damaged(err)
 	}
 	defer opened.Close()
 	content := decoded{&meter{ctx: ctx, r: opened, limits: limits}}
-	switch mode.Type() {
-	case 0, fs.ModeNamedPipe: // zip records what it read from standard input as a pipe.
-		return tree.File(file.Name, mode.Perm(), int64(file.UncompressedSize64), content) // planZip checked it.
-	case fs.ModeSymlink:
-		target, err := io.ReadAll(io.LimitReader(content, listing.MaxPathLength+1))
-		if err != nil {
-			return err
-		}
-		return tree.Symlink(file.Name, string(target))
-	default:
-		return specialFile(file.Name)
+	if mode.Type() != fs.ModeSymlink || file.UncompressedSize64 == 0 {
+		return tree.File(file.Name, mode.Perm(), int64(file.UncompressedSize64), content) // planZip checked the size.
 	}
+	target, err := io.ReadAll(io.LimitReader(content, listing.MaxPathLength+1))
+	if err != nil {
+		return err
+	}
+	return tree.Symlink(file.Name, string(target))
 }
 
 // A directoryGuard bounds the directory, which zip.NewReader loads whole

@@ -25,6 +25,7 @@ import (
 type Limits struct {
 	MaxSize    int64
 	MaxEntries int
+	MaxWindow  int64 // It bounds decoders, and not the tree.
 }
 
 // LimitsOf returns a getter's limits, with the defaults in place of zeros.
@@ -32,6 +33,7 @@ func LimitsOf(limits getter.Limits) Limits {
 	return Limits{
 		MaxSize:    cmp.Or(limits.MaxSize, getter.DefaultMaxSize),
 		MaxEntries: cmp.Or(limits.MaxEntries, getter.DefaultMaxEntries),
+		MaxWindow:  cmp.Or(limits.MaxWindow, getter.DefaultMaxWindow),
 	}
 }
 
