@@ -10,6 +10,7 @@ package http
 
 import (
 	"context"
+	"hash/maphash"
 	"io"
 	"maps"
 	"net/http"
@@ -43,6 +44,8 @@ type Getter struct {
 	// arrived holds the downloads that Resolve was sent in answer to a conditional
 	// request, by the path of their record, until Fetch takes them.
 	arrived map[string]record
+	// seed keys the hash that tells concealed sources apart. It is never stored.
+	seed maphash.Seed
 }
 
 type clientKey struct {
@@ -52,7 +55,7 @@ type clientKey struct {
 
 // New returns a getter. It does no I/O.
 func New(options Options) *Getter {
-	return &Getter{options: options, clients: map[clientKey]*http.Client{}, arrived: map[string]record{}}
+	return &Getter{options: options, clients: map[clientKey]*http.Client{}, arrived: map[string]record{}, seed: maphash.MakeSeed()}
 }
 
 // Check implements [getter.Checker].
@@ -166,6 +169,9 @@ func (t *transfer) header(u *url.URL) http.Header {
 
 func (t *transfer) get(ctx context.Context, u *url.URL, extra http.Header) (*http.Response, error) {
 	header := t.header(u)
+	if token := t.src.Token(); token != "" {
+		header.Set("Authorization", "Bearer "+token)
+	}
 	maps.Copy(header, extra)
 	resp, err := httpx.Get(ctx, t.client(), u, header)
 	if err == nil {

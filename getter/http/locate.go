@@ -3,7 +3,6 @@ package http
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/checksum"
+	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
@@ -49,8 +49,8 @@ func (t *transfer) locate(ctx context.Context) (source.Source, error) {
 	}
 	if address == "" {
 		return source.Source{}, getter.WithHint(
-			getter.Errorf(getter.ErrNotFound, `the server named no source: its answer has no %s header and no <meta name="terraform-get">`, locationHeader),
-			"if the address is an archive, name its format, as in archive=zip; if it leads to a sign-in page, give credentials")
+			fault.MaybeHidden(getter.Errorf(getter.ErrNotFound, `the server named no source: its answer has no %s header and no <meta name="terraform-get">`, locationHeader)),
+			"if the address is an archive, name its format, as in archive=zip; if it leads to a sign-in page, give credentials that have access")
 	}
 	return t.parseLocation(address, resp.Request.URL)
 }
@@ -67,13 +67,20 @@ func (t *transfer) parseLocation(address string, base *url.URL) (source.Source, 
 		}
 		address = "http::" + u.String()
 	}
+	// No error quotes the address or any part of it, since it may be a credential.
 	next, err := source.Parse(address)
 	if err != nil {
-		return source.Source{}, fmt.Errorf("the source that the server named: %w", err)
+		return source.Source{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the source that the server named is not a valid address"),
+			"it is not shown, since it may hold a secret; ask the server's operator to check its "+locationHeader)
 	}
 	if next.IsLocal() || checksum.NamesLocalList(next) {
-		return source.Source{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the server named %s, which leads to a local path", next),
+		return source.Source{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the server named a source that leads to a local path"),
 			"a server may name only remote sources; if you do want that path, give it as the source")
+	}
+	if next.IsTerragrunt() {
+		// Terragrunt's token goes to any host, so only the user may choose that host.
+		// The normal form names the same module without asking for the token.
+		return source.Parse(next.String())
 	}
 	return next, nil
 }

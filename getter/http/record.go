@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"net/http"
 	"os"
@@ -95,15 +96,24 @@ func hexSum(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// name tells the source from every other one. Concealed sources of one host all
+// print alike, and a plain hash would let a guess at their URL be checked.
+func (t *transfer) name() string {
+	if t.src.IsConcealed() {
+		return fmt.Sprint(t.src, " ", maphash.String(t.getter.seed, t.src.URL().String()))
+	}
+	return t.src.String()
+}
+
 func (t *transfer) path(extension string) string {
-	return filepath.Join(t.env.Dir, recordFormat+"-"+hexSum([]byte(t.src.String()))[:32]+extension)
+	return filepath.Join(t.env.Dir, recordFormat+"-"+hexSum([]byte(t.name()))[:32]+extension)
 }
 
 func (t *transfer) recordPath() string { return t.path(".record") }
 func (t *transfer) partPath() string   { return t.path(".part") }
 
 func (t *transfer) key() string {
-	return hexSum([]byte(t.src.String() + "\n" + t.spec.Checksum.String() + "\n" + t.spec.Filename))
+	return hexSum([]byte(t.name() + "\n" + t.spec.Checksum.String() + "\n" + t.spec.Filename))
 }
 
 // recall returns the source's record, or the zero one if it is absent or damaged.

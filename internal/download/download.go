@@ -41,7 +41,20 @@ type Spec struct {
 
 // Parse reads src's parameters. It does no I/O.
 func Parse(src source.Source, mode getter.Mode) (Spec, error) {
+	spec, err := parse(src, mode)
+	if err != nil && src.IsConcealed() {
+		return Spec{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "archive=, filename= or checksum= is not valid in the address that a server named"),
+			"it is not shown, since it may hold a secret; ask the server's operator to check it")
+	}
+	return spec, err
+}
+
+func parse(src source.Source, mode getter.Mode) (Spec, error) {
 	spec := Spec{src: src, mode: mode}
+	if src.IsArchiveURL() {
+		spec.Format = archive.Any
+		return spec, nil
+	}
 	_, spec.Name = path.Split(slashPath(src))
 	var err error
 	if spec.Format, err = archive.Detect(spec.Name, src.Param("archive")); err != nil {
@@ -56,6 +69,9 @@ func Parse(src source.Source, mode getter.Mode) (Spec, error) {
 	}
 	if list, ok := checksum.ListAddress(src); ok {
 		spec.list, err = checksum.ParseList(src, list)
+		if src.IsConcealed() {
+			spec.list = spec.list.Concealed()
+		}
 	} else if text := src.Param("checksum"); text != "" {
 		spec.Checksum, err = checksum.Parse(text)
 	}
@@ -70,6 +86,9 @@ func namesFile(name string) bool {
 // URL returns the source's URL, with its secrets, but without the parameters
 // that are meant for us. The rest of the query keeps its bytes and order.
 func (s Spec) URL() *url.URL {
+	if s.src.IsArchiveURL() {
+		return s.src.URL()
+	}
 	if s.Filename != "" {
 		return ListURL(s.src.WithParam("filename", ""))
 	}
@@ -176,7 +195,14 @@ func (s Spec) check(env getter.Env, size int64) error {
 	return archive.CheckLength(env, s.Format, size)
 }
 
-func (s Spec) label() string { return cmp.Or(s.Name, "the download") }
+// label names the file in messages. A single compressed file also takes the name
+// of its content from it, so that one cannot be withheld.
+func (s Spec) label() string {
+	if s.Name == "" || s.src.IsConcealed() && !s.Format.Single() {
+		return "the download"
+	}
+	return s.Name
+}
 
 // nameInTree returns the name of a file that cannot keep its own, or "". Any
 // will do for a caller who wants just the one file.

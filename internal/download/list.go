@@ -32,6 +32,9 @@ func (s *Spec) LoadList(ctx context.Context, env getter.Env, own Opener) error {
 	data, err := s.readList(ctx, env, own)
 	if err == nil {
 		s.Checksum, err = checksum.Find(data, s.pathsInList()...)
+		if err != nil && s.src.IsConcealed() { // The error names the file.
+			err = getter.Errorf(getter.ErrIntegrity, "it does not give one checksum for the download")
+		}
 		if err != nil && archive.IsWebPage(data[:min(len(data), 512)]) {
 			err = getter.WithHint(getter.Errorf(getter.ErrIntegrity, "it is a web page (HTML), not a checksum list"),
 				"it may be a sign-in page or a preview; give credentials, or use the address of the raw file")

@@ -11,6 +11,9 @@ import (
 // Warnings names the parameters that do not do what their writer must expect.
 // They are no errors, because go-getter takes such addresses.
 func (s Spec) Warnings() []string {
+	if s.src.IsConcealed() {
+		return nil // The user did not write the address, and any name in it may be a secret.
+	}
 	known := []string{"archive", "checksum", "filename"}
 	if s.src.Getter() == "s3" {
 		known = append(known, "region", "version", "aws_profile", "aws_access_key_id", "aws_access_key_secret", "aws_access_token")

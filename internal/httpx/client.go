@@ -62,7 +62,7 @@ func NewClient(env getter.Env) *http.Client {
 }
 
 // roots returns the system's authorities and those in file. Go by itself reads
-// SSL_CERT_FILE on Unix alone, not on macOS, and ignores one that is unusable.
+// SSL_CERT_FILE on Unix alone, not on macOS, and does not tell if it is unusable.
 func roots(file string) (*x509.CertPool, error) {
 	data, err := os.ReadFile(file) // The user names it.
 	if err != nil {

@@ -166,3 +166,10 @@ func TestRetryAfter(t *testing.T) {
 		}
 	}
 }
+
+func TestUnusableCertificateFileStopsNothingElse(t *testing.T) {
+	t.Setenv("SSL_CERT_FILE", "absent.pem")
+	// This port does not speak TLS, which only a request that was sent can find out.
+	address := "https://" + serve(t, testserver.Options{}).Host
+	expect(t, get(t, getter.Env{}, address), false, "does not speak TLS")
+}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/fault"
 )
 
 func transient(err error) error { return &getter.TransientError{Err: err} }
@@ -36,7 +37,9 @@ func Check(resp *http.Response) error {
 		return proxyAuthError()
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
 		return getter.Errorf(getter.ErrAuth, "%s", text)
-	case code == http.StatusNotFound, code == http.StatusGone:
+	case code == http.StatusNotFound:
+		return fault.MaybeHidden(getter.Errorf(getter.ErrNotFound, "%s", text))
+	case code == http.StatusGone:
 		return getter.Errorf(getter.ErrNotFound, "%s", text)
 	case code == http.StatusRequestTimeout, code == http.StatusTooEarly, code == http.StatusTooManyRequests,
 		code/100 == 5 && code != http.StatusNotImplemented && code != http.StatusHTTPVersionNotSupported:
@@ -99,13 +102,15 @@ func Classify(err error) error {
 	case fromNetwork && operation.Op == "dial":
 		return transient(getter.WithHint(err, "check the host and port, and whether this network needs HTTPS_PROXY"))
 	// net/http has no types for the rest. Of a refused CONNECT it keeps only the
-	// status text, and it quotes a bad Location whole.
+	// status text, and it quotes a bad Location or header line whole.
 	case text == http.StatusText(http.StatusProxyAuthRequired):
 		return proxyAuthError()
 	case text == http.StatusText(http.StatusForbidden):
 		return getter.WithHint(getter.Errorf(getter.ErrAuth, "the proxy answered 403 Forbidden"), "ask for the host to be allowed, or list it in NO_PROXY")
 	case strings.HasPrefix(text, "failed to parse Location"):
 		return errors.New("the server redirected to an address that is not valid")
+	case strings.Contains(text, "malformed MIME header"):
+		return transient(errors.New("the server's answer has a header that is not valid"))
 	case strings.HasPrefix(text, "unsupported protocol scheme"), strings.HasPrefix(text, "net/http: invalid header"), fromRequest && request.Op == "parse":
 		return getter.Errorf(getter.ErrInvalid, "%w", err)
 	case fromRequest && errors.Is(err, io.EOF):

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/fault"
 )
 
 // Get requests u with the given headers. Unless they hold an Authorization, it
@@ -53,10 +54,10 @@ func CheckLogin(resp *http.Response) error {
 	}
 	sent := resp.Request.Header.Get("Authorization") != ""
 	switch denied := errors.Is(err, getter.ErrAuth) && resp.StatusCode != http.StatusProxyAuthRequired; {
-	case errors.Is(err, getter.ErrNotFound) && !sent:
-		return getter.WithHint(err, "check the address; some servers also answer so when credentials are missing")
-	case errors.Is(err, getter.ErrNotFound):
-		return getter.WithHint(err, "check the address, and that these credentials may read it")
+	case errors.Is(err, fault.ErrMaybeHidden) && !sent:
+		return getter.WithHint(err, "check the address; some servers also answer so when credentials are missing, and access needs them")
+	case errors.Is(err, fault.ErrMaybeHidden):
+		return getter.WithHint(err, "check the address, and that these credentials have access to it")
 	case !denied:
 		return err
 	case sent:

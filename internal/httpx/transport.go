@@ -2,6 +2,7 @@ package httpx
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -23,13 +24,10 @@ type transport struct {
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	next := t.plain
+	var rootsErr error
 	if req.URL.Scheme == "https" {
-		if err := t.loadRoots(); err != nil {
-			if req.Body != nil {
-				_ = req.Body.Close()
-			}
-			return nil, err
-		}
+		// Like other Go programs, go on with the system's authorities alone.
+		rootsErr = t.loadRoots()
 		next = t.secure
 	}
 	ctx, cancel := context.WithCancel(req.Context())
@@ -47,6 +45,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	dog.timer.Stop()
 	if err != nil {
 		cancel()
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted && rootsErr != nil {
+			return nil, fmt.Errorf("%w, and %w", err, rootsErr)
+		}
 		return nil, dog.explain(err)
 	}
 	resp.Body = &body{resp.Body, dog}
