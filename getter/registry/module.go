@@ -1,35 +1,91 @@
 package registry
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/hashicorp/go-version"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/source"
 )
 
-// A module is one NAMESPACE/NAME/SYSTEM of a registry.
+// maxLookups is how many versions of one module are located at once.
+const maxLookups = 4
+
+// A module is one NAMESPACE/NAME/SYSTEM of a registry, for the length of one call.
 type module struct {
 	*service
 	client *http.Client
 	path   string
+	// versions asks the registry at most once.
+	versions func() ([]string, error)
 }
 
-func (m *module) versions(ctx context.Context) ([]string, error) {
+func newModule(ctx context.Context, service *service, client *http.Client, path string) *module {
+	m := &module{service: service, client: client, path: strings.Trim(path, "/")}
+	m.versions = sync.OnceValues(func() ([]string, error) { return m.listVersions(ctx) })
+	return m
+}
+
+// resolve gives each query a version and a location, or an error.
+func (m *module) resolve(ctx context.Context, queries []*getter.Query) {
+	byVersion := map[string][]*getter.Query{}
+	for _, query := range queries {
+		if query.Version == "" {
+			query.Version, query.Err = m.choose(query.Source)
+		}
+		if query.Err == nil {
+			byVersion[query.Version] = append(byVersion[query.Version], query)
+		}
+	}
+	parallel.Each(maxLookups, slices.Collect(maps.Keys(byVersion)), func(version string) {
+		location, err := m.location(ctx, version)
+		for _, query := range byVersion[version] {
+			query.Redirect, query.Err = location, m.withProblems(err)
+		}
+	})
+}
+
+// choose returns the version that src's constraint prefers.
+func (m *module) choose(src source.Source) (string, error) {
+	wanted, err := constraintOf(src)
+	if err != nil {
+		return "", err
+	}
+	versions, err := m.versions()
+	if err != nil {
+		return "", m.withProblems(err)
+	}
+	return wanted.choose(versions)
+}
+
+// notFound rewords the registry's 404 or 410. Registries also answer 404 to a
+// token that has no access, so that one keeps its mark and gets a hint.
+func (m *module) notFound(answer error, what string) error {
+	err := getter.Errorf(getter.ErrNotFound, "%s has no %s", m.host, what)
+	if !errors.Is(answer, fault.ErrMaybeHidden) {
+		return err
+	}
+	hint := "registries also answer so without access; if the module is private, " + m.tokenHint()
+	if isPublic := m.base.Host == TerraformHost || m.base.Host == OpenTofuHost; isPublic {
+		hint = "check the spelling; access to a private module needs its registry's host in the address"
+	}
+	return getter.WithHint(fault.MaybeHidden(err), hint)
+}
+
+func (m *module) listVersions(ctx context.Context) ([]string, error) {
 	got, err := m.get(ctx, m.client, m.base.JoinPath(m.path, "versions"))
 	if errors.Is(err, getter.ErrNotFound) {
-		err = getter.Errorf(getter.ErrNotFound, "%s has no module %s", m.host, strings.Trim(m.path, "/"))
-		if m.token == "" && m.host != TerraformHost && m.host != OpenTofuHost {
-			err = getter.WithHint(err, "if the module is private, "+m.tokenHint())
-		}
+		err = m.notFound(err, "module "+m.path)
 	}
 	if err != nil {
 		return nil, err
@@ -56,59 +112,34 @@ func (m *module) versions(ctx context.Context) ([]string, error) {
 }
 
 // location asks where a version is kept.
-func (m *module) location(ctx context.Context, chosen string) (_ source.Source, warnings []string, _ error) {
+func (m *module) location(ctx context.Context, chosen string) (source.Source, error) {
 	// The version may come from a lock file, and becomes part of a URL.
-	if _, err := version.NewVersion(chosen); err != nil {
-		return source.Source{}, nil, getter.Errorf(getter.ErrInvalid, "%.80q is not a version", chosen)
+	parsed, err := version.NewVersion(chosen)
+	if err != nil {
+		return source.Source{}, getter.Errorf(getter.ErrInvalid, "%.80q is not a version", chosen)
 	}
 	endpoint := m.base.JoinPath(m.path, chosen, "download")
 	got, err := m.get(ctx, m.client, endpoint)
 	if errors.Is(err, getter.ErrNotFound) {
-		err = getter.Errorf(getter.ErrNotFound, "%s has no version %s of %s", m.host, chosen, strings.Trim(m.path, "/"))
-	}
-	if err != nil {
-		return source.Source{}, nil, err
-	}
-
-	var answer struct {
-		Location   string `json:"location"`
-		WantsToken bool   `json:"use_registry_credentials"`
-	}
-	// Beside the header, a registry may send any body at all.
-	header := got.header.Get("X-Terraform-Get")
-	if err := decode(got.body, &answer); err != nil && header == "" && len(bytes.TrimSpace(got.body)) > 0 {
-		return source.Source{}, nil, fmt.Errorf("locating version %s: %w", chosen, err)
-	}
-	if answer.WantsToken && m.token != "" {
-		warnings = append(warnings, "the registry asks for its token to be sent with the download, which modfetch never does")
-	}
-	location, err := parseLocation(endpoint, cmp.Or(answer.Location, header))
-	if err != nil {
-		return source.Source{}, nil, fmt.Errorf("locating version %s: %w", chosen, err)
-	}
-	return location, warnings, nil
-}
-
-func parseLocation(endpoint *url.URL, text string) (source.Source, error) {
-	if text == "" {
-		return source.Source{}, errors.New("the registry's answer names no location")
-	}
-	if strings.HasPrefix(text, "/") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") {
-		absolute, err := endpoint.Parse(text)
-		if err != nil {
-			// The parser's error would quote the location, which may be signed.
-			return source.Source{}, errors.New("the registry's location is not a valid relative URL")
+		what := "version " + chosen + " of " + m.path
+		if errors.Is(err, fault.ErrMaybeHidden) && m.isUnlisted(parsed) {
+			return source.Source{}, getter.Errorf(getter.ErrNotFound, "%s has no %s", m.host, what)
 		}
-		text = absolute.String()
+		err = m.notFound(err, what)
 	}
-	location, err := source.Parse(text)
-	switch {
-	case err != nil:
-		return source.Source{}, getter.Errorf(getter.ErrIntegrity, "the registry's location is not an address: %s", err.Error())
-	case location.IsLocal():
-		return source.Source{}, getter.Errorf(getter.ErrIntegrity, "the registry's location %s is on this machine, which a remote may not name", location)
-	case location.Getter() == "registry":
-		return source.Source{}, getter.Errorf(getter.ErrIntegrity, "the registry's location %s is another registry address", location)
+	if err != nil {
+		return source.Source{}, err
+	}
+	location, err := m.readLocation(endpoint, got)
+	if err != nil {
+		return source.Source{}, fmt.Errorf("locating version %s: %w", chosen, err)
 	}
 	return location, nil
+}
+
+// isUnlisted reports whether the registry shows this token other versions of the
+// module, but not that one. Then the version is gone, and not merely hidden.
+func (m *module) isUnlisted(wanted *version.Version) bool {
+	versions, err := m.versions()
+	return err == nil && len(versions) > 0 && !slices.ContainsFunc(newestFirst(versions), wanted.Equal)
 }

@@ -6,20 +6,21 @@
 // so a client needs the getters of those locations too, usually git and http.
 //
 // Tokens and host blocks come from where the two tools look for them. A token
-// is sent to its registry and never to a location, and a location is never a
-// local path.
+// goes to its registry, and to a location only if the registry asks for that. A
+// location is never a local path.
 package registry
 
 import (
 	"cmp"
 	"context"
-	"maps"
+	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/cliconfig"
 	"github.com/modfetch/modfetch/internal/httpx"
-	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -29,8 +30,9 @@ const (
 	OpenTofuHost  = "registry.opentofu.org"
 )
 
-// maxLookups is how many versions of one module are located at once.
-const maxLookups = 4
+// warningInterval lets one run report a problem once, and a program that runs for
+// long report it again.
+const warningInterval = time.Hour
 
 // Options configure a [Getter]. Every zero value is a sound default.
 type Options struct {
@@ -38,7 +40,8 @@ type Options struct {
 	// [TerraformHost].
 	DefaultHost string
 	// ConfigFiles are CLI configuration files to read instead of the user's.
-	// A later file wins.
+	// A later file wins. Unlike one of the user's, a file here that cannot be
+	// read or parsed is an error.
 	ConfigFiles []string
 	// Tokens maps host names to tokens, and wins over every other supplier.
 	Tokens map[string]string
@@ -49,14 +52,16 @@ type Getter struct {
 	options Options
 
 	mu       sync.Mutex
-	services map[string]*cachedService
+	services map[serviceKey]*cachedService
+	// warned holds when each problem of the configuration was last reported.
+	warned map[string]time.Time
 }
 
 var _ getter.Registry = (*Getter)(nil)
 
 // New returns a registry getter. It does no I/O.
 func New(options Options) *Getter {
-	return &Getter{options: options, services: map[string]*cachedService{}}
+	return &Getter{options: options, services: map[serviceKey]*cachedService{}, warned: map[string]time.Time{}}
 }
 
 // Best returns the newest of versions that src's constraint admits, or "". A
@@ -77,50 +82,60 @@ func (*Getter) Check(src source.Source, _ getter.Mode) error {
 
 // Resolve sets each query's Version and Redirect.
 func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
-	constraints := map[*getter.Query]constraint{}
-	var sound []*getter.Query
+	// The queries of one call are all about one module, but they may reach it
+	// through different configurations.
+	byService := map[serviceKey][]*getter.Query{}
 	for _, query := range queries {
-		if constraints[query], query.Err = constraintOf(query.Source); query.Err == nil {
-			sound = append(sound, query)
+		if _, query.Err = constraintOf(query.Source); query.Err == nil {
+			key := g.serviceKeyOf(query)
+			byService[key] = append(byService[key], query)
 		}
 	}
-	if len(sound) == 0 {
-		return nil
-	}
-
-	// The queries of one call are all about one module.
-	address := sound[0].Source.URL()
 	client := httpx.NewClient(env)
 	defer client.CloseIdleConnections()
-	service, err := g.service(ctx, client, cmp.Or(address.Host, g.options.DefaultHost, TerraformHost))
-	if err != nil {
-		return err
-	}
-	mod := &module{service: service, client: client, path: address.Path}
-
-	listed := sync.OnceValues(func() ([]string, error) { return mod.versions(ctx) })
-	byVersion := map[string][]*getter.Query{}
-	for _, query := range sound {
-		if query.Version == "" {
-			versions, err := listed()
-			if err != nil {
-				return err
+	for key, queries := range byService {
+		service, err := g.service(ctx, client, key)
+		if err != nil {
+			for _, query := range queries {
+				query.Err = err
 			}
-			if query.Version, query.Err = constraints[query].choose(versions); query.Err != nil {
-				continue
-			}
+			continue
 		}
-		byVersion[query.Version] = append(byVersion[query.Version], query)
+		mod := newModule(ctx, service, client, queries[0].Source.URL().Path)
+		mod.resolve(ctx, queries)
+		g.warnOnce(queries, service.problems)
 	}
-
-	parallel.Each(maxLookups, slices.Collect(maps.Keys(byVersion)), func(version string) {
-		location, warnings, err := mod.location(ctx, version)
-		for _, query := range byVersion[version] {
-			query.Redirect, query.Err = location, err
-			query.Warnings = append(query.Warnings, warnings...)
-		}
-	})
 	return nil
+}
+
+func (g *Getter) serviceKeyOf(query *getter.Query) serviceKey {
+	host := query.Source.URL().Host
+	if host == "" && query.Source.IsTerragrunt() {
+		host = os.Getenv(terragruntHostVariable)
+	}
+	return serviceKey{
+		host:       cliconfig.CanonicalHost(cmp.Or(host, g.options.DefaultHost, TerraformHost)),
+		tool:       cliconfig.Tool(query.Tool),
+		terragrunt: query.Source.IsTerragrunt(),
+	}
+}
+
+// warnOnce reports each problem that is new, on one query that succeeded. The
+// errors of the others name the problems anyway.
+func (g *Getter) warnOnce(queries []*getter.Query, problems []error) {
+	at := slices.IndexFunc(queries, func(query *getter.Query) bool { return query.Err == nil })
+	if at < 0 {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, problem := range problems {
+		warning := problem.Error() + "; continuing without it"
+		if time.Since(g.warned[warning]) > warningInterval {
+			g.warned[warning] = time.Now()
+			queries[at].Warnings = append(queries[at].Warnings, warning)
+		}
+	}
 }
 
 // Fetch always fails: Resolve redirects every source to another getter.

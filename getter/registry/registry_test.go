@@ -160,7 +160,7 @@ func TestGivenVersionIsKept(t *testing.T) {
 	gone := &getter.Query{Source: parse(t, module, "~> 1.1"), Version: "1.1.0"}
 	odd := &getter.Query{Source: parse(t, module, ""), Version: "../../x"}
 	resolveAll(t, registry.New(registry.Options{}), kept, gone, odd)
-	if kept.Err != nil || kept.Redirect.Param("ref") != "v1.0.0" || len(reg.Requests()) != 2 {
+	if kept.Err != nil || kept.Redirect.Param("ref") != "v1.0.0" || len(reg.Requests()) != 3 {
 		t.Errorf("got %v, %v after %v", kept.Redirect, kept.Err, reg.Requests())
 	}
 	wantError(t, gone.Err, getter.ErrNotFound, "no version 1.1.0")

@@ -8,13 +8,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/net/idna"
-
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
 )
 
@@ -28,11 +27,23 @@ const (
 	serviceLifetime = time.Minute
 )
 
+// A serviceKey holds all that decides how a registry is reached.
+type serviceKey struct {
+	host string
+	tool cliconfig.Tool
+	// terragrunt is set for addresses that were written with tfr://.
+	terragrunt bool
+}
+
 // A service is the module API of one host.
 type service struct {
-	host  string
+	serviceKey
 	base  *url.URL
 	token string
+	// emptyVariable is the TF_TOKEN_ variable that left token empty, if one did.
+	emptyVariable string
+	// problems are the parts of the configuration that had to be done without.
+	problems []error
 }
 
 type cachedService struct {
@@ -41,21 +52,20 @@ type cachedService struct {
 	found   time.Time
 }
 
-// service finds host's API and token. Concurrent calls share one discovery.
-func (g *Getter) service(ctx context.Context, client *http.Client, host string) (*service, error) {
-	host = canonicalHost(host)
+// service finds a host's API and token. Concurrent calls share one discovery.
+func (g *Getter) service(ctx context.Context, client *http.Client, key serviceKey) (*service, error) {
 	g.mu.Lock()
-	cached := g.services[host]
+	cached := g.services[key]
 	if cached == nil {
 		cached = &cachedService{}
-		g.services[host] = cached
+		g.services[key] = cached
 	}
 	g.mu.Unlock()
 
 	cached.mu.Lock()
 	defer cached.mu.Unlock()
 	if cached.service == nil || time.Since(cached.found) > serviceLifetime {
-		found, err := g.findService(ctx, client, host)
+		found, err := g.findService(ctx, client, key)
 		if err != nil {
 			return nil, err
 		}
@@ -64,41 +74,58 @@ func (g *Getter) service(ctx context.Context, client *http.Client, host string) 
 	return cached.service, nil
 }
 
-func (g *Getter) findService(ctx context.Context, client *http.Client, host string) (*service, error) {
-	config, err := loadConfig(g.options.ConfigFiles)
+func (g *Getter) findService(ctx context.Context, client *http.Client, key serviceKey) (*service, error) {
+	config, err := g.loadConfig(key.tool)
 	if err != nil {
 		return nil, err
 	}
-	s := &service{host: host}
-	if s.token, err = findToken(ctx, host, g.options.Tokens, config); err != nil {
+	s := &service{serviceKey: key, problems: config.Problems}
+	if err := s.findToken(ctx, g.options.Tokens, config); err != nil {
 		return nil, err
 	}
+	if err := s.findBase(ctx, client, config); err != nil {
+		return nil, s.withProblems(err)
+	}
+	return s, nil
+}
 
-	document := &url.URL{Scheme: "https", Host: host, Path: "/.well-known/terraform.json"}
-	location, configured := config.services[host]
+// loadConfig fails only for files that the calling program chose.
+func (g *Getter) loadConfig(tool cliconfig.Tool) (*cliconfig.Config, error) {
+	if len(g.options.ConfigFiles) == 0 {
+		return cliconfig.Load(tool), nil
+	}
+	config := cliconfig.LoadFiles(tool, g.options.ConfigFiles)
+	return config, errors.Join(config.Problems...)
+}
+
+// findBase takes the service's address from a host block, or else asks the host.
+func (s *service) findBase(ctx context.Context, client *http.Client, config *cliconfig.Config) (err error) {
+	document := &url.URL{Scheme: "https", Host: s.host, Path: "/.well-known/terraform.json"}
+	location, configured := config.ModuleServices[s.host]
 	if !configured {
 		if location, document, err = s.discover(ctx, client, document); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if location == "" {
-		err := getter.Errorf(getter.ErrNotFound, "%s is not a module registry: it offers no %q service", host, serviceID)
+		// This says nothing about any module, so it must not pass for a removed one.
+		err := fault.MaybeHidden(getter.Errorf(getter.ErrNotFound, "%s is not a module registry: it offers no %q service", s.host, serviceID))
 		if configured {
-			return nil, getter.WithHint(err, "a host block in the CLI configuration replaces discovery, so it must list that service")
+			return getter.WithHint(err, "a host block in the CLI configuration replaces discovery, so it must list that service")
 		}
-		return nil, getter.WithHint(err, "if the address is a git repository, write it as git::https://"+host+"/…")
+		return getter.WithHint(err, "if the address is a git repository, write it as git::https://"+s.host+"/…; if it is a private registry, check your access to it")
 	}
 
 	s.base, err = document.Parse(location)
 	switch {
 	case err != nil || s.base.Scheme != "https" && s.base.Scheme != "http" || s.base.User != nil:
-		return nil, getter.Errorf(getter.ErrInvalid, "the %q service of %s is not an HTTP address without credentials", serviceID, host)
+		return getter.Errorf(getter.ErrInvalid, "the %q service of %s is not an HTTP address without credentials", serviceID, s.host)
 	case s.base.Scheme == "http" && s.token != "" && !configured:
-		return nil, getter.WithHint(
-			getter.Errorf(getter.ErrAuth, "%s names a plain HTTP address for its modules, which would expose its token", host),
+		return getter.WithHint(
+			getter.Errorf(getter.ErrAuth, "%s names a plain HTTP address for its modules, which would expose its token", s.host),
 			"to allow that, name the address in a host block of the CLI configuration")
 	}
-	return s, nil
+	return nil
 }
 
 // discover returns the service's location, or "", and the URL that it is
@@ -160,33 +187,9 @@ func (s *service) get(ctx context.Context, client *http.Client, target *url.URL)
 	return reply{resp.Request.URL, resp.Header, body}, nil
 }
 
-func (s *service) tokenHint() string {
-	if s.token != "" {
-		return "the token for " + s.host + " may have expired, or may not cover this module"
-	}
-	hint := "log in with `terraform login " + s.host + "` or `tofu login " + s.host + "`"
-	if !strings.Contains(s.host, ":") {
-		hint += ", or set " + tokenPrefix + strings.NewReplacer(".", "_", "-", "__").Replace(s.host)
-	}
-	return hint
-}
-
 func decode[T any](body []byte, into *T) error {
 	if err := json.Unmarshal(body, into); err != nil {
 		return fmt.Errorf("the answer is not the JSON of the registry protocol: %w", err)
 	}
 	return nil
-}
-
-// canonicalHost makes the spellings of one host equal: lower case, Punycode,
-// and no default port.
-func canonicalHost(host string) string {
-	name, port, hasPort := strings.Cut(strings.TrimSuffix(strings.ToLower(host), ":443"), ":")
-	if ascii, err := idna.Lookup.ToASCII(name); err == nil {
-		name = ascii
-	}
-	if hasPort {
-		return name + ":" + port
-	}
-	return name
 }

@@ -2,113 +2,105 @@ package registry
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/cliconfig"
 )
 
-const tokenPrefix = "TF_TOKEN_"
+const (
+	tokenPrefix             = "TF_TOKEN_"
+	terragruntTokenVariable = "TG_TF_REGISTRY_TOKEN"
+	terragruntHostVariable  = "TG_TF_DEFAULT_REGISTRY_HOST"
+)
 
-// findToken returns host's token, or "". After the caller's own, the order is
-// the tools': the environment, credentials blocks, the credentials helper.
-func findToken(ctx context.Context, host string, given map[string]string, config *cliConfig) (string, error) {
-	token := environmentToken(host)
-	for name, value := range given {
-		if canonicalHost(name) == host {
-			token = value
-		}
-	}
-	if token == "" {
-		token = config.tokens[host]
-	}
-	if token == "" && config.helper.name != "" {
+// findToken sets the service's token, if there is one.
+func (s *service) findToken(ctx context.Context, given map[string]string, config *cliconfig.Config) error {
+	token, found := s.storedToken(given, config)
+	if !found && config.Helper != nil {
 		var err error
-		if token, err = config.helper.token(ctx, host); err != nil {
-			return "", err
+		if token, err = config.Helper.Token(ctx, s.host); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			// The tools carry on too, since the module may be public.
+			s.problems = append(s.problems, err)
 		}
 	}
-	token = strings.TrimSpace(token)
-	if !httpguts.ValidHeaderFieldValue(token) {
-		return "", getter.Errorf(getter.ErrInvalid, "the token for %s holds a line break or another control character", host)
+	s.token = strings.TrimSpace(token)
+	if !httpguts.ValidHeaderFieldValue(s.token) {
+		return getter.Errorf(getter.ErrInvalid, "the token for %s holds a line break or another control character", s.host)
 	}
-	return token, nil
+	return nil
 }
 
-// environmentToken reads TF_TOKEN_<host>, where "_" stands for a dot and "__"
-// for a dash.
-func environmentToken(host string) string {
+// storedToken looks where no program has to run. After the caller's own tokens,
+// the order is that of the tools and of Terragrunt.
+func (s *service) storedToken(given map[string]string, config *cliconfig.Config) (token string, found bool) {
+	for host, token := range given {
+		if cliconfig.CanonicalHost(host) == s.host && token != "" {
+			return token, true
+		}
+	}
+	// Both tools stop at a variable or a block even if it holds no token.
+	stopsAtEmpty := s.tool == cliconfig.Terraform || s.tool == cliconfig.OpenTofu
+	switch variable, token := environmentToken(s.host); {
+	case token != "":
+		return token, true
+	case variable != "" && stopsAtEmpty:
+		s.emptyVariable = variable
+		return "", true
+	}
+	if token, ok := config.Tokens[s.host]; token != "" || ok && stopsAtEmpty {
+		return token, true
+	}
+	if token := os.Getenv(terragruntTokenVariable); token != "" && s.terragrunt {
+		return token, true
+	}
+	return "", false
+}
+
+// environmentToken returns the name and value of TF_TOKEN_<host>, where "_"
+// stands for a dot and "__" for a dash. The name is "" if there is none.
+func environmentToken(host string) (variable, token string) {
 	spelling := strings.NewReplacer("__", "-", "_", ".")
-	token := ""
-	for _, variable := range os.Environ() {
-		name, value, _ := strings.Cut(variable, "=")
-		if name, ok := strings.CutPrefix(name, tokenPrefix); ok && canonicalHost(spelling.Replace(name)) == host {
-			token = value
+	for _, setting := range os.Environ() {
+		name, value, _ := strings.Cut(setting, "=")
+		if rest, ok := strings.CutPrefix(name, tokenPrefix); ok && cliconfig.CanonicalHost(spelling.Replace(rest)) == host {
+			variable, token = name, value
 		}
 	}
-	return token
+	return variable, token
 }
 
-// A helper is a credentials_helper block: a program that prints tokens.
-type helper struct {
-	name string
-	args []string
+func (s *service) tokenHint() string {
+	switch {
+	case s.token != "":
+		return "the token for " + s.host + " may have expired, or may not cover this module"
+	case s.emptyVariable != "":
+		return s.emptyVariable + " is set but empty, which hides any other token; set it or unset it"
+	}
+	hint := "log in with `terraform login " + s.host + "` or `tofu login " + s.host + "`"
+	if s.terragrunt {
+		return hint + ", or set " + terragruntTokenVariable
+	}
+	if !strings.Contains(s.host, ":") {
+		hint += ", or set " + tokenPrefix + strings.NewReplacer(".", "_", "-", "__").Replace(s.host)
+	}
+	return hint
 }
 
-func (h helper) token(ctx context.Context, host string) (string, error) {
-	program := h.find()
-	if program == "" {
-		// The tools too carry on without a helper that is not installed.
-		return "", nil
+// withProblems names what was wrong with the configuration again, if it may be
+// why a request failed: a file that was left out may hold a token or a host block.
+func (s *service) withProblems(err error) error {
+	if errors.Is(err, getter.ErrInvalid) {
+		return err
 	}
-	cmd := exec.CommandContext(ctx, program, append(slices.Clone(h.args), "get", host)...)
-	cmd.WaitDelay = time.Second
-	// Neither stream is quoted in an error, since either may hold a token.
-	output, err := cmd.Output()
-	if ctx.Err() != nil {
-		return "", ctx.Err()
+	for _, problem := range s.problems {
+		err = getter.WithHint(err, "this may be the cause: "+problem.Error())
 	}
-	if err != nil {
-		return "", getter.WithHint(
-			getter.Errorf(getter.ErrAuth, "the credentials helper %q failed for %s: %w", h.name, host, err),
-			"run "+program+" by hand to see its message")
-	}
-	var credentials struct {
-		Token string `json:"token"`
-	}
-	if json.Unmarshal(output, &credentials) != nil {
-		return "", getter.Errorf(getter.ErrAuth, "the credentials helper %q did not print a JSON object for %s", h.name, host)
-	}
-	return credentials.Token, nil
-}
-
-// find returns the helper's program in the user's plugin directories, or "".
-func (h helper) find() string {
-	var dirs []string
-	if dir, ok := userPath(".terraform.d", "terraform.d"); ok {
-		dirs = append(dirs, filepath.Join(dir, "plugins"))
-	}
-	if xdg := os.Getenv("XDG_DATA_HOME"); xdg != "" {
-		dirs = append(dirs, filepath.Join(xdg, "opentofu", "plugins"))
-	}
-	for _, plugins := range dirs {
-		for _, dir := range []string{plugins, filepath.Join(plugins, runtime.GOOS+"_"+runtime.GOARCH)} {
-			entries, _ := os.ReadDir(dir) // Most users have no such directory.
-			for _, entry := range slices.Backward(entries) {
-				name, _, _ := strings.Cut(strings.TrimSuffix(entry.Name(), ".exe"), "_v")
-				if name == "terraform-credentials-"+h.name {
-					return filepath.Join(dir, entry.Name())
-				}
-			}
-		}
-	}
-	return ""
+	return err
 }

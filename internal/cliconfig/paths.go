@@ -1,0 +1,123 @@
+package cliconfig
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// A Tool is the program whose configuration is read. Any other value than the
+// constants stands for both programs.
+type Tool string
+
+// The tools.
+const (
+	Terraform Tool = "terraform"
+	OpenTofu  Tool = "tofu"
+)
+
+// namedFile returns the file that the environment names in place of all others.
+func namedFile() string {
+	if name := os.Getenv("TF_CLI_CONFIG_FILE"); name != "" {
+		return name
+	}
+	return os.Getenv("TERRAFORM_CONFIG")
+}
+
+// userPaths holds the places where the tools look. A place that cannot be known,
+// for lack of a home directory or a variable, is "".
+type userPaths struct {
+	terraformRC, tofuRC, configDir string
+	// Only OpenTofu knows these.
+	xdgRC, xdgConfigDir, xdgDataDir string
+}
+
+func findUserPaths() userPaths {
+	if runtime.GOOS == "windows" {
+		appData := os.Getenv("APPDATA")
+		return userPaths{
+			terraformRC: under(appData, "terraform.rc"),
+			tofuRC:      under(appData, "tofu.rc"),
+			configDir:   under(appData, "terraform.d"),
+		}
+	}
+	home := homeDir()
+	xdgConfigDir := under(os.Getenv("XDG_CONFIG_HOME"), "opentofu")
+	return userPaths{
+		terraformRC:  under(home, ".terraformrc"),
+		tofuRC:       under(home, ".tofurc"),
+		configDir:    under(home, ".terraform.d"),
+		xdgRC:        under(xdgConfigDir, "tofurc"),
+		xdgConfigDir: xdgConfigDir,
+		xdgDataDir:   under(os.Getenv("XDG_DATA_HOME"), "opentofu"),
+	}
+}
+
+// homeDir falls back on the user database, as the tools do.
+func homeDir() string {
+	if home := os.Getenv("HOME"); home != "" {
+		return home
+	}
+	if current, err := user.Current(); err == nil {
+		return current.HomeDir
+	}
+	return ""
+}
+
+func under(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
+
+// configFiles lists the files that tool reads, weakest first. Some may not exist.
+func (p userPaths) configFiles(tool Tool) []string {
+	switch tool {
+	case Terraform:
+		return append([]string{p.terraformRC}, filesIn(p.configDir)...)
+	case OpenTofu:
+		mainFile := firstExisting(p.tofuRC, p.terraformRC, p.xdgRC)
+		dir := firstExisting(p.configDir, p.xdgConfigDir)
+		return append([]string{mainFile}, filesIn(dir)...)
+	}
+	return slices.Concat([]string{p.xdgRC}, filesIn(p.xdgConfigDir), []string{p.terraformRC, p.tofuRC}, filesIn(p.configDir))
+}
+
+// pluginDirs lists the directories in which tool looks for a credentials helper.
+func (p userPaths) pluginDirs(tool Tool) []string {
+	dataDirs := []string{p.configDir}
+	if tool != Terraform {
+		dataDirs = append(dataDirs, p.xdgDataDir)
+	}
+	var dirs []string
+	for _, dataDir := range dataDirs {
+		if plugins := under(dataDir, "plugins"); plugins != "" {
+			dirs = append(dirs, plugins, filepath.Join(plugins, runtime.GOOS+"_"+runtime.GOARCH))
+		}
+	}
+	return dirs
+}
+
+func firstExisting(paths ...string) string {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+func filesIn(dir string) []string {
+	var files []string
+	entries, _ := os.ReadDir(dir) // Most users have no such directory.
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ".tfrc") || strings.HasSuffix(entry.Name(), ".tfrc.json") {
+			files = append(files, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return files
+}
