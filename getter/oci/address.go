@@ -28,6 +28,10 @@ func (a address) reference() string { return cmp.Or(a.digest.String(), a.tag) }
 func parseAddress(src source.Source) (address, error) {
 	const hint = "write oci://HOST/REPOSITORY?tag=TAG or oci://HOST/REPOSITORY?digest=sha256:HEX"
 	invalid := func(hint, format string, args ...any) (address, error) {
+		if src.IsConcealed() {
+			return address{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the OCI address that a server named is not valid"),
+				"it is not shown, since it may hold a secret; ask the server's operator to check it")
+		}
 		return address{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, format, args...), hint)
 	}
 	u := src.URL()

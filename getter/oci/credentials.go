@@ -22,6 +22,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/modfetch/modfetch/internal/cliconfig"
 )
 
 // A login is the outcome of a search for credentials. Its errors quote nothing
@@ -51,11 +53,18 @@ func (g *Getter) findLogin(ctx context.Context, addr address) login {
 			return login{credential: auth.Credential{Username: user, Password: password}, origin: "the caller"}
 		}
 	}
-	files := g.opts.ConfigFiles
-	if files == nil {
-		files = defaultConfigFiles()
+	if g.opts.ConfigFiles != nil {
+		return search(ctx, cliconfig.OCI{DockerFiles: g.opts.ConfigFiles}, addr.repo.Registry, addr.repo.Repository)
 	}
-	return searchFiles(ctx, files, addr.repo.Registry, addr.repo.Repository)
+	tofu := cliconfig.Load(cliconfig.OpenTofu)
+	if tofu.OCI.DockerFiles == nil {
+		tofu.OCI.DockerFiles = defaultConfigFiles()
+	}
+	found := search(ctx, tofu.OCI, addr.repo.Registry, addr.repo.Repository)
+	if found.credential == auth.EmptyCredential && found.err == nil {
+		found.err = errors.Join(tofu.Problems...)
+	}
+	return found
 }
 
 // defaultConfigFiles lists the files that variables name, then those that
@@ -80,6 +89,7 @@ func defaultConfigFiles() []string {
 	if os.Getenv("DOCKER_CONFIG") == "" {
 		add(home, ".docker/config.json")
 	}
+	add(home, ".dockercfg")
 	return files
 }
 
@@ -97,9 +107,10 @@ type authEntry struct {
 	RegistryToken string `json:"registrytoken"`
 }
 
-// searchFiles takes the entry whose key says most about the repository, and of
-// equal ones the first. A credsStore says nothing about it.
-func searchFiles(ctx context.Context, files []string, host, repository string) login {
+// search takes the entry whose key says most about the repository, and of equal
+// ones the first. OpenTofu's blocks come before the files. A default helper or a
+// credsStore says nothing about the repository.
+func search(ctx context.Context, settings cliconfig.OCI, host, repository string) login {
 	name := normalKey(host) + "/" + repository + "/"
 	best, rank := func() login { return login{} }, -1
 	offer := func(key string, get func() login) {
@@ -107,8 +118,16 @@ func searchFiles(ctx context.Context, files []string, host, repository string) l
 			best, rank = get, len(key)
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(settings.Logins)) {
+		if normalKey(key) != "" {
+			offer(key, func() login { return blockLogin(ctx, settings.Logins[key], host) })
+		}
+	}
+	if settings.DefaultHelper != "" {
+		offer("", func() login { return askHelper(ctx, settings.DefaultHelper, host) })
+	}
 	var unreadable error
-	for _, path := range files {
+	for _, path := range settings.DockerFiles {
 		c, err := readConfig(path)
 		unreadable = cmp.Or(unreadable, err)
 		for _, key := range slices.Sorted(maps.Keys(c.CredHelpers)) {
@@ -129,6 +148,14 @@ func searchFiles(ctx context.Context, files []string, host, repository string) l
 	found := best()
 	found.err = cmp.Or(found.err, unreadable)
 	return found
+}
+
+func blockLogin(ctx context.Context, block *cliconfig.OCILogin, host string) login {
+	if block.Helper != "" {
+		return askHelper(ctx, block.Helper, host)
+	}
+	credential := auth.Credential{Username: block.Username, Password: block.Password, AccessToken: block.AccessToken, RefreshToken: block.RefreshToken}
+	return login{credential: credential, origin: "the oci_credentials block"}
 }
 
 // normalKey returns HOST or HOST/PATH. In the old spelling of a key, a URL, the

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+	"github.com/opencontainers/go-digest"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry"
 	"oras.land/oras-go/v2/registry/remote/auth"
@@ -72,24 +73,53 @@ func (r *repository) denied(err error) error {
 	return getter.WithHint(err, "run "+logIn+", or the login of oras or podman; registries also answer so for a repository that does not exist")
 }
 
-// missing returns the error for a manifest that is not there. For a tag it looks
-// at the first page of the repository's tags.
+// firstTags returns the first page of the repository's tags. If the registry does
+// not show them, a "not found" from it proves nothing.
+func (r *repository) firstTags(ctx context.Context) (tags []string, err error) {
+	errEnough := errors.New("one page is enough")
+	err = r.remote.Tags(ctx, "", func(page []string) error {
+		tags = slices.DeleteFunc(page, func(tag string) bool { return registry.Reference{Reference: tag}.ValidateReferenceAsTag() != nil })
+		return errEnough
+	})
+	if errors.Is(err, errEnough) {
+		return tags, nil
+	}
+	return nil, err
+}
+
+func (r *repository) maybeHidden(err error) error {
+	return getter.WithHint(fault.MaybeHidden(err),
+		"check the name; some registries also answer so when credentials are missing or have no access, so run `docker login "+r.remote.Reference.Registry+"`")
+}
+
+// missingLayer returns the error for a layer that is not there. Its manifest may
+// have come from the cache, so this may be the registry's first answer.
+func (r *repository) missingLayer(ctx context.Context, layer digest.Digest) error {
+	if _, err := r.firstTags(ctx); err != nil {
+		return r.maybeHidden(getter.Errorf(getter.ErrNotFound, "the registry does not have the layer %s", layer))
+	}
+	return getter.WithHint(getter.Errorf(getter.ErrNotFound, "the registry no longer has the layer %s", layer),
+		"ask the publisher to push the package again; for a locked source, --update takes what the tag names now")
+}
+
+// missing returns the error for a manifest that is not there.
 func (r *repository) missing(ctx context.Context, reference string) error {
 	repo := r.remote.Reference
-	if strings.Contains(reference, ":") {
-		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "%s has no manifest %s", repo, reference),
-			"registries may remove manifests that no tag names; for a locked source, --update takes what the tag names now")
+	tags, listErr := r.firstTags(ctx)
+	if answer, ok := errors.AsType[*errcode.ErrorResponse](listErr); ok && answer.StatusCode == http.StatusNotFound {
+		return r.maybeHidden(getter.Errorf(getter.ErrNotFound, "%s has no repository %q", repo.Registry, repo.Repository))
 	}
-	var tags []string
-	err := r.remote.Tags(ctx, "", func(page []string) error {
-		tags = slices.DeleteFunc(page, func(tag string) bool { return registry.Reference{Reference: tag}.ValidateReferenceAsTag() != nil })
-		return errors.New("one page is enough")
-	})
-	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok && answer.StatusCode == http.StatusNotFound {
-		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "%s has no repository %q", repo.Registry, repo.Repository),
-			"check the name; some registries also answer so when credentials are missing")
+	err := getter.Errorf(getter.ErrNotFound, "%s has no tag %q", repo, reference)
+	isDigest := strings.Contains(reference, ":")
+	if isDigest {
+		err = getter.Errorf(getter.ErrNotFound, "%s has no manifest %s", repo, reference)
 	}
-	err = getter.Errorf(getter.ErrNotFound, "%s has no tag %q", repo, reference)
+	if listErr != nil {
+		return r.maybeHidden(err)
+	}
+	if isDigest {
+		return getter.WithHint(err, "registries may remove manifests that no tag names; for a locked source, --update takes what the tag names now")
+	}
 	if len(tags) == 0 {
 		return err
 	}

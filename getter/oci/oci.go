@@ -4,8 +4,9 @@
 // media type archive/zip.
 //
 // A pin is the manifest's digest. The manifest and the layer are checked against
-// their digests before they are used. Credentials come from the files and
-// helpers of Docker and Podman, and are looked up only when a registry asks.
+// their digests before they are used. Credentials come from OpenTofu's CLI
+// configuration and from the files and helpers of Docker and Podman, and are looked
+// up only when a registry asks.
 package oci
 
 import (
@@ -25,9 +26,9 @@ const maxItems = 8
 // Options configure a [Getter]. The zero value finds credentials where OpenTofu
 // does.
 type Options struct {
-	// ConfigFiles are read for credentials in place of the default files. They
-	// have the format of Docker's config.json. An empty list that is not nil
-	// means no files.
+	// ConfigFiles are read for credentials in place of OpenTofu's CLI configuration
+	// and the default files. They have the format of Docker's config.json. An
+	// empty list that is not nil means no files.
 	ConfigFiles []string
 	// Login, if set, is asked before the files. It returns two empty strings for
 	// a repository that it has no credentials for.

@@ -28,15 +28,15 @@ type repository struct {
 }
 
 type repositoryKey struct {
-	remote, credentials string
-	insecure            bool
-	stall               time.Duration
+	name, credentials string
+	plain, insecure   bool
+	stall             time.Duration
 }
 
 func (g *Getter) repository(env getter.Env, addr address) *repository {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	key := repositoryKey{addr.src.Remote(), addr.src.Credentials(), env.Insecure, env.StallTimeout}
+	key := repositoryKey{addr.repo.String(), addr.src.Credentials(), addr.plain, env.Insecure, env.StallTimeout}
 	if r, ok := g.repositories[key]; ok {
 		return r
 	}
@@ -102,8 +102,7 @@ func (r *repository) unpack(ctx context.Context, env getter.Env, layer ocispec.D
 	}
 	body, err := r.remote.Blobs().Fetch(ctx, layer)
 	if errors.Is(err, errdef.ErrNotFound) {
-		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "the registry no longer has the layer %s", layer.Digest),
-			"ask the publisher to push the package again; for a locked source, --update takes what the tag names now")
+		return r.missingLayer(ctx, layer.Digest)
 	} else if err != nil {
 		return r.classify(err, "layer")
 	}
