@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/fault"
 )
 
 var errUnknownRevision = errors.New("unknown revision")
@@ -48,8 +49,13 @@ func explainHg(output string) error {
 		return &getter.TransientError{Err: errors.New(text)}
 	case says("no files match"):
 		return getter.Errorf(getter.ErrNotFound, "the changeset holds no files")
-	case says("not found", "HTTP Error 404", "no Mercurial repository", "not appear to be an hg repository", "not known", "Could not resolve"):
+	case says("not known", "Could not resolve"):
+		// Off its network, a machine gets this answer for a host that is there.
+		return &getter.TransientError{Err: getter.WithHint(errors.New(text), "check the spelling of the host, and the network or VPN")}
+	case says("HTTP Error 410"):
 		return fail(getter.ErrNotFound, "check the address with `hg identify URL`")
+	case says("not found", "HTTP Error 404", "no Mercurial repository", "not appear to be an hg repository"):
+		return fault.MaybeHidden(fail(getter.ErrNotFound, "check the address with `hg identify URL`; servers also answer so to a login without access"))
 	}
 	return errors.New(text)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
+	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/testserver"
 	"github.com/modfetch/modfetch/source"
 )
@@ -158,6 +159,9 @@ func TestMercurialRevisions(t *testing.T) {
 	refuses(t, Mercurial(), request{Address: address, Pin: getter.Pin(strings.Repeat("5a", 20))}, getter.ErrNotFound, "--update")
 	refuses(t, Mercurial(), request{Address: address + "?ref=next"}, getter.ErrInvalid, "?rev=")
 	refuses(t, Mercurial(), request{Address: address + "-absent"}, getter.ErrNotFound, "")
+	srv.Inject(testserver.Fault{Status: http.StatusNotFound})
+	refuses(t, Mercurial(), request{Address: address}, fault.ErrMaybeHidden, "without access")
+	srv.Heal()
 
 	srv.Inject(testserver.Fault{Status: http.StatusServiceUnavailable})
 	refuses(t, Mercurial(), request{Address: address}, errTransient, "503")

@@ -23,6 +23,7 @@ import (
 	"github.com/hashicorp/aws-sdk-go-base/v2/endpoints"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
@@ -51,6 +52,8 @@ type s3Bucket struct {
 	name   string
 	client *s3.Client
 	login  s3Login
+	// onAWS is false on a compatible server.
+	onAWS bool
 	// region is set once the server has corrected the address's.
 	region atomic.Pointer[string]
 }
@@ -66,7 +69,7 @@ func (c *s3Call) bucket(ctx context.Context, src source.Source) (*s3Bucket, erro
 	if err != nil {
 		return nil, err
 	}
-	bucket := &s3Bucket{login: login}
+	bucket := &s3Bucket{login: login, onAWS: awsHostLabels(src) != nil}
 	bucket.name, _ = src.Object()
 	bucket.client = s3.NewFromConfig(login.config, func(o *s3.Options) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // The pipeline retries.
@@ -81,16 +84,7 @@ func (c *s3Call) bucket(ctx context.Context, src source.Source) (*s3Bucket, erro
 // each takes, and obeys AWS_ENDPOINT_URL_S3.
 func setEndpoint(o *s3.Options, src source.Source) {
 	u := src.URL()
-	var labels []string
-	for _, partition := range endpoints.DefaultPartitions() {
-		if name, ok := strings.CutSuffix(u.Host, "."+partition.DNSSuffix()); ok {
-			labels = strings.Split(name, ".")
-		}
-	}
-	var hostRegion string
-	if i := slices.IndexFunc(labels, isRegionLabel); i >= 0 {
-		hostRegion = labels[i]
-	}
+	labels := awsHostLabels(src)
 	if labels == nil || slices.Contains(labels, "vpce") {
 		o.BaseEndpoint, o.UsePathStyle = aws.String((&url.URL{Scheme: u.Scheme, Host: u.Host}).String()), true
 		o.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateDisabled
@@ -107,7 +101,29 @@ func setEndpoint(o *s3.Options, src source.Source) {
 			o.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateEnabled
 		}
 	}
-	o.Region = cmp.Or(hostRegion, src.Param("region"), o.Region, "us-east-1")
+	o.Region = cmp.Or(addressRegion(src), o.Region, defaultRegion)
+}
+
+const defaultRegion = "us-east-1"
+
+// awsHostLabels returns the parts of the host's name before AWS's domain, or nil
+// for the host of a compatible server.
+func awsHostLabels(src source.Source) []string {
+	for _, partition := range endpoints.DefaultPartitions() {
+		if name, ok := strings.CutSuffix(src.URL().Host, "."+partition.DNSSuffix()); ok {
+			return strings.Split(name, ".")
+		}
+	}
+	return nil
+}
+
+// addressRegion returns the region that the host or the parameter names, or "".
+func addressRegion(src source.Source) string {
+	labels := awsHostLabels(src)
+	if i := slices.IndexFunc(labels, isRegionLabel); i >= 0 {
+		return labels[i]
+	}
+	return src.Param("region")
 }
 
 func isRegionLabel(label string) bool {
@@ -207,8 +223,13 @@ func (b *s3Bucket) explain(err error) error {
 	}
 	switch code {
 	case "NoSuchBucket":
-		return refusal(getter.ErrNotFound, "there is no bucket named "+b.name,
-			"check its spelling; on a server other than AWS, the bucket is the first name in the path")
+		if b.onAWS {
+			return refusal(getter.ErrNotFound, "there is no bucket named "+b.name, "check its spelling")
+		}
+		// AWS answers 403 for another account's bucket. Servers that give each account
+		// names of its own do not.
+		return fault.MaybeHidden(refusal(getter.ErrNotFound, "there is no bucket named "+b.name,
+			"check its spelling, and that these credentials have access to it; on a server other than AWS, the bucket is the first name in the path"))
 	case "NoSuchKey":
 		return refusal(getter.ErrNotFound, "the bucket "+b.name+" holds no such object", "keys are case-sensitive")
 	case "NoSuchVersion":
@@ -238,6 +259,9 @@ func (b *s3Bucket) explain(err error) error {
 	}
 	if errors.Is(checked, getter.ErrAuth) {
 		return getter.WithHint(checked, b.login.deniedHint())
+	}
+	if errors.Is(checked, fault.ErrMaybeHidden) {
+		return getter.WithHint(checked, "check the address, and that these credentials have access to it")
 	}
 	return checked
 }

@@ -1,6 +1,7 @@
 package gogetter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -40,31 +41,39 @@ func (l s3Login) deniedHint() string {
 		"; without s3:ListBucket, a missing key is reported this way too"
 }
 
-// s3Logins remembers the login of each profile.
+// An s3LoginKey holds what an address adds to the search for credentials.
+type s3LoginKey struct {
+	profile string
+	// region is where a role is assumed, unless the configuration names a region.
+	region string
+}
+
+// s3Logins remembers the logins that were found.
 type s3Logins struct {
-	mu        sync.Mutex
-	byProfile map[string]s3Login
+	mu    sync.Mutex
+	found map[s3LoginKey]s3Login
 }
 
 // find returns src's login: the keys in the address, else its profile, else the
 // SDK's default chain, else none.
 func (l *s3Logins) find(ctx context.Context, src source.Source) (s3Login, error) {
 	profile := src.Param("aws_profile")
+	key := s3LoginKey{profile: profile, region: cmp.Or(addressRegion(src), defaultRegion)}
 	id, secret, token := src.Param("aws_access_key_id"), src.Param("aws_access_key_secret"), src.Param("aws_access_token")
 	if id != "" || secret != "" || token != "" {
 		if id == "" || secret == "" {
 			return s3Login{}, getter.Errorf(getter.ErrInvalid, "keys in an address need both aws_access_key_id and aws_access_key_secret")
 		}
-		cfg, err := loadAWSConfig(ctx, profile, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id, secret, token)))
+		cfg, err := loadAWSConfig(ctx, key, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id, secret, token)))
 		return s3Login{config: cfg, origin: "the address"}, err
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if login := l.byProfile[profile]; time.Now().Before(login.expires) {
+	if login := l.found[key]; time.Now().Before(login.expires) {
 		return login, nil
 	}
-	cfg, err := loadAWSConfig(ctx, profile)
+	cfg, err := loadAWSConfig(ctx, key)
 	if err != nil {
 		return s3Login{}, err
 	}
@@ -78,11 +87,11 @@ func (l *s3Logins) find(ctx context.Context, src source.Source) (s3Login, error)
 	} else if login.missing != nil {
 		login.config.Credentials = aws.AnonymousCredentials{} // The bucket may be public.
 	}
-	if l.byProfile == nil {
-		l.byProfile = map[string]s3Login{}
+	if l.found == nil {
+		l.found = map[s3LoginKey]s3Login{}
 	}
 	login.expires = time.Now().Add(loginLife)
-	l.byProfile[profile] = login
+	l.found[key] = login
 	return login, nil
 }
 
@@ -95,10 +104,11 @@ func hideProcessOutput(err error) error {
 	return err
 }
 
-func loadAWSConfig(ctx context.Context, profile string, options ...func(*config.LoadOptions) error) (aws.Config, error) {
+func loadAWSConfig(ctx context.Context, key s3LoginKey, options ...func(*config.LoadOptions) error) (aws.Config, error) {
 	options = append(options,
 		config.WithLogger(logging.Nop{}), // The default one prints.
-		config.WithSharedConfigProfile(profile),
+		config.WithSharedConfigProfile(key.profile),
+		config.WithDefaultRegion(key.region),
 		config.WithEC2IMDSEndpoint(os.Getenv("AWS_METADATA_URL")), // go-getter's name for it.
 	)
 	cfg, err := config.LoadDefaultConfig(ctx, options...)
