@@ -38,9 +38,10 @@ func addDir(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, e
 	d.Listing = listing.Sort(d.Listing)
 	slices.Sort(d.Dirs)
 	needed := d.needed(job.Paths)
-	if at := slices.IndexFunc(d.special, needed.has); at >= 0 {
-		return "", getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is neither a file, a directory nor a symbolic link", d.special[at]),
-			"move it out of the source, or choose a subdirectory with //")
+	for _, name := range d.special {
+		if needed.has(name) {
+			job.Warnings = append(job.Warnings, "left out: "+name+" is neither a file, a directory nor a symbolic link")
+		}
 	}
 	for _, dir := range d.Dirs {
 		if err := job.Tree.Dir(dir); err != nil {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
@@ -141,6 +142,9 @@ func TestSocket(t *testing.T) {
 	must(t, err)
 	defer listener.Close()
 	gives(t, dir+"//a", gettertest.Files{"main.tf": {Content: "main"}})
-	refuses(t, gettertest.Request{Address: dir}, getter.ErrInvalid)
+	got, err := gettertest.Get(t, file.New(), gettertest.Request{Address: dir})
+	if err != nil || len(got.Files) != 1 || !strings.Contains(fmt.Sprint(got.Warnings), "left out: socket") {
+		t.Errorf("got %v with the warnings %q, %v", got.Files, got.Warnings, err)
+	}
 	refuses(t, gettertest.Request{Address: "./socket"}, getter.ErrInvalid)
 }

@@ -79,7 +79,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 }
 
 // Fetch downloads each job's pin. Where the bucket no longer has the objects of
-// a prefix's pin, it delivers the present ones under their own pin.
+// a pin, it delivers the present ones under their own pin.
 func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
 	requests := semaphore.NewWeighted(maxRequests)
 	parallel.Each(maxJobs, jobs, func(job *getter.Job) {
@@ -100,7 +100,7 @@ func (t *target) fetch(ctx context.Context, job *getter.Job, requests *semaphore
 		}
 	}
 	if generation, ok := parseGeneration(string(job.Pin)); ok {
-		return t.fetchObject(ctx, generation, job.Tree)
+		return t.fetchObjectOrCurrent(ctx, generation, job)
 	}
 	pin, err := parsePrefixPin(job.Pin)
 	if err != nil {

@@ -333,3 +333,28 @@ func TestOptions(t *testing.T) {
 		t.Errorf("got %v after %d requests, want a transient error after 3", err, len(srv.Requests()))
 	}
 }
+
+func TestLockedObjectThatWasUploadedAgain(t *testing.T) {
+	srv := serve(t, testgcs.Options{})
+	srv.Bucket("b", false)
+	locked := getter.Pin(fmt.Sprint(srv.Put("b", "main.tf", "same")))
+	current := getter.Pin(fmt.Sprint(srv.Put("b", "main.tf", "same")))
+	if got := expectFiles(t, request{Address: "gs://b/main.tf", Pin: locked}, files{"main.tf": {Content: "same"}}); got.Pin != current || locked == current {
+		t.Errorf("got the pin %s for %s, want %s", got.Pin, locked, current)
+	}
+	expectError(t, request{Address: "gs://b/absent.tf", Pin: locked}, getter.ErrNotFound, "no object")
+}
+
+func TestConcealedSources(t *testing.T) {
+	srv := serve(t, testgcs.Options{})
+	g := gcs.New(gcs.Options{})
+	for _, bucket := range []string{"one", "two"} {
+		want := getter.Pin(fmt.Sprint(srv.Put(bucket, "m.zip", bucket)))
+		src, err := source.Parse("gs://" + bucket + "/m.zip?grant")
+		query := &getter.Query{Source: src.Concealed()}
+		err = errors.Join(err, g.Resolve(t.Context(), gettertest.NewEnv(t), []*getter.Query{query}))
+		if err != nil || query.Pin != want || len(query.Warnings) > 0 {
+			t.Errorf("%s: got %q, %q, %v, %v", bucket, query.Pin, query.Warnings, query.Err, err)
+		}
+	}
+}

@@ -138,7 +138,7 @@ func (t *target) remember(objects inventory) {
 		return
 	}
 	if err := disk.WriteAnew(t.notePath(), objects.encode()); err != nil {
-		t.env.Logger.Debug("the listing was not kept", "prefix", t.String(), "error", err)
+		t.env.Logger.Debug("the listing was not kept", "source", t.src, "error", err)
 	}
 }
 

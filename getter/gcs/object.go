@@ -15,6 +15,27 @@ import (
 	"github.com/modfetch/modfetch/source"
 )
 
+// errNoGeneration marks a generation that the bucket does not have. It is found
+// out before anything is written to the tree.
+var errNoGeneration = errors.New("no such generation")
+
+// fetchObjectOrCurrent falls back on the current generation, unless the address
+// names one. The same bytes may have been uploaded again, and the lock's digest
+// tells whether they were.
+func (t *target) fetchObjectOrCurrent(ctx context.Context, generation int64, job *getter.Job) error {
+	err := t.fetchObject(ctx, generation, job.Tree)
+	if !errors.Is(err, errNoGeneration) || t.generation != 0 {
+		return err
+	}
+	current, err := t.resolveObject(ctx)
+	if err != nil {
+		return err
+	}
+	job.Pin = current
+	generation, _ = parseGeneration(string(current)) // resolveObject checked it.
+	return t.fetchObject(ctx, generation, job.Tree)
+}
+
 // fetchObject downloads one object, and unpacks it if it is an archive.
 func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.Tree) error {
 	if t.onlyPrefix() {
@@ -25,7 +46,8 @@ func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.
 	}
 	content, err := t.open(ctx, t.name, generation, t.spec.Format)
 	if errors.Is(err, getter.ErrNotFound) {
-		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "there is no generation %d of %s", generation, t),
+		err = getter.Errorf(errNoGeneration, "there is no generation %d of %s", generation, t)
+		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "%w", err),
 			"only a bucket with object versioning keeps what was replaced; name another generation, or for a locked source use --update")
 	} else if err != nil {
 		return err
