@@ -61,6 +61,9 @@ func FromDiagnostics(diags hcl.Diagnostics) error {
 		if diag.Severity != hcl.DiagError {
 			continue
 		}
+		if carried, ok := diag.Extra.(*Error); ok {
+			return carried
+		}
 		err := fault.Errorf(fault.ErrInvalid, "%s: %s", diag.Summary, strings.Join(strings.Fields(diag.Detail), " "))
 		if diag.Subject != nil {
 			return &Error{*diag.Subject, err}
@@ -94,10 +97,11 @@ func ReadAll(dir Dir, name string) ([]byte, error) {
 func readText(dir Dir, name string) ([]byte, error) {
 	text, err := ReadAll(dir, name)
 	switch {
-	case bytes.Contains(text, []byte{0}):
+	case bytes.Contains(text[:min(len(text), 4)], []byte{0}):
+		// UTF-16 has one in its first character, after any byte order mark.
 		err = fault.WithHint(fault.Errorf(fault.ErrInvalid, "the file is not UTF-8 text"), "if it is UTF-16, save it as UTF-8")
-	case !isJSON(name) && bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")):
-		// To the parser it is one line, so a first comment would hide all the rest.
+	case !isJSON(name) && bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")) && mayHoldCall(text):
+		// To the parser it is one line, so a first comment would hide the calls.
 		err = fault.WithHint(fault.Errorf(fault.ErrInvalid, "the file's lines end in a lone carriage return"), "save it with LF or CRLF line endings")
 	}
 	if err != nil {
@@ -163,10 +167,10 @@ func parseFile(dir Dir, name string) (hcl.Body, error) {
 }
 
 func parse(name string, text []byte, asJSON bool) (hcl.Body, error) {
-	if err := checkLength(name, text, asJSON); err != nil {
-		return nil, err
+	if len(text) > largeFile {
+		return newLargeBody(name, text, asJSON)
 	}
-	if err := checkNesting(name, text); err != nil {
+	if err := checkNesting(span{name, text, 1}, hclsyntax.LexConfig); err != nil {
 		return nil, err
 	}
 	var parsed *hcl.File
@@ -185,13 +189,16 @@ func parse(name string, text []byte, asJSON bool) (hcl.Body, error) {
 // ParseExpression parses a value given on the command line or in the
 // environment.
 func ParseExpression(name, text string) (hcl.Expression, error) {
-	if err := checkLength(name, []byte(text), false); err != nil {
+	return parseExpression(span{name, []byte(text), 1}, false)
+}
+
+// ParseTemplate parses the text of a template, which is not in quotes.
+func ParseTemplate(name, text string) (hcl.Expression, error) {
+	source := span{name, []byte(text), 1}
+	if err := checkLimits(source, false, hclsyntax.LexTemplate); err != nil {
 		return nil, err
 	}
-	if err := checkNesting(name, []byte(text)); err != nil {
-		return nil, err
-	}
-	expr, diags := hclsyntax.ParseExpression([]byte(text), name, hcl.InitialPos)
+	expr, diags := hclsyntax.ParseTemplate(source.text, name, hcl.InitialPos)
 	return expr, FromDiagnostics(diags)
 }
 

@@ -40,16 +40,24 @@ func FuzzMayHoldCall(f *testing.F) {
 	})
 }
 
-func TestLengthIsLimited(t *testing.T) {
-	if _, err := parse("f.tf", []byte("a = ["+strings.Repeat("1,", maxTokens)+"]"), false); !errors.Is(err, fault.ErrLimit) {
+func TestOnlyAnExpressionThatIsUsedHasALimitedLength(t *testing.T) {
+	evaluate := func(name, text string) error {
+		body, err := parse(name, []byte(text), isJSON(name))
+		if err != nil {
+			t.Fatalf("%.200v", err)
+		}
+		_, diags := attributes(body)["a"].Expr.Value(nil)
+		return FromDiagnostics(diags)
+	}
+	if err := evaluate("f.tf", "\na = ["+strings.Repeat("1,", maxTokens/2)+"]"); !errors.Is(err, fault.ErrLimit) || !strings.HasPrefix(err.Error(), "f.tf:2:") {
 		t.Errorf("got %.200v", err)
 	}
-	words := strings.Repeat("a-", maxTokens)
-	if _, err := parse("f.tf.json", []byte(`{"a\"": "`+words+`"}`), true); err != nil {
-		t.Errorf("one long string: %.200v", err)
-	}
-	if _, err := parse("f.tf.json", []byte(`{"a": "${`+words+`a}"}`), true); !errors.Is(err, fault.ErrLimit) {
+	words := strings.Repeat("a,", maxTokens/2)
+	if err := evaluate("f.tf.json", `{"a": "${[`+words+`]}"}`); !errors.Is(err, fault.ErrLimit) {
 		t.Errorf("one long template: got %.200v", err)
+	}
+	if err := evaluate("f.tf", "a = "+strings.Repeat("!", 2*largeFile)+"true"); !errors.Is(err, fault.ErrLimit) {
+		t.Errorf("deep operators: got %.200v", err)
 	}
 }
 

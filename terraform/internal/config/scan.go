@@ -13,8 +13,8 @@ import (
 const (
 	// maxNesting bounds the parser's recursion, which has no limit of its own.
 	maxNesting = 1000
-	// maxTokens bounds its memory: it holds every token of a file at once.
-	maxTokens = 200_000
+	// maxTokens bounds its memory: it holds every token of an expression at once.
+	maxTokens = 2_000_000
 	// maxLabel is how far the scan looks for the end of a label.
 	maxLabel = 64
 )
@@ -91,26 +91,42 @@ func countJSON(text []byte) (count int) {
 	}
 }
 
-func checkLength(name string, text []byte, asJSON bool) error {
+// A lexer is one of HCL's: for a body, an expression or a template.
+type lexer func(text []byte, filename string, start hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
+
+// checkLimits refuses text that the parser could not survive.
+func checkLimits(source span, asJSON bool, lex lexer) error {
 	count := countSigns
 	if asJSON {
 		count = countJSON
 	}
-	if count(text) > maxTokens {
-		return &Error{hcl.Range{Filename: name}, fault.WithHint(
-			fault.Errorf(fault.ErrLimit, "the file has more than %d words and signs", maxTokens),
-			"split it into several files")}
+	if count(source.text) > maxTokens {
+		return &Error{source.place(), fault.WithHint(
+			fault.Errorf(fault.ErrLimit, "the expression has more than %d words and signs", maxTokens),
+			"give the part that a source or version needs a local of its own")}
 	}
-	return nil
+	// Tokens take much memory, and runaway nesting mostly shows at the start.
+	if len(source.text) > largeFile {
+		start := source
+		start.text = source.text[:largeFile]
+		if err := checkNesting(start, lex); err != nil {
+			return err
+		}
+	}
+	return checkNesting(source, lex)
+}
+
+func errTooDeep() error {
+	return fault.Errorf(fault.ErrLimit, "an expression is nested more than %d deep", maxNesting)
 }
 
 // checkNesting refuses text that would overflow the stack, which no program can
 // recover from. Brackets nest, and so do the operators of one expression and
 // the directives of a template.
-func checkNesting(name string, text []byte) error {
-	marks := bytes.Count(text, []byte("=="))
+func checkNesting(source span, lex lexer) error {
+	marks := bytes.Count(source.text, []byte("=="))
 	for _, mark := range []byte("([{!-?+*/%&|<>") {
-		marks += bytes.Count(text, []byte{mark})
+		marks += bytes.Count(source.text, []byte{mark})
 	}
 	if marks <= maxNesting {
 		return nil
@@ -125,7 +141,7 @@ func checkNesting(name string, text []byte) error {
 	depth, open := 0, []bracket{{byLine: true}}
 	first := false // No word has followed the last bracket yet.
 	afterBracket := false
-	tokens, _ := hclsyntax.LexConfig(text, name, hcl.InitialPos) // The parser reports mistakes.
+	tokens, _ := lex(source.text, source.filename, source.start()) // The parser reports mistakes.
 	for _, token := range tokens {
 		inner := &open[len(open)-1]
 		switch token.Type {
@@ -166,7 +182,7 @@ func checkNesting(name string, text []byte) error {
 		}
 		afterBracket = token.Type == hclsyntax.TokenOBrack
 		if depth > maxNesting {
-			return &Error{token.Range, fault.Errorf(fault.ErrLimit, "an expression is nested more than %d deep", maxNesting)}
+			return &Error{token.Range, errTooDeep()}
 		}
 	}
 	return nil

@@ -1,0 +1,211 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/modfetch/modfetch/internal/fault"
+)
+
+// largeFile is the size above which a file is not parsed as a whole: the parser
+// takes up to three hundred bytes of memory for each byte of text. Instead the
+// file is split into blocks and attributes, and an expression is parsed only when
+// it is evaluated.
+const largeFile = 128 << 10
+
+// A span is a part of a file.
+type span struct {
+	filename string
+	text     []byte
+	line     int
+}
+
+func (s span) start() hcl.Pos { return hcl.Pos{Line: s.line, Column: 1} }
+func (s span) place() hcl.Range {
+	return hcl.Range{Filename: s.filename, Start: s.start(), End: s.start()}
+}
+
+// A cursor reads through a span. After a mistake it stands at the end.
+type cursor struct {
+	span
+	at  int
+	err error
+	// newlines is their number before the offset counted.
+	newlines, counted int
+}
+
+func (c *cursor) atEnd() bool { return c.at >= len(c.text) }
+
+// take steps over prefix, if that comes next.
+func (c *cursor) take(prefix string) bool {
+	found := len(c.text)-c.at >= len(prefix) && string(c.text[c.at:c.at+len(prefix)]) == prefix
+	if found {
+		c.at += len(prefix)
+	}
+	return found
+}
+
+// since returns the span from an offset to the cursor. The offsets of successive
+// calls must not decrease, so that each line is counted once.
+func (c *cursor) since(offset int) span {
+	c.newlines += bytes.Count(c.text[c.counted:offset], []byte("\n"))
+	c.counted = offset
+	return span{c.filename, c.text[offset:c.at], c.line + c.newlines}
+}
+
+// fail notes the first mistake, which is at offset.
+func (c *cursor) fail(offset int, err error) {
+	if c.err == nil {
+		line := c.line + bytes.Count(c.text[:offset], []byte("\n"))
+		c.err = &Error{span{filename: c.filename, line: line}.place(), err}
+	}
+	c.at = len(c.text)
+}
+
+func (c *cursor) failSyntax(offset int, message string) {
+	c.fail(offset, fault.Errorf(fault.ErrInvalid, "%s", message))
+}
+
+// A largeBody is a body that is scanned again for each question, and so keeps
+// nothing but its text. Of resources it yields only those that may write files.
+type largeBody struct {
+	span
+	isJSON bool
+}
+
+// newLargeBody checks that the file can be split.
+func newLargeBody(name string, text []byte, asJSON bool) (hcl.Body, error) {
+	whole := span{name, text, 1}
+	if asJSON {
+		return largeBody{whole, true}, checkJSON(whole)
+	}
+	return largeBody{whole, false}, eachItem(whole, func(item) error { return nil })
+}
+
+// PartialContent returns the body itself as the remainder, so that still has what
+// the schema took.
+func (b largeBody) PartialContent(schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
+	isWanted := func(name string) bool {
+		return slices.ContainsFunc(schema.Attributes, func(attr hcl.AttributeSchema) bool { return attr.Name == name })
+	}
+	content, err := b.read(isWanted, schema.Blocks)
+	return content, b, toDiagnostics(err)
+}
+
+// Content does not report what the schema lacks, since nothing here validates.
+func (b largeBody) Content(schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Diagnostics) {
+	content, _, diags := b.PartialContent(schema)
+	return content, diags
+}
+
+func (b largeBody) JustAttributes() (hcl.Attributes, hcl.Diagnostics) {
+	content, err := b.read(func(string) bool { return true }, nil)
+	return content.Attributes, toDiagnostics(err)
+}
+
+func (b largeBody) MissingItemRange() hcl.Range { return b.place() }
+
+func (b largeBody) read(isWanted func(attribute string) bool, kinds []hcl.BlockHeaderSchema) (*hcl.BodyContent, error) {
+	content := &hcl.BodyContent{Attributes: hcl.Attributes{}}
+	each, readBlocks := eachItem, nativeBlocks
+	if b.isJSON {
+		each, readBlocks = eachMember, jsonBlocks
+	}
+	err := each(b.span, func(found item) error {
+		kind := slices.IndexFunc(kinds, func(kind hcl.BlockHeaderSchema) bool { return kind.Type == found.name })
+		// In JSON only the schema tells a block from an attribute.
+		if kind >= 0 && (found.isBlock || b.isJSON) {
+			blocks, err := readBlocks(found, kinds[kind])
+			content.Blocks = append(content.Blocks, blocks...)
+			return err
+		}
+		if !found.isBlock && isWanted(found.name) {
+			at := found.header.place()
+			expr := &lazyExpression{span: found.value, isJSON: b.isJSON}
+			content.Attributes[found.name] = &hcl.Attribute{Name: found.name, Expr: expr, Range: at, NameRange: at}
+		}
+		return nil
+	})
+	return content, err
+}
+
+// An item is an attribute, a block, or a member of a JSON object.
+type item struct {
+	name    string
+	isBlock bool
+	// header is what stands before the value. A block's value is its body.
+	header, value span
+}
+
+// isIdleResource reports whether a block is a resource in which findWrites would
+// find nothing. Generated files consist mostly of those.
+func isIdleResource(kind string, header, body []byte) bool {
+	if kind != "resource" && kind != "data" && kind != "ephemeral" {
+		return false
+	}
+	// JSON can spell any word with escapes.
+	return !slices.ContainsFunc(append(writerWords(), `\u`), func(word string) bool {
+		return bytes.Contains(header, []byte(word)) || bytes.Contains(body, []byte(word))
+	})
+}
+
+// A lazyExpression is parsed when it is first used.
+type lazyExpression struct {
+	span
+	isJSON bool
+
+	once   sync.Once
+	parsed hcl.Expression
+	err    error
+}
+
+// UnwrapExpression lets HCL's static analysis, as of a variable's type, see the
+// parsed expression. After a mistake that is an unknown value.
+func (e *lazyExpression) UnwrapExpression() hcl.Expression {
+	e.once.Do(func() {
+		if e.parsed, e.err = parseExpression(e.span, e.isJSON); e.err != nil {
+			e.parsed = hcl.StaticExpr(cty.DynamicVal, e.place())
+		}
+	})
+	return e.parsed
+}
+
+func (e *lazyExpression) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	value, diags := e.UnwrapExpression().Value(ctx)
+	return value, append(diags, toDiagnostics(e.err)...)
+}
+
+func (e *lazyExpression) Variables() []hcl.Traversal { return e.UnwrapExpression().Variables() }
+func (e *lazyExpression) Range() hcl.Range           { return e.place() }
+func (e *lazyExpression) StartRange() hcl.Range      { return e.place() }
+
+func parseExpression(source span, asJSON bool) (hcl.Expression, error) {
+	if err := checkLimits(source, asJSON, hclsyntax.LexExpression); err != nil {
+		return nil, err
+	}
+	if asJSON {
+		expr, diags := json.ParseExpressionWithStartPos(source.text, source.filename, source.start())
+		return expr, FromDiagnostics(diags)
+	}
+	expr, diags := hclsyntax.ParseExpression(source.text, source.filename, source.start())
+	return expr, FromDiagnostics(diags)
+}
+
+// toDiagnostics carries an error through HCL's interfaces, to [FromDiagnostics].
+func toDiagnostics(err error) hcl.Diagnostics {
+	if err == nil {
+		return nil
+	}
+	diag := &hcl.Diagnostic{Severity: hcl.DiagError, Summary: err.Error()}
+	if placed, ok := errors.AsType[*Error](err); ok {
+		diag.Extra = placed
+	}
+	return hcl.Diagnostics{diag}
+}
