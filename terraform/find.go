@@ -86,7 +86,8 @@ func (c *candidate) examine(parser *config.Parser) {
 		return
 	}
 	own := config.Dir{Root: filepath.Join(c.dir.Root, c.dir.Path), Path: "."}
-	c.certain = exists(filepath.Join(own.Root, ".terraform.lock.hcl")) || module.HasBackend()
+	backend, _ := module.Backend()
+	c.certain = backend != nil || exists(filepath.Join(own.Root, ".terraform.lock.hcl"))
 	scope := eval.NewRoot(module, own, filepath.Join(own.Root, ".terraform"), nil)
 	for _, call := range module.Calls {
 		text, _ := scope.String(call.Source)

@@ -89,11 +89,6 @@ func (n *node) open(files fs.FS) {
 
 func (n *node) position() string { return config.Position(n.parent.dir.String(), n.call.At) }
 
-// blame names the call in an error about it.
-func (n *node) blame(err error) error {
-	return fmt.Errorf("%s: module %q: %w", n.position(), n.call.Name, err)
-}
-
 func (n *node) shownSource() string {
 	if n.address.Kind == address.Remote {
 		return source.Redact(n.address.Fetch)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/terraform/internal/eval"
+	"github.com/modfetch/modfetch/terraform/internal/initargs"
 )
 
 // Options say how roots are read and installed. Every zero value is a sound
@@ -22,12 +23,14 @@ type Options struct {
 	// out for each root, and to fail only if it matters and nothing tells.
 	Tool Tool
 	// Variables give values to the variables of every root. A later one wins,
-	// and all win over TF_VAR_ variables and a root's own tfvars files.
+	// and all win over TF_VAR_ variables, a root's own tfvars files, and the
+	// flags in $TF_CLI_ARGS and $TF_CLI_ARGS_init.
 	Variables []Variable
 	// DataDir defaults to $TF_DATA_DIR, and then to ".terraform". A relative one
 	// is in each root.
 	DataDir string
-	// TestDir holds test files, as each root itself may. The default is "tests".
+	// TestDir holds test files, as each root itself may. The default is the
+	// -test-directory of $TF_CLI_ARGS or $TF_CLI_ARGS_init, and then "tests".
 	TestDir string
 
 	// Update resolves locked packages again.
@@ -66,7 +69,7 @@ type settings struct {
 func (o Options) settle() (*settings, error) {
 	s := &settings{Options: o, inputs: eval.Inputs{}}
 	s.DataDir = cmp.Or(o.DataDir, os.Getenv("TF_DATA_DIR"), ".terraform")
-	s.TestDir = cmp.Or(o.TestDir, "tests")
+	s.TestDir = cmp.Or(o.TestDir, testDirFromInitArgs(), "tests")
 
 	var err error
 	s.Tool, err = ParseTool(string(o.Tool))
@@ -82,6 +85,16 @@ func (o Options) settle() (*settings, error) {
 	return s, errors.Join(problems...)
 }
 
+// testDirFromInitArgs ignores arguments that cannot be read: they are an error
+// only for a root that needs a variable, and init reports them in any case.
+func testDirFromInitArgs() string {
+	flags, _ := initargs.Find("test-directory")
+	if len(flags) == 0 {
+		return ""
+	}
+	return flags[len(flags)-1].Value
+}
+
 func (v Variable) addTo(inputs eval.Inputs) error {
 	if v.isFile {
 		if err := inputs.Read(".", v.text); err != nil {
@@ -89,13 +102,7 @@ func (v Variable) addTo(inputs eval.Inputs) error {
 		}
 		return nil
 	}
-	name, value, ok := strings.Cut(v.text, "=")
-	if !ok || name == "" || name != strings.TrimSpace(name) {
-		// The text is not shown, since it may be the secret half of one.
-		return getter.Errorf(getter.ErrInvalid, "a variable must be given as NAME=VALUE, with no space around NAME")
-	}
-	inputs.Set(name, value)
-	return nil
+	return inputs.Assign(v.text)
 }
 
 // covers reports whether pattern picks the call with this key.

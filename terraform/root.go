@@ -19,6 +19,8 @@ import (
 type root struct {
 	// These paths are absolute.
 	dir, dataDir, modulesDir string
+	// realDir and realModulesDir are slash paths, with all links followed.
+	realDir, realModulesDir string
 	// mount is modulesDir as the tools spell it.
 	mount  string
 	tool   Tool
@@ -97,12 +99,14 @@ func (r *root) open(tool Tool, tools *detector) error {
 		return err
 	}
 	if !files.IsModule() {
-		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the directory has no .tf or .tofu file"),
-			"name a root module's directory, or use --recursive to find the roots below it")
+		// The tools accept this, and its tests may call modules. But it is more often a slip.
+		r.report.Warnings = append(r.report.Warnings, "the directory has no .tf or .tofu file; --recursive finds the roots below it")
 	}
-	if isLink(r.modulesDir) {
-		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is a link, which the tools do not support", r.mount),
-			"remove the link: modfetch shares packages between roots by itself")
+	if r.realDir, err = followLinks(r.dir); err != nil {
+		return err
+	}
+	if r.realModulesDir, err = followLinks(r.modulesDir); err != nil {
+		return err
 	}
 	if r.locked, err = relock.Load(r.report.Dir); err != nil {
 		return err
@@ -111,6 +115,12 @@ func (r *root) open(tool Tool, tools *detector) error {
 		r.tool = tools.detect(r.dir, files, r.locked)
 	}
 	return nil
+}
+
+// followLinks returns where an absolute path leads, which need not exist yet.
+func followLinks(name string) (string, error) {
+	dir, err := config.Dir{}.Follow(filepath.ToSlash(name))
+	return dir.Path, err
 }
 
 // maxProblems is how many problems of one root are told. A broken module has
@@ -122,7 +132,7 @@ func (r *root) fail(err error) {
 		return
 	}
 	for _, earlier := range r.problems[:min(len(r.problems), maxProblems)] {
-		if earlier.Error() == err.Error() || errors.Is(earlier, errUnknownTool) && errors.Is(err, errUnknownTool) {
+		if headlineOf(earlier) == headlineOf(err) || errors.Is(earlier, errUnknownTool) && errors.Is(err, errUnknownTool) {
 			return
 		}
 	}

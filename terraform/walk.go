@@ -2,14 +2,17 @@ package terraform
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/terraform/internal/address"
@@ -69,9 +72,15 @@ func (w *walker) sound() []*root {
 	return slices.DeleteFunc(slices.Clone(w.roots), (*root).failed)
 }
 
+// reports ends the run.
 func (w *walker) reports() []Report {
 	reports := make([]Report, len(w.roots))
 	for i, r := range w.roots {
+		for _, n := range r.packages() {
+			if err := n.result.Err; err != nil && !errors.Is(err, dedup.ErrSkipped) {
+				n.result.Err = n.blame(err)
+			}
+		}
 		reports[i] = r.finishReport()
 	}
 	return reports
@@ -83,6 +92,10 @@ type branch struct {
 	*root
 	// waiting are the calls whose packages are needed next.
 	waiting []*node
+	// postponed are the local calls into packages that have not arrived.
+	postponed []localCall
+	// backendHost is worked out when an address first needs it.
+	backendHost func() (string, error)
 	// tooLarge ends the walk.
 	tooLarge bool
 }
@@ -157,7 +170,9 @@ func (b *branch) start() {
 	b.fail(config.Within(b.top.dir, err))
 
 	b.top.scope = eval.NewRoot(own.module, b.top.dir, b.dataDir, b.inputs)
+	b.backendHost = sync.OnceValues(func() (string, error) { return b.findBackendHost(own.module) })
 	b.expand(b.top, slices.Concat(own.module.Calls, tests))
+	b.resumePostponed()
 }
 
 // abandon forgets the packages that have not been asked for.
@@ -177,6 +192,7 @@ func (b *branch) advance() {
 			b.enter(n)
 		}
 	}
+	b.resumePostponed()
 }
 
 // enter reads n's module, and follows its calls as far as they are local.
@@ -187,7 +203,9 @@ func (b *branch) enter(n *node) {
 	}
 	found := b.load(n, b.tool)
 	if _, inFile := found.err.(*config.Error); inFile { //nolint:errorlint // Load does not wrap it.
-		b.fail(config.Within(n.dir, found.err))
+		failure := n.blame(config.Within(n.dir, found.err))
+		failure.inModule = true
+		b.fail(failure)
 		return
 	} else if found.err != nil {
 		b.fail(n.blame(found.err))
@@ -220,12 +238,9 @@ func (b *branch) follow(n *node) error {
 		return err
 	}
 	if n.address.Kind == address.Local {
-		dir, err := n.parent.dir.Follow(n.address.Recorded)
-		if err == nil {
-			n.owner = n.parent.owner
-			n.moveTo(dir)
-			b.enter(n)
-		}
+		return b.followLocal(n)
+	}
+	if err := b.replaceGenericHost(n); err != nil {
 		return err
 	}
 	if strings.EqualFold(n.key, manifestName) {

@@ -34,48 +34,71 @@ func (d Dir) String() string { return path.Join(d.Mount, d.Path) }
 // Locate returns what the tools would find at a path from the root. A module in
 // a package is confined to that package.
 func (d Dir) Locate(name string) (Dir, error) {
-	d.Path = path.Clean(filepath.ToSlash(name))
 	if d.Package == nil {
+		d.Path = path.Clean(filepath.ToSlash(name))
 		return d, nil
 	}
-	inside, ok := strings.CutPrefix(d.Path, d.Mount+"/")
-	if !ok {
+	inside, err := filepath.Rel(d.Absolute(d.Mount), d.Absolute(name))
+	if err != nil || !filepath.IsLocal(inside) {
 		return Dir{}, fault.Errorf(fault.ErrInvalid, "%s is outside the module's package", name)
 	}
-	d.Path = inside
+	d.Path = filepath.ToSlash(inside)
 	return d, nil
+}
+
+// Absolute returns a path from the root as an absolute slash path.
+func (d Dir) Absolute(name string) string {
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(d.Root, name)
+	}
+	return filepath.ToSlash(filepath.Clean(name))
 }
 
 // Follow returns the directory that a local call leads to. As in the tools,
 // ".." is applied to the text first and links are followed afterwards, so the
 // next call starts from where the links led.
 func (d Dir) Follow(relative string) (Dir, error) {
+	dir, _, err := d.FollowUntil(relative, func(string) bool { return false })
+	return dir, err
+}
+
+// FollowUntil is Follow, but does not enter the entries of a directory for whose
+// Path stop is true. It returns that directory then, and the rest of the way.
+func (d Dir) FollowUntil(relative string, stop func(string) bool) (dir Dir, rest string, err error) {
 	done, todo := splitTop(path.Join(d.Path, relative))
 	for links := 0; todo != ""; {
-		var name string
-		name, todo, _ = strings.Cut(todo, "/")
+		name, after, _ := strings.Cut(todo, "/")
+		isEntry := name != "" && name != "." && name != ".."
+		if isEntry && stop(done) {
+			break
+		}
 		next := path.Join(done, name)
 		if d.Package != nil && !fs.ValidPath(next) {
-			return Dir{}, fault.WithHint(
-				fault.Errorf(fault.ErrInvalid, "%s leads out of the calling module's package", relative),
-				"name the whole package, with the module's directory after a double slash: PACKAGE//DIR")
+			return Dir{}, "", LeadsOut(relative)
 		}
 		target, isLink := d.readLink(next)
 		if !isLink {
-			done = next
+			done, todo = next, after
 			continue
 		}
 		if links++; links > maxLinks {
-			return Dir{}, fault.Errorf(fault.ErrInvalid, "%s leads through a loop of symbolic links", relative)
+			return Dir{}, "", fault.Errorf(fault.ErrInvalid, "%s leads through a loop of symbolic links", relative)
 		}
-		top, rest := splitTop(target)
+		top, below := splitTop(target)
 		if top != "." {
 			done = top
 		}
-		todo = rest + "/" + todo
+		todo = below + "/" + after
 	}
 	d.Path = done
-	return d, nil
+	return d, todo, nil
+}
+
+// LeadsOut is the error for a local call that leaves its package.
+func LeadsOut(relative string) error {
+	return fault.WithHint(
+		fault.Errorf(fault.ErrInvalid, "%s leads out of the calling module's package", relative),
+		"name the whole package, with the module's directory after a double slash: PACKAGE//DIR")
 }
 
 // splitTop parts an absolute path's beginning, or ".", from the rest.
@@ -113,6 +136,15 @@ func (d Dir) Open(name string) (fs.File, error) {
 		return d.Package.Open(name)
 	}
 	return os.Open(d.native(name))
+}
+
+// Stat describes what Open would open. Unlike Open, it does not wait at a pipe.
+func (d Dir) Stat(name string) (fs.FileInfo, error) {
+	name = path.Join(d.Path, name)
+	if d.Package != nil {
+		return fs.Stat(d.Package, name)
+	}
+	return os.Stat(d.native(name))
 }
 
 // fileNames lists the directory, in order, without what the tools ignore.

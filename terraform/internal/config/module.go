@@ -242,29 +242,6 @@ func (v *Values) add(body hcl.Body, override bool) error {
 	return nil
 }
 
-// HasBackend reports whether the module says where its state is kept, which
-// only a root does. A file that cannot be parsed says nothing.
-func (m *Module) HasBackend() bool {
-	for _, f := range m.files {
-		if !f.mayHaveBackend {
-			continue
-		}
-		body, err := f.body()
-		if err != nil {
-			continue
-		}
-		settings, _ := blocks(body, "terraform")
-		for _, block := range settings {
-			backends, _ := blocks(block.Body, "backend", "type")
-			clouds, _ := blocks(block.Body, "cloud")
-			if len(backends)+len(clouds) > 0 {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func blocks(body hcl.Body, kind string, labels ...string) (hcl.Blocks, error) {
 	content, _, diags := body.PartialContent(&hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: kind, LabelNames: labels}}})
 	return content.Blocks, FromDiagnostics(diags)

@@ -6,10 +6,8 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
-	"hash"
-	"io/fs"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -18,10 +16,10 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/customdecode"
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	yaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
@@ -29,12 +27,15 @@ import (
 )
 
 // functions returns the functions of the language that modfetch has, for a
-// module in dir.
+// module in dir. It leaves out those whose result the tool would not repeat (uuid,
+// bcrypt, plantimestamp), and rsadecrypt, whose result is a secret.
 func functions(dir config.Dir) map[string]function.Function {
-	return map[string]function.Function{
+	anyList := cty.List(cty.DynamicPseudoType)
+	files := &fileReader{dir: dir}
+	table := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
-		"signum": stdlib.SignumFunc,
+		"signum": stdlib.SignumFunc, "sum": build(sum, cty.List(cty.Number)),
 
 		"chomp": stdlib.ChompFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc,
 		"formatdate": stdlib.FormatDateFunc, "indent": stdlib.IndentFunc, "join": stdlib.JoinFunc,
@@ -45,6 +46,7 @@ func functions(dir config.Dir) map[string]function.Function {
 		"upper": stdlib.UpperFunc, "replace": build(replace, cty.String, cty.String, cty.String),
 		"startswith": predicate(strings.HasPrefix), "endswith": predicate(strings.HasSuffix),
 		"strcontains": predicate(strings.Contains),
+		"timecmp":     build(timeCompare, cty.String, cty.String), "timestamp": build(timestamp),
 
 		"chunklist": stdlib.ChunklistFunc, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
 		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
@@ -58,23 +60,46 @@ func functions(dir config.Dir) map[string]function.Function {
 		"length":  build(length, cty.DynamicPseudoType),
 		"one":     build(one, cty.DynamicPseudoType),
 		"alltrue": build(allTrue, cty.List(cty.Bool)), "anytrue": build(anyTrue, cty.List(cty.Bool)),
+		"setproduct": stdlib.SetProductFunc, "transpose": build(transpose, cty.Map(cty.List(cty.String))),
+		"matchkeys": build(matchKeys, anyList, anyList, anyList),
 
 		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number),
 		"tostring": stdlib.MakeToFunc(cty.String), "tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
 		"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
-		"try": cautious(tryfunc.TryFunc), "can": cautious(tryfunc.CanFunc),
+		"try": unknownOnRefusal(tryfunc.TryFunc), "can": unknownOnRefusal(tryfunc.CanFunc), "convert": typeexpr.ConvertFunc,
+		"sensitive": onMarks(markSensitive), "nonsensitive": onMarks(nonSensitive), "issensitive": onMarks(isSensitive),
+		"ephemeralasnull": onMarks(ephemeralAsNull),
+
+		"cidrhost": onNetwork(cidrHost, cty.Number), "cidrnetmask": onNetwork(cidrNetmask),
+		"cidrsubnet": onNetwork(cidrSubnet, cty.Number, cty.Number), "cidrsubnets": cidrSubnets(),
+		"cidrcontains": onNetwork(cidrContains, cty.String),
 
 		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
 		"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc, "urlencode": mapping(url.QueryEscape),
-		"base64encode": mapping(func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }),
-		"base64decode": build(base64Decode, cty.String),
-		"md5":          hashing(md5.New), "sha1": hashing(sha1.New), "sha256": hashing(sha256.New), "sha512": hashing(sha512.New),
+		"urldecode": build(urlDecode, cty.String), "uuidv5": build(uuidV5, cty.String, cty.String),
+		"base64encode": encoded(base64.StdEncoding.EncodeToString), "base64decode": build(base64Decode, cty.String),
+		"base64gzip": encoded(base64Gzip), "base64gunzip": build(base64Gunzip, cty.String),
+		"textencodebase64": build(textEncodeBase64, cty.String, cty.String),
+		"textdecodebase64": build(textDecodeBase64, cty.String, cty.String),
 
 		"basename": mapping(filepath.Base), "dirname": mapping(filepath.Dir),
-		"abspath":    mapping(func(name string) string { return absolute(dir.Root, name) }),
-		"file":       onFile(dir, readFile),
-		"fileexists": onFile(dir, fileExists),
+		"abspath": mapping(dir.Absolute), "pathexpand": build(pathExpand, cty.String),
+		"file": build(files.file, cty.String), "filebase64": files.encoded(base64.StdEncoding.EncodeToString),
+		"fileexists": build(files.fileExists, cty.String), "fileset": build(files.fileSet, cty.String, cty.String),
+		"templatefile":   build(files.templateFile, cty.String, cty.DynamicPseudoType),
+		"templatestring": build(files.templateString, cty.String, cty.DynamicPseudoType),
 	}
+	for name, encode := range map[string]func([]byte) string{
+		"md5": hexDigest(md5.New), "sha1": hexDigest(sha1.New), "sha256": hexDigest(sha256.New), "sha512": hexDigest(sha512.New),
+		"base64sha256": base64Digest(sha256.New), "base64sha512": base64Digest(sha512.New),
+	} {
+		table[name], table["file"+name] = encoded(encode), files.encoded(encode)
+	}
+	for name, each := range maps.Clone(table) {
+		table["core::"+name] = each
+	}
+	files.functions = table
+	return table
 }
 
 type implementation = func(args []cty.Value) (cty.Value, error)
@@ -110,24 +135,16 @@ func predicate(f func(string, string) bool) function.Function {
 	}, cty.String, cty.String)
 }
 
-func hashing(start func() hash.Hash) function.Function {
-	return mapping(func(text string) string {
-		sum := start()
-		sum.Write([]byte(text))
-		return hex.EncodeToString(sum.Sum(nil))
-	})
-}
-
-// cautious keeps try and can from taking a function that only modfetch lacks
+// unknownOnRefusal keeps try and can from taking a function that only modfetch lacks
 // for a failure: the tool would succeed, and use another value.
-func cautious(original function.Function) function.Function {
+func unknownOnRefusal(original function.Function) function.Function {
 	spec := newSpec(func(args []cty.Value) (cty.Value, error) {
 		for _, arg := range args {
 			_, diags := customdecode.ExpressionClosureFromVal(arg).Value()
 			if !diags.HasErrors() {
 				break
 			}
-			if slices.ContainsFunc(diags, isOurLack) {
+			if slices.ContainsFunc(diags, func(diag *hcl.Diagnostic) bool { return refusalIn(diag) != nil }) {
 				return cty.DynamicVal, nil
 			}
 		}
@@ -137,12 +154,18 @@ func cautious(original function.Function) function.Function {
 	return function.New(spec)
 }
 
-func isOurLack(diag *hcl.Diagnostic) bool {
+// refusalIn returns the refusal that diag reports, or nil. A function that modfetch
+// does not have counts as one.
+func refusalIn(diag *hcl.Diagnostic) error {
 	if _, unknown := hcl.DiagnosticExtra[hclsyntax.FunctionCallUnknownDiagExtra](diag); unknown {
-		return true
+		return refusal{config.FromDiagnostics(hcl.Diagnostics{diag})}
 	}
-	call, ok := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
-	return ok && errors.As(call.FunctionCallError(), new(refusal))
+	if call, ok := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag); ok {
+		if cause, ok := errors.AsType[refusal](call.FunctionCallError()); ok {
+			return cause
+		}
+	}
+	return nil
 }
 
 // A refusal is a function's failure where the tool would have a value.
@@ -154,115 +177,4 @@ func replace(args []cty.Value) (cty.Value, error) {
 		return stdlib.RegexReplace(args[0], cty.StringVal(pattern[1:len(pattern)-1]), args[2])
 	}
 	return stdlib.Replace(args[0], args[1], args[2])
-}
-
-// coalesce skips empty strings as well as nulls.
-func coalesce(args []cty.Value) (cty.Value, error) {
-	return stdlib.Coalesce(slices.DeleteFunc(slices.Clone(args), cty.StringVal("").RawEquals)...)
-}
-
-func lookup(args []cty.Value) (cty.Value, error) {
-	if len(args) < 2 || len(args) > 3 || args[0].IsNull() || !args[0].Type().IsMapType() && !args[0].Type().IsObjectType() {
-		return cty.NilVal, errors.New("it takes a map, a key and perhaps a default")
-	}
-	key, err := convert.Convert(args[1], cty.String)
-	if err != nil || key.IsNull() {
-		return cty.NilVal, errors.New("the key must be a string")
-	}
-	if value, ok := args[0].AsValueMap()[key.AsString()]; ok {
-		return value, nil
-	}
-	if len(args) == 2 {
-		return cty.NilVal, errors.New("the map has no such key")
-	}
-	return args[2], nil
-}
-
-func length(args []cty.Value) (cty.Value, error) {
-	switch kind := args[0].Type(); {
-	case kind == cty.String:
-		return stdlib.Strlen(args[0])
-	case kind.IsObjectType():
-		return cty.NumberIntVal(int64(len(kind.AttributeTypes()))), nil
-	}
-	return stdlib.Length(args[0])
-}
-
-func index(args []cty.Value) (cty.Value, error) {
-	if !args[0].Type().IsListType() && !args[0].Type().IsTupleType() {
-		return cty.NilVal, errors.New("it takes a list")
-	}
-	for i, element := range args[0].AsValueSlice() {
-		if equal := element.Equals(args[1]); !equal.IsKnown() {
-			return cty.DynamicVal, nil
-		} else if equal.True() {
-			return cty.NumberIntVal(int64(i)), nil
-		}
-	}
-	return cty.NilVal, errors.New("the list has no such element")
-}
-
-func one(args []cty.Value) (cty.Value, error) {
-	if kind := args[0].Type(); !kind.IsListType() && !kind.IsTupleType() && !kind.IsSetType() || args[0].LengthInt() > 1 {
-		return cty.NilVal, errors.New("it takes a list of at most one element")
-	}
-	return append(args[0].AsValueSlice(), cty.NullVal(cty.DynamicPseudoType))[0], nil
-}
-
-func allTrue(args []cty.Value) (cty.Value, error) {
-	if !args[0].IsWhollyKnown() {
-		return cty.DynamicVal, nil
-	}
-	return cty.BoolVal(len(slices.DeleteFunc(args[0].AsValueSlice(), cty.True.RawEquals)) == 0), nil
-}
-
-func anyTrue(args []cty.Value) (cty.Value, error) {
-	if !args[0].IsWhollyKnown() {
-		return cty.DynamicVal, nil
-	}
-	return cty.BoolVal(slices.ContainsFunc(args[0].AsValueSlice(), cty.True.RawEquals)), nil
-}
-
-func base64Decode(args []cty.Value) (cty.Value, error) {
-	data, err := base64.StdEncoding.DecodeString(args[0].AsString())
-	return cty.StringVal(string(data)), err
-}
-
-func absolute(root, name string) string {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(root, name)
-	}
-	return filepath.ToSlash(filepath.Clean(name))
-}
-
-// onFile confines a module in a package to that package's files. Otherwise it
-// could put any file of the user's into an address, and have it sent away.
-func onFile(dir config.Dir, impl func(config.Dir) (cty.Value, error)) function.Function {
-	return build(func(args []cty.Value) (cty.Value, error) {
-		name := args[0].AsString()
-		if strings.HasPrefix(name, "~") {
-			return cty.NilVal, refusal{errors.New("modfetch does not expand ~ in a path")}
-		}
-		place, err := dir.Locate(name)
-		if err != nil {
-			return cty.NilVal, refusal{err}
-		}
-		return impl(place)
-	}, cty.String)
-}
-
-func readFile(place config.Dir) (cty.Value, error) {
-	data, err := config.ReadAll(place, ".")
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		err = refusal{err}
-	}
-	return cty.StringVal(string(data)), err
-}
-
-func fileExists(place config.Dir) (cty.Value, error) {
-	_, err := config.ReadAll(place, ".")
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return cty.NilVal, refusal{err}
-	}
-	return cty.BoolVal(err == nil), nil
 }

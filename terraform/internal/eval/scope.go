@@ -21,9 +21,10 @@ import (
 const (
 	// maxChain is how many named values may wait for one another.
 	maxChain = 1000
-	// maxValue bounds a named value, in bytes of text plus elements. Locals that
-	// each double the one before would otherwise fill the memory.
-	maxValue = 1 << 20
+	// maxValue bounds a named value, in bytes of text plus elementSize for each
+	// element. Locals that each double the one before would otherwise fill the memory.
+	maxValue    = config.MaxFileSize
+	elementSize = 8
 )
 
 // A Scope is a module as one call sees it. The scopes of one root are for one
@@ -72,8 +73,14 @@ func (s *Scope) Call(call *config.Call, module *config.Module, dir config.Dir) *
 // String evaluates expr to text. Null gives "".
 func (s *Scope) String(expr hcl.Expression) (string, error) {
 	value, err := s.evaluate(expr)
-	if err != nil || value.IsNull() {
+	if err != nil {
 		return "", err
+	}
+	if value.IsMarked() {
+		return "", s.errorf(expr.Range(), fault.ErrInvalid, "the value is sensitive or ephemeral, so it cannot be part of an address")
+	}
+	if value.IsNull() {
+		return "", nil
 	}
 	if value, err = convert.Convert(value, cty.String); err != nil {
 		return "", fault.Errorf(fault.ErrInvalid, "%w", err)
@@ -86,6 +93,7 @@ func (s *Scope) String(expr hcl.Expression) (string, error) {
 // conditional. If the result has unknown parts, the error gives a reason.
 func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
 	var reason error
+	usesSecret := false
 	ctx := &hcl.EvalContext{Variables: map[string]cty.Value{}}
 	objects := map[string]map[string]cty.Value{}
 	for _, traversal := range expr.Variables() {
@@ -94,6 +102,7 @@ func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
 		if reason == nil {
 			reason = err
 		}
+		usesSecret = usesSecret || value.ContainsMarked()
 		if ref.name == "" {
 			ctx.Variables[ref.kind] = value
 			continue
@@ -115,6 +124,9 @@ func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
 
 	value, diags := expr.Value(ctx)
 	switch {
+	case diags.HasErrors() && usesSecret:
+		// The details of a function's failure often quote its arguments.
+		return cty.DynamicVal, s.errorf(expr.Range(), fault.ErrInvalid, "%s; the details may hold a sensitive value, and are left out", diags[0].Summary)
 	case diags.HasErrors():
 		return cty.DynamicVal, config.Within(s.dir, config.FromDiagnostics(diags))
 	case size(value, maxValue) > maxValue:
@@ -129,7 +141,8 @@ func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
 
 // size measures value, and stops soon after limit.
 func size(value cty.Value, limit int) int {
-	total := 1
+	total := elementSize
+	value, _ = value.Unmark()
 	switch {
 	case !value.IsKnown() || value.IsNull():
 	case value.Type() == cty.String:

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/terraform/internal/initargs"
 )
 
 // Inputs are values for the variables of roots, by name.
@@ -26,8 +28,16 @@ type input struct {
 	text string
 }
 
-// Set gives a variable a value, as -var does.
-func (in Inputs) Set(name, text string) { in[name] = input{text: text} }
+// Assign gives a variable a value from "NAME=VALUE", as -var does.
+func (in Inputs) Assign(assignment string) error {
+	name, text, ok := strings.Cut(assignment, "=")
+	if !ok || name == "" || name != strings.TrimSpace(name) {
+		// The text is not shown, since it may be the secret half of one.
+		return fault.Errorf(fault.ErrInvalid, "a variable must be given as NAME=VALUE, with no space around NAME")
+	}
+	in[name] = input{text: text}
+	return nil
+}
 
 // Read adds the values in a file, named from dir, as -var-file does.
 func (in Inputs) Read(dir, name string) error {
@@ -39,6 +49,26 @@ func (in Inputs) Read(dir, name string) error {
 	return config.Within(from, err)
 }
 
+// addInitArgs adds the -var and -var-file flags that the environment gives init.
+// The tool runs in the root, so files are named from there.
+func (in Inputs) addInitArgs(rootDir string) error {
+	flags, err := initargs.Find("var", "var-file")
+	if err != nil {
+		return err
+	}
+	for _, flag := range flags {
+		if flag.Name == "var" {
+			err = in.Assign(flag.Value)
+		} else {
+			err = in.Read(rootDir, flag.Value)
+		}
+		if err != nil {
+			return fmt.Errorf("-%s in TF_CLI_ARGS or TF_CLI_ARGS_init: %w", flag.Name, err)
+		}
+	}
+	return nil
+}
+
 // root is what all the scopes of one root share.
 type root struct {
 	given     Inputs
@@ -47,8 +77,8 @@ type root struct {
 	chain     int
 }
 
-// NewRoot returns the scope of a root module. given wins over the root's own
-// files of values, which win over TF_VAR_ variables.
+// NewRoot returns the scope of a root module. From the strongest, values come
+// from given, TF_CLI_ARGS, the root's own files of values, and TF_VAR_ variables.
 func NewRoot(module *config.Module, dir config.Dir, dataDir string, given Inputs) *Scope {
 	automatic := func() (Inputs, error) {
 		names, err := config.ValueFiles(dir)
@@ -61,7 +91,7 @@ func NewRoot(module *config.Module, dir config.Dir, dataDir string, given Inputs
 				return nil, err
 			}
 		}
-		return inputs, nil
+		return inputs, inputs.addInitArgs(dir.Root)
 	}
 	workspace := func() string {
 		selected, _ := os.ReadFile(filepath.Join(dataDir, "environment")) // It exists once one was selected.
@@ -72,9 +102,21 @@ func NewRoot(module *config.Module, dir config.Dir, dataDir string, given Inputs
 
 // variable evaluates a variable whose block has the attributes declared.
 func (s *Scope) variable(name string, declared hcl.Attributes, at hcl.Range) (cty.Value, error) {
-	if is(declared["sensitive"], cty.True) || is(declared["ephemeral"], cty.True) {
-		return cty.DynamicVal, s.errorf(at, fault.ErrInvalid, "var.%s is sensitive or ephemeral, so it cannot be part of an address", name)
+	value, err := s.unmarkedVariable(name, declared, at)
+	for _, each := range []mark{sensitive, ephemeral} {
+		if !is(declared[string(each)], cty.True) {
+			continue
+		}
+		if err != nil {
+			// The cause may quote the value.
+			err = fault.WithHint(s.errorf(at, fault.ErrInvalid, "var.%s is %s, and has no valid value", name, each), s.hintToSet(name))
+		}
+		value = value.Mark(each)
 	}
+	return value, err
+}
+
+func (s *Scope) unmarkedVariable(name string, declared hcl.Attributes, at hcl.Range) (cty.Value, error) {
 	kind, literal := cty.DynamicPseudoType, true
 	var defaults *typeexpr.Defaults
 	if attr := declared["type"]; attr != nil {

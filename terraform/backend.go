@@ -1,0 +1,114 @@
+package terraform
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/terraform/internal/address"
+	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/terraform/internal/initargs"
+)
+
+// defaultBackendHost is HCP Terraform's.
+const defaultBackendHost = "app.terraform.io"
+
+// isGenericHost reports whether a registry's host is no real one, but stands for
+// that of the root's backend. OpenTofu's remote backend has a name of its own.
+func isGenericHost(host string) bool { return host == "localterraform.com" || host == "localtofu.com" }
+
+// replaceGenericHost has n's package fetched from the backend's host, if its
+// address stands for that. Its record keeps the generic name, as in the tools.
+func (b *branch) replaceGenericHost(n *node) error {
+	generic, module, _ := strings.Cut(n.address.Recorded, "/")
+	if n.address.Kind != address.Registry || !isGenericHost(generic) {
+		return nil
+	}
+	host, err := b.backendHost()
+	if err != nil {
+		return fmt.Errorf("%s stands for the backend's host: %w", generic, err)
+	}
+	// Without such a backend, a host block of the CLI configuration may define it.
+	if host != "" {
+		n.address.Fetch = "registry::" + host + "/" + module
+	}
+	return nil
+}
+
+// findBackendHost returns the host of the root's cloud block or remote backend,
+// or "" if it has neither.
+func (r *root) findBackendHost(module *config.Module) (string, error) {
+	backend, err := module.Backend()
+	if err != nil || backend == nil {
+		return "", config.Within(r.top.dir, err)
+	}
+	if backend.Type != "cloud" && backend.Type != "remote" {
+		return "", nil
+	}
+	var written string
+	if backend.Hostname != nil {
+		if written, err = r.top.scope.String(backend.Hostname); err != nil {
+			return "", err
+		}
+	}
+	host := cmp.Or(written, os.Getenv("TF_CLOUD_HOSTNAME"), defaultBackendHost)
+	if backend.Type == "remote" {
+		given, err := r.hostFromInitArgs()
+		if err != nil {
+			return "", err
+		}
+		host = cmp.Or(given, written, r.hostFromLastInit(), defaultBackendHost)
+	}
+	if parsed, err := url.Parse("//" + host); err != nil || parsed.Host != host || isGenericHost(strings.ToLower(host)) {
+		// The text is not shown, since a URL in its place may hold a password.
+		err := getter.Errorf(getter.ErrInvalid, "%s: the hostname is not that of a server", config.Position("", backend.At))
+		return "", getter.WithHint(err, "write it as tfe.example.com, with no scheme or path")
+	}
+	return host, nil
+}
+
+// hostFromInitArgs returns the last hostname that a -backend-config sets. Each is
+// NAME=VALUE, or else the name of a file.
+func (r *root) hostFromInitArgs() (host string, err error) {
+	flags, err := initargs.Find("backend-config")
+	if err != nil {
+		return "", err
+	}
+	for _, flag := range flags {
+		if name, value, isPair := strings.Cut(flag.Value, "="); isPair || name == "" {
+			if strings.TrimSpace(name) == "hostname" {
+				host = value
+			}
+			continue
+		}
+		hostname, err := config.ReadHostname(r.top.dir, filepath.ToSlash(flag.Value))
+		if err == nil && hostname != nil {
+			host, err = r.top.scope.String(hostname)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return host, nil
+}
+
+// hostFromLastInit returns the hostname that init stored for a remote backend,
+// which includes what it was given with -backend-config.
+func (r *root) hostFromLastInit() string {
+	var state struct {
+		Backend struct {
+			Type   string
+			Config struct{ Hostname string }
+		}
+	}
+	data, err := config.ReadAll(config.Dir{Root: r.dataDir}, "terraform.tfstate")
+	if err != nil || json.Unmarshal(data, &state) != nil || state.Backend.Type != "remote" {
+		return ""
+	}
+	return state.Backend.Config.Hostname
+}

@@ -1,0 +1,173 @@
+package eval
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/modfetch/modfetch/terraform/internal/config"
+)
+
+// maxTemplateDepth is how many templates may render one another in a row.
+const maxTemplateDepth = 100
+
+// A fileReader has the functions that read files, for a module in dir. It confines
+// a module in a package to that package's files. Otherwise the module could put
+// any file of the user's into an address, and have it sent away.
+type fileReader struct {
+	dir config.Dir
+	// functions are those that templates may call.
+	functions     map[string]function.Function
+	templateDepth int
+}
+
+func (r *fileReader) locate(name cty.Value) (config.Dir, error) {
+	expanded, err := expandHome(name.AsString())
+	if err != nil {
+		return config.Dir{}, err
+	}
+	place, err := r.dir.Locate(expanded)
+	if err != nil {
+		return config.Dir{}, refusal{err}
+	}
+	return place, nil
+}
+
+func (r *fileReader) read(name cty.Value) ([]byte, error) {
+	place, err := r.locate(name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := config.ReadAll(place, ".")
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, refusal{err}
+	}
+	return data, err
+}
+
+// encoded returns a function that gives a file's content, as encode turns it.
+func (r *fileReader) encoded(encode func([]byte) string) function.Function {
+	return build(func(args []cty.Value) (cty.Value, error) {
+		data, err := r.read(args[0])
+		return cty.StringVal(encode(data)), err
+	}, cty.String)
+}
+
+func (r *fileReader) file(args []cty.Value) (cty.Value, error) {
+	data, err := r.read(args[0])
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return textValue(data)
+}
+
+func textValue(data []byte) (cty.Value, error) {
+	if !utf8.Valid(data) {
+		return cty.NilVal, errors.New("the result is not UTF-8 text")
+	}
+	return cty.StringVal(string(data)), nil
+}
+
+func (r *fileReader) fileExists(args []cty.Value) (cty.Value, error) {
+	place, err := r.locate(args[0])
+	if err != nil {
+		return cty.NilVal, err
+	}
+	info, err := fs.Stat(place, ".")
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return cty.False, nil
+	case err != nil:
+		return cty.NilVal, err
+	case !info.Mode().IsRegular():
+		return cty.NilVal, errors.New("it is not a regular file")
+	}
+	return cty.True, nil
+}
+
+func (r *fileReader) fileSet(args []cty.Value) (cty.Value, error) {
+	// The pattern may start with "..", which no fs.FS allows.
+	prefix, pattern := doublestar.SplitPattern(path.Clean(filepath.ToSlash(args[1].AsString())))
+	place, err := r.locate(cty.StringVal(path.Join(args[0].AsString(), prefix)))
+	if err != nil {
+		return cty.NilVal, err
+	}
+	matches, err := doublestar.Glob(place, pattern, doublestar.WithFilesOnly())
+	if err != nil || len(matches) == 0 {
+		return cty.SetValEmpty(cty.String), err
+	}
+	names := make([]cty.Value, len(matches))
+	for i, match := range matches {
+		names[i] = cty.StringVal(path.Join(".", prefix, match))
+	}
+	return cty.SetVal(names), nil
+}
+
+func (r *fileReader) templateFile(args []cty.Value) (cty.Value, error) {
+	text, err := r.read(args[0])
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return r.render(args[0].AsString(), string(text), args[1])
+}
+
+func (r *fileReader) templateString(args []cty.Value) (cty.Value, error) {
+	value, err := r.render("the template", args[0].AsString(), args[1])
+	if err != nil {
+		return cty.NilVal, err
+	}
+	return convert.Convert(value, cty.String)
+}
+
+func (r *fileReader) render(name, text string, variables cty.Value) (cty.Value, error) {
+	if !variables.Type().IsMapType() && !variables.Type().IsObjectType() {
+		return cty.NilVal, errors.New("the variables must be a map")
+	}
+	if r.templateDepth >= maxTemplateDepth {
+		return cty.NilVal, refusal{errors.New("templates render one another too deeply")}
+	}
+	template, err := config.ParseTemplate(name, text)
+	if err != nil {
+		return cty.NilVal, refusal{err}
+	}
+	r.templateDepth++
+	value, diags := template.Value(&hcl.EvalContext{Variables: variables.AsValueMap(), Functions: r.functions})
+	r.templateDepth--
+	for _, diag := range diags {
+		// Passing the refusal on as it is keeps the message short at any depth.
+		if cause := refusalIn(diag); cause != nil {
+			return cty.NilVal, cause
+		}
+	}
+	return value, config.FromDiagnostics(diags)
+}
+
+func pathExpand(args []cty.Value) (cty.Value, error) {
+	name, err := expandHome(args[0].AsString())
+	return cty.StringVal(name), err
+}
+
+func expandHome(name string) (string, error) {
+	rest, found := strings.CutPrefix(name, "~")
+	if !found {
+		return name, nil
+	}
+	if rest != "" && rest[0] != '/' && rest[0] != '\\' {
+		return "", errors.New("~ cannot name another user's home directory")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", refusal{err}
+	}
+	return filepath.Join(home, rest), nil
+}
