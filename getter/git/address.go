@@ -21,56 +21,74 @@ type address struct {
 	depth int
 }
 
-func parseAddress(src source.Source) (address, error) {
+// parseAddress reads a source whose files are wanted in dest, which may be empty.
+func parseAddress(src source.Source, dest string) (address, error) {
 	addr := address{source: src, ref: src.Param("ref")}
 	// Package source has refused a depth that is no integer.
 	depth, _ := strconv.Atoi(src.Param("depth"))
 	addr.depth = max(depth, 0)
 
-	u := src.URL()
-	if err := checkParams(u.RawQuery); err != nil {
+	query, err := helperQuery(src)
+	if err != nil {
 		return addr, err
 	}
 	if strings.HasPrefix(addr.ref, "-") || strings.ContainsFunc(addr.ref, unicode.IsControl) {
 		return addr, getter.WithHint(getter.Errorf(getter.ErrInvalid, "%q cannot be a ref", addr.ref),
 			`a ref neither begins with "-" nor holds a control character`)
 	}
-	location := src.Remote()
-	if src.IsLocal() {
+	spellings := src.GitSpellings()
+	switch {
+	case src.IsLocal():
 		// A plain path would make git ignore depth and filters.
-		path, err := filepath.Abs(location)
+		path, err := filepath.Abs(src.LocalPath())
 		if err != nil {
 			return addr, err
 		}
-		location = fileURL(path)
+		spellings = []string{fileURL(path)}
+	case spellings == nil: // A program has registered this getter under another name.
+		u := src.URL()
+		u.RawQuery = ""
+		spellings = []string{u.String()}
+	case query != "":
+		spellings[0] += "?" + query
 	}
-	var err error
-	if addr.endpoint, err = parseEndpoint(location); err != nil {
+	if addr.endpoint, err = parseEndpoint(spellings[0]); err != nil {
 		return addr, err
 	}
-	if addr.isHTTP() {
-		addr.login = u.User
+	// Package source marks a helper's address, so that a server cannot supply one.
+	if addr.usesHelper && !src.UsesRemoteHelper() {
+		return addr, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the transport %.20q needs a remote helper", helperOf(addr.url)), `write "git::" before the URL`)
 	}
+	addr.spellings, addr.cloneGitDir = spellings, cloneGitDir(dest)
 	addr.sshKey, err = decodeKey(src.Param("sshkey"))
 	return addr, err
 }
 
-// checkParams refuses what would otherwise be ignored: ?tag=v1 must not quietly
-// give the default branch.
-func checkParams(query string) error {
-	for param := range strings.SplitSeq(query, "&") {
-		name, _, hasValue := strings.Cut(param, "=")
-		switch name {
-		case "", "ref", "depth", "sshkey":
-			continue
+// helperQuery returns the parameters that are meant for a remote helper. In other
+// addresses it refuses them: git would take them for part of the path, and
+// ignoring ?tag=v1 would quietly give the default branch.
+func helperQuery(src source.Source) (string, error) {
+	helperMayReadThem := src.UsesRemoteHelper() && src.WithParam("sshkey", "").Lossless()
+	var forHelper []string
+	for param := range strings.SplitSeq(src.URL().RawQuery, "&") {
+		name, value, hasValue := strings.Cut(param, "=")
+		isArchive, err := strconv.ParseBool(value)
+		switch {
+		case name == "", name == "ref", name == "depth", name == "sshkey":
+		case name == "archive" && err == nil && !isArchive, name == "checksum" && value == "":
+			// These ask for nothing. go-getter needs the first for a repository
+			// whose name ends like an archive's.
+		case helperMayReadThem && name != "archive" && name != "checksum":
+			forHelper = append(forHelper, param)
+		default:
+			err := getter.Errorf(getter.ErrInvalid, "a git address has no parameter %.40q", name)
+			if !hasValue { // It may be a pasted token.
+				err = getter.Errorf(getter.ErrInvalid, `a parameter of the address has no "="`)
+			}
+			return "", getter.WithHint(err, "the parameters are ref (a branch, tag or commit), depth and sshkey")
 		}
-		err := getter.Errorf(getter.ErrInvalid, "a git address has no parameter %.40q", name)
-		if !hasValue { // It may be a pasted token.
-			err = getter.Errorf(getter.ErrInvalid, `a parameter of the address has no "="`)
-		}
-		return getter.WithHint(err, "the parameters are ref (a branch, tag or commit), depth and sshkey")
 	}
-	return nil
+	return strings.Join(forHelper, "&"), nil
 }
 
 // decodeKey takes base64 in either alphabet, wrapped or not, padded or not.

@@ -17,8 +17,8 @@ import (
 // submodules and LFS content, is shallow only if src has a depth, and has no
 // secret in its origin's URL.
 //
-// dir must be absent, empty or a clone. A clone is updated as git checkout
-// would: it fails rather than overwrite a file that was edited.
+// dir must be absent, empty or a clone of the same repository. A clone is updated
+// as git checkout would: it fails rather than overwrite a file that was edited.
 func (g *Getter) Clone(ctx context.Context, env getter.Env, src source.Source, pin getter.Pin, dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -28,8 +28,8 @@ func (g *Getter) Clone(ctx context.Context, env getter.Env, src source.Source, p
 		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is neither empty nor a git clone", dir), "choose another directory, or empty it")
 	}
 	env.WillClone = true
-	job := &getter.Job{Source: src, Pin: pin}
-	tasks, err := g.prepare(ctx, env, []*getter.Job{job})
+	job := &getter.Job{Source: src, Pin: pin, Dest: dir}
+	groups, err := g.groupTasks(ctx, env, []*getter.Job{job})
 	if err := cmp.Or(job.Err, err); err != nil {
 		return err
 	}
@@ -38,6 +38,13 @@ func (g *Getter) Clone(ctx context.Context, env getter.Env, src source.Source, p
 		return err
 	}
 	defer s.close()
+	if err := s.checkOrigin(ctx, dir, src); err != nil {
+		return err
+	}
+	tasks, err := g.prepare(ctx, env, groups[0])
+	if err := cmp.Or(job.Err, err); err != nil {
+		return err
+	}
 	for {
 		// Planning fills the cache, and finds the submodules.
 		var p *plan
@@ -57,6 +64,46 @@ func isClone(dir string) bool {
 	return err == nil
 }
 
+// checkOrigin refuses dir if it is a clone of another repository than src, or a
+// repository of the user's own. Updating it would replace its files and branches.
+func (s *session) checkOrigin(ctx context.Context, dir string, src source.Source) error {
+	if !isClone(dir) {
+		return nil
+	}
+	gitDir := filepath.Join(dir, ".git")
+	origin, err := s.search(ctx, gitDir, "config", "--local", "--get", "remote.origin.url")
+	if err != nil {
+		return err
+	}
+	if origin = strings.TrimSpace(origin); origin == "" {
+		refs, err := s.search(ctx, gitDir, "show-ref", "--head")
+		if err != nil || refs == "" {
+			return err // Without a commit, it has nothing to lose.
+		}
+		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is a git repository without an origin", dir), "choose another directory")
+	}
+	existing, err := source.Parse("git::" + origin)
+	if err == nil && repositoryName(existing.In(dir)) == repositoryName(src) {
+		return nil
+	}
+	return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is a clone of another repository, %s", dir, source.Redact("git::"+origin)),
+		"choose another directory; if the repository has moved, first run `git remote set-url origin URL` there")
+}
+
+// repositoryName is equal for the ways to reach one repository: over HTTPS or ssh,
+// with or without ".git".
+func repositoryName(src source.Source) string {
+	u := src.URL()
+	name := strings.TrimSuffix(strings.TrimSuffix(u.Path, ".git"), "/")
+	switch {
+	case src.UsesRemoteHelper():
+		return src.Remote()
+	case isHTTP(src.Remote()):
+		return u.Host + name // Two ports may be two servers.
+	}
+	return u.Hostname() + name
+}
+
 // clone checks out each mount, a parent before its submodules.
 func (p *plan) clone(ctx context.Context, dir string) error {
 	copyOf := func(m *mount) *workingCopy {
@@ -71,7 +118,7 @@ func (p *plan) clone(ctx context.Context, dir string) error {
 			err = copyOf(m).update(ctx)
 		}
 		if err == nil {
-			_, err = copyOf(m.top.parent.mount).git(ctx, "config", "submodule."+m.module.name+".url", m.store.url)
+			_, err = copyOf(m.top.parent.mount).git(ctx, "config", "submodule."+m.module.name+".url", m.store.urlForClone())
 		}
 		if err != nil {
 			return inSubmodule(m.top.path, err)

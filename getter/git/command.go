@@ -30,6 +30,8 @@ type command struct {
 	env      []string
 	// asUser applies the user's configuration, which only transfers need.
 	asUser bool
+	// replacesConfig is set if settings hold all of the user's configuration.
+	replacesConfig bool
 	// prompt lets git and ssh use the terminal.
 	prompt bool
 	stdin  io.Reader
@@ -46,6 +48,7 @@ func overrides() []string {
 		"-c", "core.hooksPath=" + os.DevNull,
 		"-c", "core.fsmonitor=",
 		"-c", "protocol.ext.allow=never",
+		"-c", "protocol.fd.allow=never",
 		// A detached gc would race with the next user of the cache.
 		"-c", "gc.auto=0",
 		"-c", "maintenance.auto=false",

@@ -17,16 +17,17 @@ const loginHelper = `!f() { test "$1" != get || printf 'username=%s\npassword=%s
 
 // addCredentials gives git the address's credentials, for its origin alone.
 func (r *remote) addCredentials(ctx context.Context, c *command) error {
-	scope := "credential." + r.origin()
-	switch password, _ := r.login.Password(); {
-	case r.login == nil:
+	login := r.route.login
+	scope := "credential." + r.route.origin
+	switch password, _ := login.Password(); {
+	case login == nil:
 	case r.askHelpers:
-		c.settings = append(c.settings, setting{scope + ".username", r.login.Username()})
+		c.settings = append(c.settings, setting{scope + ".username", login.Username()})
 	default:
 		// The empty entry drops the user's helpers, which would answer first,
 		// and would be told to store the password.
 		c.settings = append(c.settings, setting{scope + ".helper", ""}, setting{scope + ".helper", loginHelper})
-		c.env = append(c.env, "MODFETCH_GIT_USERNAME="+r.login.Username(), "MODFETCH_GIT_PASSWORD="+password)
+		c.env = append(c.env, "MODFETCH_GIT_USERNAME="+login.Username(), "MODFETCH_GIT_PASSWORD="+password)
 	}
 	if r.sshKey == nil {
 		return nil
@@ -58,7 +59,7 @@ func (r *remote) installKey(ctx context.Context) error {
 	ssh := os.Getenv("GIT_SSH_COMMAND")
 	if ssh == "" {
 		// Naming what is no repository keeps out the one we may be standing in.
-		out, err := r.run(ctx, command{gitDir: r.temp, asUser: true, args: []string{"config", "--default=", "--get", "core.sshCommand"}})
+		out, err := r.run(ctx, r.withRoute(command{gitDir: r.temp, args: []string{"config", "--default=", "--get", "core.sshCommand"}}))
 		if err != nil {
 			return err
 		}

@@ -10,17 +10,22 @@ import (
 
 // environ returns the environment of a command.
 func (s *session) environ(c command) []string {
+	readsUserConfig := c.asUser && !c.replacesConfig
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return isRepositoryVariable(name) || !c.asUser && strings.HasPrefix(name, "GIT_CONFIG_")
+		return isRepositoryVariable(name) || !readsUserConfig && strings.HasPrefix(name, "GIT_CONFIG_")
 	})
 	// Of two entries with one name, the later counts.
 	env = append(env, "LC_ALL=C", "LANGUAGE=C", "GIT_NO_LAZY_FETCH=1", "GIT_DEFAULT_REF_FORMAT=files")
 	count := 0
-	if c.asUser {
+	switch {
+	case readsUserConfig:
 		// git itself complains of a count that is no number.
 		count, _ = strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
-	} else {
+	case c.asUser:
+		// HOME stays, for ssh, .netrc and credential helpers.
+		env = append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
+	default:
 		// GIT_CONFIG_GLOBAL is newer than the oldest git that we support.
 		env = append(env, "HOME="+s.temp, "XDG_CONFIG_HOME="+s.temp, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	}

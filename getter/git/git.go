@@ -1,6 +1,7 @@
 // Package git fetches sources from git repositories by driving the git program,
 // version 2.31 or later, so that the user's credential helpers, insteadOf rules,
-// proxies and ssh settings apply.
+// proxies, remote helpers and ssh settings apply, as they would to a clone of the
+// address in its destination.
 //
 // It owns the clone policy. With depth > 0, ref must be a branch or tag, and one
 // commit is moved. Otherwise the history of every branch and tag is cloned, and
@@ -14,6 +15,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -54,7 +56,7 @@ func New(options Options) *Getter {
 
 // Check implements [getter.Checker].
 func (*Getter) Check(src source.Source, _ getter.Mode) error {
-	_, err := parseAddress(src)
+	_, err := parseAddress(src, "")
 	return err
 }
 
@@ -65,7 +67,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 	var questions []*question
 	var addrs []address
 	for _, query := range queries {
-		addr, err := parseAddress(query.Source)
+		addr, err := parseAddress(query.Source, query.Dest)
 		if query.Err = err; err == nil {
 			questions, addrs = append(questions, &question{Query: query, address: addr}), append(addrs, addr)
 		}
@@ -73,13 +75,44 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 	if overlaps(env, addrs) {
 		return nil
 	}
-	return g.resolve(ctx, env, questions)
+	groups, err := groupByRoute(ctx, g, env, questions, func(q *question) *address { return &q.address })
+	if err != nil {
+		return err
+	}
+	if len(groups) == 1 {
+		return g.resolve(ctx, env, groups[0])
+	}
+	for _, group := range groups {
+		err := g.resolve(ctx, env, group)
+		for _, q := range group {
+			q.Err = cmp.Or(q.Err, err)
+		}
+	}
+	return nil
 }
 
 // Fetch writes the files of each job's commit. It moves only what the cache
 // lacks of those commits, and of their [getter.Job.Paths] if they have any.
 func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
-	tasks, err := g.prepare(ctx, env, jobs)
+	groups, err := g.groupTasks(ctx, env, jobs)
+	if err != nil {
+		return err
+	}
+	if len(groups) == 1 {
+		return g.fetchTasks(ctx, env, groups[0])
+	}
+	for _, group := range groups {
+		err := g.fetchTasks(ctx, env, group)
+		for _, t := range group {
+			t.Err = cmp.Or(t.Err, err)
+		}
+	}
+	return nil
+}
+
+// fetchTasks does tasks that have one route.
+func (g *Getter) fetchTasks(ctx context.Context, env getter.Env, tasks []*task) error {
+	tasks, err := g.prepare(ctx, env, tasks)
 	if err != nil {
 		return err
 	}
@@ -95,24 +128,32 @@ func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) 
 	return nil
 }
 
-// prepare resolves the jobs that came without a pin, and returns those that have
-// not failed.
-func (g *Getter) prepare(ctx context.Context, env getter.Env, jobs []*getter.Job) ([]*task, error) {
-	var tasks, unpinned []*task
-	var questions []*question
-	var addrs []address
+// groupTasks fails the jobs that are wrong as written, and groups the others by
+// their routes.
+func (g *Getter) groupTasks(ctx context.Context, env getter.Env, jobs []*getter.Job) ([][]*task, error) {
+	var tasks []*task
 	for _, job := range jobs {
-		addr, err := parseAddress(job.Source)
+		addr, err := parseAddress(job.Source, job.Dest)
 		if err == nil && job.Pin != "" {
 			err = checkPin(job.Pin)
 		}
-		if job.Err = err; err != nil {
-			continue
+		if job.Err = err; err == nil {
+			tasks = append(tasks, &task{job, addr})
 		}
-		t := &task{job, addr}
-		if tasks = append(tasks, t); job.Pin == "" {
-			unpinned, addrs = append(unpinned, t), append(addrs, addr)
-			questions = append(questions, &question{Query: &getter.Query{Source: job.Source}, address: addr})
+	}
+	return groupByRoute(ctx, g, env, tasks, func(t *task) *address { return &t.address })
+}
+
+// prepare resolves the tasks that came without a pin, and returns those that have
+// not failed.
+func (g *Getter) prepare(ctx context.Context, env getter.Env, tasks []*task) ([]*task, error) {
+	var unpinned []*task
+	var questions []*question
+	var addrs []address
+	for _, t := range tasks {
+		if t.Pin == "" {
+			unpinned, addrs = append(unpinned, t), append(addrs, t.address)
+			questions = append(questions, &question{Query: &getter.Query{Source: t.Source}, address: t.address})
 		}
 	}
 
@@ -131,7 +172,7 @@ func (g *Getter) prepare(ctx context.Context, env getter.Env, jobs []*getter.Job
 		t.Pin, t.Branch, t.Err = questions[i].Pin, questions[i].Branch, questions[i].Err
 		t.Warnings = append(t.Warnings, questions[i].Warnings...)
 	}
-	return slices.DeleteFunc(tasks, func(t *task) bool { return t.Err != nil }), err
+	return slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return t.Err != nil }), err
 }
 
 func checkPin(pin getter.Pin) error {

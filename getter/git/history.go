@@ -75,9 +75,9 @@ func (r *remote) updateHistory(ctx context.Context, complete bool, others []stri
 // withFilter calls do with the filter that suits role, and again without one if
 // that may be why it failed: a server may forbid it, and git cannot apply it to a
 // tag of a tree. A server that knows no filters just ignores it.
-func (r *remote) withFilter(role role, do func(filter string) error) error {
+func withFilter(role role, do func(filter string) error) error {
 	if role == historyRole {
-		if err := do("tree:0"); !r.wasRefused(err) {
+		if err := do("tree:0"); !wasRefused(err) {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (r *remote) withFilter(role role, do func(filter string) error) error {
 func (r *remote) clone(ctx context.Context, role role) (repository, error) {
 	incoming := filepath.Join(r.dir, r.home, "incoming")
 	defer os.RemoveAll(incoming)
-	err := r.withFilter(role, func(filter string) error {
+	err := withFilter(role, func(filter string) error {
 		args := append([]string{"clone", "--bare", "--progress", "--template="}, r.uploadPack()...)
 		if filter != "" {
 			args = append(args, "--filter="+filter)
@@ -97,7 +97,7 @@ func (r *remote) clone(ctx context.Context, role role) (repository, error) {
 		if err := os.RemoveAll(incoming); err != nil {
 			return fault.Disk(err)
 		}
-		_, err := r.talk(ctx, transfer{command: command{args: append(args, "--", r.url, incoming)}, into: filepath.Join(incoming, "objects")})
+		_, err := r.talk(ctx, transfer{command: command{args: append(args, "--", r.route.url, incoming)}, into: filepath.Join(incoming, "objects")})
 		return err
 	})
 	if err != nil {
@@ -133,8 +133,8 @@ func (r *remote) fetchHistory(ctx context.Context, repo repository, others []str
 		// failing the whole fetch.
 		refspecs = append(refspecs, "+"+name+"*:"+extras+name+"*")
 	}
-	return r.withFilter(repo.role, func(filter string) error {
-		return r.fetch(ctx, repo.dir, request{refspecs: refspecs, filter: filter, options: []string{"--prune", "--update-shallow", "--no-show-forced-updates"}})
+	return withFilter(repo.role, func(filter string) error {
+		return r.fetchIntoCache(ctx, repo, request{refspecs: refspecs, filter: filter, options: []string{"--prune", "--update-shallow", "--no-show-forced-updates"}})
 	})
 }
 

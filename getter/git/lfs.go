@@ -126,9 +126,6 @@ func (m *mount) fetchLarge(ctx context.Context, files []largeFile) error {
 		into:    storage,
 		limited: 1,
 	})
-	if errors.Is(err, errSuspect) {
-		return errors.New(err.Error()) // No cached repository took part.
-	}
 	return err
 }
 
@@ -152,7 +149,11 @@ func (m *mount) lfsServer(ctx context.Context) ([]setting, error) {
 		if entry.key != "lfs.url" && entry.key != "remote.origin.lfsurl" {
 			continue
 		}
-		if _, err := m.store.locate(entry.value); err != nil {
+		server, err := m.store.locate(entry.value)
+		if err == nil && server.usesHelper {
+			err = getter.Errorf(getter.ErrInvalid, "the transport %.20q cannot serve LFS content", helperOf(server.url))
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", lfsConfig, err)
 		}
 		// An lfs.url of the user's own outranks this key, as it does the file.

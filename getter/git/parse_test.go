@@ -35,6 +35,8 @@ func TestClassify(t *testing.T) {
 		{"fatal: error reading section header 'shallow-info'", errTransient},
 		{"12:00:00.000001 http.c:724 <= Recv header: Keep-Alive: timeout=5\nfatal: something new", errSuspect},
 		{"fatal: remote error: upload-pack: not our ref 1234\nfatal: the remote end hung up unexpectedly", errRefused},
+		{"fatal: remote error: want 1234 not valid\nfatal: the remote end hung up unexpectedly", errRefused},
+		{"fatal: want 1234 not valid\nfatal: Could not read from remote repository.", errRefused},
 		{"fatal: write error: No space left on device\nfatal: early EOF", syscall.ENOSPC},
 		{"fatal: pack has 2 unresolved deltas\nfatal: the remote end hung up unexpectedly", errSuspect},
 		{" * [new branch] timeout -> timeout\nfatal: something new", errSuspect},
@@ -101,6 +103,7 @@ func TestLocateSubmodule(t *testing.T) {
 		{https, "ssh://git:word@example.org:22/lib", "ssh://git@example.org:22/lib", false, false},
 		{"git@example.com:team/app.git", "../../lib.git", "git@example.com:lib.git", false, true},
 		{"git@[::1]:team/app.git", "../lib.git", "git@[::1]:team/lib.git", false, true},
+		{"codecommit::eu-west-1://app", "../lib", "codecommit::eu-west-1://lib", false, true},
 		{"file:///srv/app.git", "../lib.git", "file:///srv/lib.git", false, true},
 		{"file:///srv/app.git", "/srv/lib.git", "file:///srv/lib.git", false, true},
 
@@ -110,7 +113,8 @@ func TestLocateSubmodule(t *testing.T) {
 		{parent: https, location: "lib.git", want: refused},
 		{parent: https, location: "ext::true", want: refused},
 		{parent: https, location: "ext::true https://example.com/lib", want: refused},
-		{parent: https, location: "ftp://example.com/lib", want: refused},
+		{parent: https, location: "fd::7", want: refused},
+		{parent: https, location: "helper::--option", want: refused},
 		{parent: https, location: "--upload-pack=true:x", want: refused},
 		{parent: https, location: "ssh://-oProxyCommand=true/x", want: refused},
 		{parent: https, location: "https://a%0Ab@example.org/lib", want: refused},
@@ -171,7 +175,7 @@ func FuzzLocate(f *testing.F) {
 	for _, seed := range []string{"../lib.git", "git@[::1]:a", "https://a:b@example.org/c", "file:///etc", "ext::x", "ssh://-x/y"} {
 		f.Add(seed)
 	}
-	parent := endpoint{url: "https://example.com/team/app.git", host: "example.com", login: url.User("token")}
+	parent := endpoint{url: "https://example.com/team/app.git", spellings: []string{"https://token@example.com/team/app.git"}, host: "example.com", login: url.User("token")}
 	f.Fuzz(func(t *testing.T, location string) {
 		got, err := parent.locate(location)
 		if err != nil {

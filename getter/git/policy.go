@@ -133,11 +133,11 @@ func aliases(base string) []string {
 	return nil
 }
 
-// cutUpstream reads "main@{upstream}" and its kin. In a fresh clone they are the
-// remote's branch.
+// cutUpstream reads "main@{upstream}", "main@{0}" and their kin. In a fresh clone
+// they are the remote's branch.
 func cutUpstream(base string) (branch string, ok bool) {
 	branch, mark, _ := strings.Cut(base, "@{")
-	return branch, slices.Contains([]string{"u}", "upstream}", "push}"}, strings.ToLower(mark))
+	return branch, slices.Contains([]string{"u}", "upstream}", "push}", "0}", "now}"}, strings.ToLower(mark))
 }
 
 // sidesOf returns the two revisions whose merge base "a...b" names, or ref alone.

@@ -146,7 +146,7 @@ func TestBadAddressesCostNoRequest(t *testing.T) {
 	m.fails(url+"?ref=--upload-pack=x", getter.ErrInvalid, "cannot be a ref")
 	m.fails(url+"?ref=a%0Ab", getter.ErrInvalid, "cannot be a ref")
 	m.fails(url+"?sshkey=abcd", getter.ErrInvalid, "base64 -w0")
-	m.fails(strings.Replace(url, "http", "ftp", 1), getter.ErrInvalid, "not allowed")
+	m.fails(url+"?archive=zip", getter.ErrInvalid, `no parameter "archive"`)
 	m.fails(url, getter.ErrInvalid, "not a full commit id", "main")
 	if requests := server.Requests(); len(requests) > 0 {
 		t.Errorf("got %d requests", len(requests))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -62,11 +63,11 @@ func (r *remote) talk(ctx context.Context, t transfer) (string, error) {
 		if version, _ := r.run(ctx, command{args: []string{"version"}}); checkVersion(version) != nil {
 			return "", checkVersion(version)
 		}
-		_, hasPassword := r.login.Password()
+		_, hasPassword := r.route.login.Password()
 		switch {
 		case !errors.Is(err, getter.ErrAuth) || hasPassword:
 			return "", err
-		case r.login != nil && !r.askHelpers:
+		case r.route.login != nil && !r.askHelpers:
 			r.askHelpers = true
 		case !r.prompt && r.getter.mayPrompt():
 			r.prompt = true
@@ -76,20 +77,21 @@ func (r *remote) talk(ctx context.Context, t transfer) (string, error) {
 	}
 }
 
-// wasRefused reports whether asking another way may help. Servers refuse in words
-// of their own, so an unknown failure counts once damage is ruled out.
-func (r *remote) wasRefused(err error) bool {
-	return errors.Is(err, errRefused) || errors.Is(err, errSuspect) && !r.inherited
+// withRoute makes c run with the user's configuration as it is for this remote.
+func (r *remote) withRoute(c command) command {
+	c.asUser, c.replacesConfig = true, r.route.replacesConfig
+	c.settings = slices.Concat(r.route.settings, c.settings)
+	return c
 }
 
 func (r *remote) attempt(ctx context.Context, t transfer) (string, error) {
-	c := t.command
-	c.asUser, c.prompt, c.stderr = true, r.prompt, &transcript{}
+	c := r.withRoute(t.command)
+	c.prompt, c.stderr = r.prompt, &transcript{}
 	if t.input != nil {
 		c.stdin = lines(t.input)
 	}
 	c.settings = slices.Concat(c.settings, []setting{
-		{"remote." + remoteName + ".url", r.url},
+		{"remote." + remoteName + ".url", r.route.url},
 		// Whatever arrives is one pack, and nothing is derived from it.
 		{"fetch.unpackLimit", "1"},
 		{"fetch.writeCommitGraph", "false"},
@@ -103,6 +105,10 @@ func (r *remote) attempt(ctx context.Context, t transfer) (string, error) {
 		{"core.fsync", "none"},
 	})
 	c.env = slices.Clone(c.env)
+	if r.usesHelper && r.fromRepository {
+		// git then runs the helper only if the user's protocol.allow says "always".
+		c.env = append(c.env, "GIT_PROTOCOL_FROM_USER=0")
+	}
 	if r.env.Insecure {
 		c.env = append(c.env, "GIT_SSL_NO_VERIFY=1")
 	}
@@ -118,7 +124,12 @@ func (r *remote) attempt(ctx context.Context, t transfer) (string, error) {
 			before()
 		}
 	}
-	return r.watch(ctx, c, t.into, t.limited)
+	out, err := r.watch(ctx, c, t.into, t.limited)
+	if errors.Is(err, errSuspect) {
+		// The words may be the remote's, so they do not show damage in the cache.
+		err = getter.Errorf(errUnexplained, "%s", err.Error())
+	}
+	return out, err
 }
 
 // uploadPack returns the option that makes a local repository serve filters.
@@ -158,6 +169,33 @@ func (r *remote) fetch(ctx context.Context, gitDir string, req request) error {
 		into:    filepath.Join(gitDir, "objects"),
 		limited: req.limited,
 	})
+	return err
+}
+
+// fetchIntoCache is fetch for a cached repository. It reports damage only on
+// evidence: the request fails there, works in an empty repository, and then fails
+// there again, which rules out a remote that failed just once.
+func (r *remote) fetchIntoCache(ctx context.Context, repo repository, req request) error {
+	err := r.fetch(ctx, repo.dir, req)
+	switch {
+	case !r.inherited:
+		return err
+	case errors.Is(err, errOtherFormat):
+		return suspect(err)
+	case !errors.Is(err, errUnexplained):
+		return err
+	}
+	empty, err := r.scratch(repo.format)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(empty)
+	if err := r.fetch(ctx, empty, req); err != nil {
+		return err
+	}
+	if err = r.fetch(ctx, repo.dir, req); errors.Is(err, errUnexplained) {
+		return damaged("%s", err.Error())
+	}
 	return err
 }
 

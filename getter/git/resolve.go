@@ -154,7 +154,9 @@ func (r *remote) confirm(ctx context.Context, h history, questions []*question) 
 			switch err := r.store(h.format).probe(ctx, id); {
 			case err == nil:
 				q.answer(id, choice{})
-			case !errors.Is(err, errRefused) && !errors.Is(err, errSuspect):
+			case errors.Is(err, errSuspect):
+				return err
+			case !wasRefused(err):
 				q.Err = err
 			}
 		}

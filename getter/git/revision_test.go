@@ -23,7 +23,7 @@ func TestRevisionsAgreeWithAPlainCheckout(t *testing.T) {
 	repo.Branch("origin/next", first)
 	refs := []string{
 		"main...origin/next", "v1...", "...origin/next", "...", first[:8] + "...v1~0", "v1^{tag}", "v1^{tag}~1", "v1^{object}",
-		"@{u}", "main@{upstream}~1", "HEAD@{U}", "@{push}", "origin/next",
+		"@{u}", "main@{upstream}~1", "HEAD@{U}", "@{push}", "main@{0}", "HEAD@{0}~1", "@{now}", "origin/next",
 	}
 	clone := t.TempDir()
 	testserver.Git(t, clone, "clone", "--quiet", repo.URL, ".")

@@ -28,6 +28,9 @@ type session struct {
 	memory  memory
 	// started has the readers that may be running, oldest first.
 	started []*reader
+	// configs and realPaths hold what git said of the user's configuration.
+	configs   map[string][]configEntry
+	realPaths map[string]string
 }
 
 func (g *Getter) begin(env getter.Env) (*session, error) {
@@ -42,7 +45,10 @@ func (g *Getter) begin(env getter.Env) (*session, error) {
 	if temp, err = os.MkdirTemp(temp, "git-"); err != nil {
 		return nil, fault.Disk(err)
 	}
-	return &session{getter: g, env: env, dir: dir, temp: temp, remotes: map[string]*remote{}}, nil
+	return &session{
+		getter: g, env: env, dir: dir, temp: temp,
+		remotes: map[string]*remote{}, configs: map[string][]configEntry{}, realPaths: map[string]string{},
+	}, nil
 }
 
 func (s *session) close() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
@@ -46,6 +47,12 @@ func (p *plan) mountSubmodule(ctx context.Context, dir *node) error {
 	}
 	e, err := parent.store.locate(entry.url)
 	if err != nil {
+		return err
+	}
+	if above := parent.store.cloneGitDir; above != "" {
+		e.cloneGitDir = filepath.Join(above, "modules", filepath.FromSlash(path.Clean("/"+entry.name)))
+	}
+	if e.route, err = p.findRoute(ctx, e); err != nil {
 		return err
 	}
 	dir.mount = &mount{

@@ -94,7 +94,7 @@ func (st *store) supply(ctx context.Context, needs []need) error {
 			continue
 		}
 		err := step.ask(ctx, batch)
-		refused := st.wasRefused(err)
+		refused := wasRefused(err)
 		if err != nil && (!refused || step.to == askedHistory) {
 			return err
 		}
@@ -129,7 +129,7 @@ func (st *store) fetchInto(ctx context.Context, role role, req request) error {
 	if err != nil {
 		return err
 	}
-	return st.fetch(ctx, repo.dir, req)
+	return st.fetchIntoCache(ctx, repo, req)
 }
 
 func (st *store) fetchTrees(ctx context.Context, refspecs []string) error {

@@ -37,6 +37,10 @@ func (c *workingCopy) update(ctx context.Context) error {
 			return err
 		}
 	}
+	// The origin comes first, so that a clone that fails halfway can be resumed.
+	if _, err := c.git(ctx, "config", "--replace-all", "remote.origin.url", c.store.urlForClone()); err != nil {
+		return err
+	}
 	before, err := c.git(ctx, "for-each-ref", "--format=%(objectname) %(refname)", heads, tracking)
 	if err != nil {
 		return err
@@ -71,7 +75,7 @@ func (c *workingCopy) update(ctx context.Context) error {
 // configure writes what git clone would, and what keeps later commands of the
 // user's from seeing changes where there are none.
 func (c *workingCopy) configure(ctx context.Context, branch string, lfs bool) error {
-	settings := append(checkoutSettings(), setting{"remote.origin.url", c.store.url}, setting{"remote.origin.fetch", "+" + heads + "*:" + tracking + "*"})
+	settings := append(checkoutSettings(), setting{"remote.origin.fetch", "+" + heads + "*:" + tracking + "*"})
 	if branch != "" {
 		settings = append(settings, setting{"branch." + branch + ".remote", "origin"}, setting{"branch." + branch + ".merge", heads + branch})
 	}
