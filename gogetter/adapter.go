@@ -37,6 +37,8 @@ type transfer struct {
 	src   source.Source
 	env   getter.Env
 	umask fs.FileMode
+	// dest is as in [getter.Query].
+	dest string
 }
 
 // call runs do until it works, fails for good, or has failed three times.
@@ -47,6 +49,10 @@ func (a *adapter) call(name string, u *url.URL, timeout time.Duration, limits ge
 	}
 	client := cmp.Or(a.client.Load(), new(upstream.Client))
 	ctx := cmp.Or(client.Ctx, context.Background())
+	if src.UsesRemoteHelper() && followsRedirect(ctx) {
+		return withHints(getter.WithHint(getter.Errorf(getter.ErrInvalid, "a server named %s, which would start a remote helper", src),
+			"if you do want that address, give it as the source"))
+	}
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
@@ -80,6 +86,14 @@ func (a *adapter) call(name string, u *url.URL, timeout time.Duration, limits ge
 	}
 }
 
+// followsRedirect reports whether ctx is that of a download which a server asked
+// for with X-Terraform-Get. go-getter's HTTP getter adds values to that context,
+// and the type of their keys is private, so it shows only in the description.
+func followsRedirect(ctx context.Context) bool {
+	described, ok := ctx.(fmt.Stringer)
+	return ok && strings.Contains(described.String(), "getter.contextKey")
+}
+
 // withHints puts err's hints in its text, which is all that go-getter's callers
 // print.
 func withHints(err error) error {
@@ -90,7 +104,7 @@ func withHints(err error) error {
 }
 
 func (t transfer) resolve(ctx context.Context, g getter.Getter, mode getter.Mode) (getter.Pin, error) {
-	q := &getter.Query{Source: t.src, Mode: mode}
+	q := &getter.Query{Source: t.src, Mode: mode, Dest: t.dest}
 	err := g.Resolve(ctx, t.env, []*getter.Query{q})
 	return q.Pin, cmp.Or(q.Err, err)
 }
@@ -109,7 +123,7 @@ func (t transfer) fetch(ctx context.Context, g getter.Getter, mode getter.Mode, 
 	defer os.Remove(pack.Name())
 	defer pack.Close()
 	tree := stage.New(pack, stage.LimitsOf(t.env.Limits))
-	job := &getter.Job{Source: t.src, Mode: mode, Pin: pin, Paths: paths, Tree: tree}
+	job := &getter.Job{Source: t.src, Mode: mode, Dest: t.dest, Pin: pin, Paths: paths, Tree: tree}
 	if err := g.Fetch(ctx, t.env, []*getter.Job{job}); job.Err != nil || err != nil {
 		return cmp.Or(job.Err, err)
 	}

@@ -29,7 +29,7 @@ func reading(getter string, u *url.URL, subdir string) string {
 	if u.User != nil {
 		login = u.User.String() + "@"
 	}
-	text := fmt.Sprintf("%s %s://%s%s%s%s", getter, u.Scheme, login, u.Host, strings.TrimSuffix(u.Path, "/"), query)
+	text := fmt.Sprintf("%s %s://%s%s%s%s", getter, u.Scheme, login, u.Host+u.Opaque, strings.TrimSuffix(u.Path, "/"), query)
 	if u.Fragment != "" {
 		text += "#" + u.Fragment
 	}
@@ -88,7 +88,7 @@ func TestAddressesMeanWhatTheyMeanToGoGetter(t *testing.T) {
 		"git@example.com:~me/r.git", "git@example.com:2222/r.git", "git@127.0.0.1:o/r.git",
 		"git::ssh://git@example.com/o/r.git", "git::ssh://me@example.com:2222/~/r.git", "git::ssh://example.com/r", "git://example.com/r.git",
 		"git::https://example.com/r.git", "git::http://me:p%40ss@example.com:8080/r", "git::https://token@example.com/My%20Project/_git/r",
-		"git::file:///srv/r.git", "git::/srv/r.git", "git::./r.git", "git::../r.git",
+		"git::codecommit::us-east-1://repo", "git::file:///srv/r.git", "git::/srv/r.git", "git::./r.git", "git::../r.git",
 		"hg::https://example.com/r", "hg::ssh://hg@example.com/r", "hg::/srv/r", "hg::file:///srv/r",
 		"https://example.com/m.zip", "http://example.com:8080/m.tar.gz", "https://example.com/r.git", "https://me:pw@example.com/a%20b", "http://[::1]:8080/m",
 		"http::https://example.com/m", "https://github.com/o/r/archive/v1.zip", "https://b.s3.amazonaws.com/m.zip", "https://example.com/pkg@1.0.tgz",
@@ -155,7 +155,8 @@ func TestIntendedDifferences(t *testing.T) {
 		{"github.com/org/repo?ref=fix#12", "git https://github.com/org/repo.git?ref=fix#12", "refused"},
 		{"-module", local + "/-module", "refused"},
 		{"token@example.com/repo", local + "/token@example.com/repo", "refused"},
-		{"git::codecommit::us-east-1://repo", "git codecommit://", "refused"},
+		{"git::ext::command", "git ext://:command", "refused"},
+		{"git::helper://me:password@host/repo", "git helper://me:password@host/repo", "refused"},
 	} {
 		if ours, theirs := ourReading(d.address), theirReading(d.address); ours != d.ours || theirs != d.theirs {
 			t.Errorf("%s\n\tmodfetch:  %s\n\tgo-getter: %s", d.address, ours, theirs)

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/source"
 )
 
 // A GitGetter is modfetch's git getter as a go-getter Getter. The zero value is
@@ -33,8 +35,27 @@ type GitGetter struct {
 
 var _ upstream.Getter = (*GitGetter)(nil)
 
-// SetClient lends g the client's context, umask and Insecure.
-func (g *GitGetter) SetClient(client *upstream.Client) { g.adapter.client.Store(client) }
+// SetClient lends g the client's context, umask and Insecure. It turns on the
+// client's DisableSymlinks if its source may lead to a repository.
+func (g *GitGetter) SetClient(client *upstream.Client) {
+	g.adapter.client.Store(client)
+	if client == nil {
+		return
+	}
+	// Get does this too, but knows only the last of the clients that share g. That
+	// may be another download's, or the one that followed an X-Terraform-Get.
+	if src, err := source.Parse(client.Src); err != nil || src.Getter() == "git" || src.Getter() == "http" {
+		disableSymlinks(client)
+	}
+}
+
+// disableSymlinks keeps client from following a repository's links when it copies
+// a subdirectory, since they may lead to any file on this machine.
+func disableSymlinks(client *upstream.Client) {
+	if client != nil && !client.DisableSymlinks {
+		client.DisableSymlinks = true
+	}
+}
 
 // ClientMode reports that a repository is a directory.
 func (*GitGetter) ClientMode(*url.URL) (upstream.ClientMode, error) {
@@ -42,9 +63,10 @@ func (*GitGetter) ClientMode(*url.URL) (upstream.ClientMode, error) {
 }
 
 // Get makes dst a clone, with ".git", in which u's ref is checked out. dst must
-// be absent, empty or a clone. A clone is updated as git checkout would, so Get
-// fails rather than overwrite a file that was edited.
+// be absent, empty or a clone of the same repository. A clone is updated as git
+// checkout would, so Get fails rather than overwrite a file that was edited.
 func (g *GitGetter) Get(dst string, u *url.URL) error {
+	disableSymlinks(g.adapter.client.Load())
 	_, err := os.Lstat(dst)
 	absent := errors.Is(err, fs.ErrNotExist)
 	return g.adapter.call("git", u, g.Timeout, g.Limits, func(ctx context.Context, t transfer) error {
@@ -61,7 +83,7 @@ func (g *GitGetter) Get(dst string, u *url.URL) error {
 func (g *GitGetter) GetFile(dst string, u *url.URL) error {
 	repository := *u
 	var name string
-	if u.Opaque != "" { // host:path
+	if u.Opaque != "" { // host:path, or the address of a remote helper
 		repository.Opaque, name = path.Split(u.Opaque)
 	} else {
 		repository.Path, name = path.Split(u.Path)
@@ -72,6 +94,10 @@ func (g *GitGetter) GetFile(dst string, u *url.URL) error {
 	}
 	pattern := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(name)
 	return g.adapter.call("git", &repository, g.Timeout, g.Limits, func(ctx context.Context, t transfer) error {
+		var err error
+		if t.dest, err = filepath.Abs(dst); err != nil {
+			return err
+		}
 		return t.fetch(ctx, git.New(g.Options), getter.ModeAny, []string{pattern}, func(files listing.Package, pack io.ReaderAt) error {
 			return t.placeFile(dst, name, files, pack)
 		})
