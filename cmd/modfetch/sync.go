@@ -24,7 +24,7 @@ func (a *app) sync(ctx context.Context, operands []string) error {
 		return err
 	}
 	for _, report := range reports {
-		a.report.AddDir(report.Dir, report.Results, report.Err)
+		a.report.AddManifest(report)
 		a.report.AddLock(report.Dir, report.Changes, report.LockWritten)
 		a.report.WarnIn(report.Dir, report.Warnings)
 	}
@@ -67,7 +67,7 @@ func (a *app) verify(ctx context.Context, operands []string) error {
 			return err
 		}
 		for _, report := range reports {
-			a.report.AddDir(report.Dir, report.Results, report.Err)
+			a.report.AddManifest(report)
 		}
 	}
 	if len(roots) > 0 {
@@ -112,8 +112,8 @@ func sortDirs(dirs []string) (manifests, roots []string, err error) {
 		if missing == nil {
 			manifests = append(manifests, dir)
 		}
-		switch isModule := terraform.IsModule(dir); {
-		case isModule && (missing != nil || locksPackages(dir)):
+		switch {
+		case locksPackages(dir), missing != nil && terraform.IsModule(dir):
 			roots = append(roots, dir)
 		case missing != nil:
 			err = errors.Join(err, getter.WithHint(

@@ -135,6 +135,7 @@ func (c *Console) Finish(report *Report) error {
 	defer c.mu.Unlock()
 	c.bars.stopAll()
 
+	report.Errors = causesFirst(report.Errors)
 	var results, notes strings.Builder
 	if c.style.JSON {
 		if err := writeJSON(&results, report); err != nil {

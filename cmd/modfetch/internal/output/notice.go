@@ -15,6 +15,7 @@ type notice struct {
 	subjects []string
 	message  string
 	hints    []string
+	places   []place
 }
 
 // notices collects messages in the order in which they first appear.
@@ -24,7 +25,7 @@ type notices struct {
 	seen  map[[2]string]bool
 }
 
-func (n *notices) add(subject, message string, hints []string) {
+func (n *notices) add(subject, message string, hints []string) *notice {
 	key := message + "\n" + strings.Join(hints, "\n")
 	if n.byKey == nil {
 		n.byKey, n.seen = map[string]*notice{}, map[[2]string]bool{}
@@ -38,18 +39,28 @@ func (n *notices) add(subject, message string, hints []string) {
 		n.seen[[2]string{key, subject}] = true
 		same.subjects = append(same.subjects, subject)
 	}
+	return same
 }
 
-// writeProblems prints each failure under its sources, and all that --offline
-// lacks as one error.
+// writeProblems prints each failure under its sources, all that --offline lacks as
+// one error, and one line for all that was left alone because of them.
 func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 	var others, offline notices
+	var skipped []string
 	for _, p := range problems {
+		if p.Kind == kindSkipped {
+			skipped = append(skipped, p.Dir)
+			continue
+		}
 		group := &others
 		if p.Kind == kindOffline {
 			group = &offline
 		}
-		group.add(cmp.Or(p.Source, p.Name, shortPath(p.Dir)), p.text(), p.Hints)
+		n := group.add(cmp.Or(p.Source, p.Name, shortPath(p.Dir)), p.text(), p.Hints)
+		// A mistake in a configuration has no name, and has its place in its message.
+		if p.Name != "" && len(p.Calls) > 0 {
+			n.places = append(n.places, place{p.Dir, p.Calls})
+		}
 	}
 	for _, n := range others.list {
 		c.writeNotice(out, "error:", red, n)
@@ -63,12 +74,17 @@ func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 		}
 		missing.message += "  " + n.message + "\n"
 		missing.hints = append(missing.hints, n.hints...)
+		missing.places = append(missing.places, n.places...)
 		sources += len(n.subjects)
 	}
 	if len(offline.list) > 0 {
 		missing.subjects = []string{"--offline lacks " + count(sources, "source")}
 		missing.hints = slices.Compact(slices.Sorted(slices.Values(missing.hints)))
 		c.writeNotice(out, "error:", red, &missing)
+	}
+	if len(skipped) > 0 {
+		destinations := count(len(skipped), "other destination")
+		fmt.Fprintf(out, "not placed: %s in %s; a root is placed whole or not at all\n", destinations, count(len(slices.Compact(skipped)), "root"))
 	}
 }
 
@@ -99,6 +115,11 @@ func (c *Console) writeWarnings(out *strings.Builder, report *Report) {
 			warnings.add(result.Source, warning, nil)
 		}
 	}
+	for _, problem := range report.Errors {
+		for _, warning := range problem.Warnings {
+			warnings.add(problem.Source, warning, nil)
+		}
+	}
 	for _, n := range warnings.list {
 		c.writeNotice(out, "warning:", yellow, n)
 	}
@@ -106,7 +127,12 @@ func (c *Console) writeWarnings(out *strings.Builder, report *Report) {
 
 func (c *Console) writeNotice(out *strings.Builder, label, color string, n *notice) {
 	out.WriteString(c.paint(color, label) + " ")
-	for i, subject := range n.subjects {
+	subjects := n.subjects
+	if more := len(subjects) - mostListed; more > 1 {
+		rest := fmt.Sprintf("and %d more: %s", more, strings.Join(subjects[mostListed:], ", "))
+		subjects = append(slices.Clone(subjects[:mostListed]), rest)
+	}
+	for i, subject := range subjects {
 		if i > 0 {
 			out.WriteString(strings.Repeat(" ", len(label)+1))
 		}
@@ -118,5 +144,8 @@ func (c *Console) writeNotice(out *strings.Builder, label, color string, n *noti
 	out.WriteString(hanging(n.message, "  ") + "\n")
 	for _, hint := range n.hints {
 		fmt.Fprintf(out, "  %s %s\n", c.paint(cyan, "hint:"), hanging(hint, "        "))
+	}
+	for _, line := range describePlaces(n.places) {
+		fmt.Fprintf(out, "  %s\n", printable(line))
 	}
 }

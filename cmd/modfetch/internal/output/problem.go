@@ -67,6 +67,10 @@ type Problem struct {
 	Name   string `json:"name,omitempty"`
 	Source string `json:"source,omitempty"`
 	Dest   string `json:"dest,omitempty"`
+	// Calls lead from the root to the block that failed, which is the last.
+	Calls []Block `json:"calls,omitempty"`
+	// Warnings are those that the source gave before it failed.
+	Warnings []string `json:"warnings,omitempty"`
 	// Changed, Missing and Extra are the files in which Dest differs.
 	Changed []string `json:"changed,omitempty"`
 	Missing []string `json:"missing,omitempty"`
@@ -78,6 +82,9 @@ type Problem struct {
 // describe fills in what err tells.
 func (p Problem) describe(err error) Problem {
 	p.Kind, p.Message, p.Hints, p.err = kindOf(err), err.Error(), getter.Hints(err), err
+	if p.Calls == nil {
+		p.Calls = blocksOf(err)
+	}
 	if drift, ok := errors.AsType[*dedup.Drift](err); ok {
 		p.Changed, p.Missing, p.Extra = drift.Changed, drift.Missing, drift.Extra
 	}
@@ -99,6 +106,19 @@ func separate(err error) []error {
 		all = append(all, separate(inner)...)
 	}
 	return all
+}
+
+// causesFirst moves the failures that only follow from others to the end.
+func causesFirst(problems []Problem) []Problem {
+	causes, skipped := make([]Problem, 0, len(problems)), []Problem{}
+	for _, p := range problems {
+		if p.Kind == kindSkipped {
+			skipped = append(skipped, p)
+		} else {
+			causes = append(causes, p)
+		}
+	}
+	return append(causes, skipped...)
 }
 
 func (k Kind) exitCode() int {

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/terraform"
 )
 
 // formatVersion is the version of the JSON form. Fields may be added within one
@@ -160,7 +161,13 @@ func (r *Report) AddDir(dir string, results []modfetch.Result, err error) {
 			entry.Source = result.Source.String()
 		}
 		if result.Err != nil {
-			r.fail(Problem{Dir: dir, Name: result.Name, Source: entry.Source, Dest: result.Dest}, result.Err)
+			about := Problem{Dir: dir, Name: result.Name, Source: entry.Source, Dest: result.Dest, Calls: blocksOf(result.Err), Warnings: result.Warnings}
+			cause := result.Err
+			// Without its place, one cause reads the same for all that it hits.
+			if failure, ok := errors.AsType[*terraform.CallError](cause); ok {
+				cause = failure.Err
+			}
+			r.fail(about, cause)
 			r.failed++
 			continue
 		}

@@ -1,0 +1,89 @@
+package output
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/modfetch/modfetch/manifest"
+	"github.com/modfetch/modfetch/terraform"
+)
+
+// A Block is a module block, in a manifest or a Terraform configuration.
+type Block struct {
+	Name string `json:"name"`
+	// Position is FILE:LINE, from the manifest's directory or the root.
+	Position string `json:"position"`
+}
+
+// blocksOf returns the chain of calls that err is about, if any.
+func blocksOf(err error) []Block {
+	failure, ok := errors.AsType[*terraform.CallError](err)
+	if !ok {
+		return nil
+	}
+	chain := make([]Block, len(failure.Chain))
+	for i, call := range failure.Chain {
+		chain[i] = Block{call.Name, call.Position}
+	}
+	return chain
+}
+
+// AddManifest is AddDir, and also tells where each module that failed is written.
+func (r *Report) AddManifest(report manifest.Report) {
+	before := len(r.Errors)
+	r.AddDir(report.Dir, report.Results, report.Err)
+	if len(r.Errors) == before {
+		return
+	}
+	file, err := manifest.Load(report.Dir)
+	if err != nil {
+		return // It was changed during the run. The errors stand without their lines.
+	}
+	lines := map[string]int{}
+	for _, module := range file.Modules {
+		lines[module.Name] = module.Line
+	}
+	for i := before; i < len(r.Errors); i++ {
+		problem := &r.Errors[i]
+		if line, found := lines[problem.Name]; found {
+			problem.Calls = []Block{{problem.Name, fmt.Sprintf("%s:%d", manifest.FileName, line)}}
+		}
+	}
+}
+
+// A place is where a source that failed is asked for.
+type place struct {
+	dir   string
+	chain []Block
+}
+
+// mostListed is how many subjects or places of one message get lines of their own.
+const mostListed = 10
+
+// describePlaces gives a line for each call of the first places, innermost first.
+// Of the other places it names the directories.
+func describePlaces(places []place) []string {
+	var lines []string
+	for _, each := range places[:min(len(places), mostListed)] {
+		lead := "at"
+		for _, block := range slices.Backward(each.chain) {
+			position := filepath.FromSlash(block.Position)
+			if !filepath.IsAbs(position) {
+				position = filepath.Join(shortPath(each.dir), position)
+			}
+			lines = append(lines, fmt.Sprintf("%s %s: module %q", lead, position, block.Name))
+			lead = "   called from"
+		}
+	}
+	if len(places) > mostListed {
+		var dirs []string
+		for _, each := range places[mostListed:] {
+			dirs = append(dirs, shortPath(each.dir))
+		}
+		lines = append(lines, fmt.Sprintf("and at %d more, which --json lists, in %s", len(dirs), strings.Join(slices.Compact(dirs), ", ")))
+	}
+	return lines
+}
