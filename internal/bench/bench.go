@@ -60,20 +60,28 @@ func (b *bench) measureAll(ctx context.Context, chosen []workload, all *results)
 }
 
 func (w workload) among(tools []tool) []tool {
-	return slices.DeleteFunc(slices.Clone(tools), func(t tool) bool { return !slices.Contains(w.tools, t.name) })
+	return slices.DeleteFunc(slices.Clone(tools), func(t tool) bool {
+		return !slices.Contains(w.tools, strings.TrimPrefix(t.name, earlierTool("")))
+	})
 }
 
 // install builds or finds the chosen tools, and returns those that there are.
 func (b *bench) install(ctx context.Context) []tool {
 	var installed []tool
 	for _, t := range pick(tools(), b.cfg.tools) {
+		if t.program == earlierProgram && b.cfg.earlier == "" {
+			continue
+		}
 		if _, ok := b.programs[t.program]; !ok {
 			name := t.program
-			if name == ownProgram {
+			switch name {
+			case ownProgram:
 				name = b.build(ctx)
+			case earlierProgram:
+				name = b.cfg.earlier
 			}
 			path, err := exec.LookPath(name)
-			if err != nil && t.program != ownProgram && !slices.Contains(b.cfg.tools, t.name) {
+			if err != nil && name == t.program && !slices.Contains(b.cfg.tools, t.name) {
 				fmt.Fprintf(b.progress, "%s is not on PATH, and is left out\n", t.name)
 				continue
 			}
@@ -201,6 +209,9 @@ func (b *bench) serve(ctx context.Context, chosen []workload, stdout io.Writer) 
 				continue
 			}
 			for _, player := range w.among(pick(tools(), b.cfg.tools)) {
+				if player.program == earlierProgram {
+					continue
+				}
 				files, commands := player.plan(b.offer(roots))
 				text := "#!/bin/sh -e\ncd \"$(dirname \"$0\")\"\n" + script.String()
 				for _, args := range commands {

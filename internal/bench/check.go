@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -141,8 +143,39 @@ func (c *checker) read(dir string) (tree, error) {
 		}
 	}
 	files, err := scan(dir, c.adds)
-	if err == nil {
-		c.seen = append(c.seen, scanned{info, files})
+	if err != nil {
+		return nil, err
 	}
-	return files, err
+	for name, e := range maps.Clone(files) {
+		if e.kind != symlink {
+			continue
+		}
+		if err := c.expand(files, dir, name); err != nil {
+			return nil, err
+		}
+	}
+	c.seen = append(c.seen, scanned{info, files})
+	return files, nil
+}
+
+// expand replaces the link at name by what it leads to, if that is in a shared copy.
+func (c *checker) expand(files tree, dir, name string) error {
+	link := filepath.Join(dir, name)
+	if target, err := os.Readlink(link); err != nil || !strings.Contains(target, ".modfetch") {
+		return err
+	}
+	info, err := os.Stat(link)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		files[name], err = readEntry(os.DirFS(dir), name, fs.FileInfoToDirEntry(info))
+		return err
+	}
+	delete(files, name)
+	shared, err := c.read(link)
+	for below, e := range shared {
+		files[name+"/"+below] = e
+	}
+	return err
 }

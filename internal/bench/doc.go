@@ -4,6 +4,7 @@
 //	go run ./internal/bench -repos DIR -out results       # everything
 //	go run ./internal/bench -workloads small,mono -runs 5 # a part
 //	go run ./internal/bench -scale 0.02 -runs 1           # a quick look at whether it all works
+//	go run ./internal/bench -earlier OLD -tools modfetch,earlier # against an earlier binary
 //	go run ./internal/bench -merge results/results.json -tools modfetch -out again
 //	go run ./internal/bench -repos DIR -workloads stack -serve /tmp/try
 //
@@ -68,6 +69,9 @@
 // over one unit for each call, with a stub in place of OpenTofu, so that only
 // its downloads are timed. go-getter skips estate, which would take minutes.
 //
+// With -earlier, that binary runs too, as earlier-get, earlier-sync and earlier-tf,
+// each right after the command that it is compared with.
+//
 // No tool sees the user's settings or credentials. Each is given a proxy that
 // leads nowhere, and a run that tries to leave the machine through it fails.
 //
@@ -75,8 +79,10 @@
 //
 // A time counts only after the placed files have been compared, by content,
 // kind and executable bit, with a plain git checkout (or with what was packed
-// or uploaded). For tf that is the whole package. Peers may add their own
-// files, such as .git, and OpenTofu may omit dot files, as it does in repeats.
+// or uploaded). For tf that is the whole package, read through its links into a
+// shared copy, and the called directory's files must be real and writable. Peers
+// may add their own files, such as .git, and OpenTofu may omit dot files, as it
+// does in repeats.
 //
 // The tools take turns, -runs times; one whose cold run takes longer than -once
 // runs only once. Each figure is the median of its runs, except memory, which

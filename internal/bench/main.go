@@ -18,7 +18,7 @@ import (
 
 type config struct {
 	workloads, tools, merge []string
-	repos, binary           string
+	repos, binary, earlier  string
 	out, serve              string
 	runs                    int
 	once, timeout           time.Duration
@@ -57,6 +57,7 @@ func parseFlags(args []string, usage io.Writer) (config, error) {
 	list(&cfg.merge, "merge", "earlier results.json `files` to start from, with commas")
 	flags.StringVar(&cfg.repos, "repos", "", "`directory` with vpc.git, eks.git and fabric.git (default: generate them)")
 	flags.StringVar(&cfg.binary, "modfetch", "", "the `binary` to measure (default: build it)")
+	flags.StringVar(&cfg.earlier, "earlier", "", "an earlier modfetch `binary` to compare with in the same run")
 	flags.StringVar(&cfg.out, "out", "", "`directory` for results.md, results.json and chart.svg")
 	flags.StringVar(&cfg.serve, "serve", "", "measure nothing: write workspaces under `directory`, and serve them until interrupted")
 	flags.IntVar(&cfg.runs, "runs", 3, "runs of each case")

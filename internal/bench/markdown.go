@@ -115,7 +115,7 @@ func (all *results) writeTargets(p *page) {
 func (all *results) writeWorkload(p *page, cases []*result) {
 	var peers, headings, failures []string
 	for _, r := range cases {
-		if !isOwn(r.Tool) && !slices.Contains(peers, r.Tool) {
+		if !isOwn(r.Tool) && !isEarlier(r.Tool) && !slices.Contains(peers, r.Tool) {
 			peers, headings = append(peers, r.Tool), append(headings, "faster than "+r.Tool)
 		}
 	}

@@ -29,6 +29,8 @@ type target struct {
 	goal     string
 	judge    judge
 	only     string // the one command that it applies to, if not to all
+	// needsEarlier leaves the target out of a run without -earlier.
+	needsEarlier bool
 }
 
 // A judge gets a case that ran well, and says what was found.
@@ -56,6 +58,14 @@ func targets() []target {
 		target{workload: "mono-depth1", state: cold, goal: "no slower than the fastest peer", judge: faster(1, peers...)},
 		target{workload: "next-tag", state: next, goal: "at most a tenth of the first fetch's bytes", judge: tenthOfCold},
 		target{workload: "next-tag-depth1", state: next, goal: "at most a tenth of the first fetch's bytes", judge: tenthOfCold})
+	for _, name := range []string{"small", "mono", "stack", "estate"} {
+		for _, s := range []state{cold, locked, warm} {
+			list = append(list,
+				target{workload: name, state: s, goal: "at most 1.3× the earlier binary's time", judge: withinEarlier(1.3), only: toolTF, needsEarlier: true},
+				target{workload: name, state: s, goal: "no slower than the earlier binary", judge: withinEarlier(1), only: toolSync, needsEarlier: true},
+				target{workload: name, state: s, goal: "no slower than the earlier binary", judge: withinEarlier(1), only: toolGet, needsEarlier: true})
+		}
+	}
 	for _, w := range workloads(1) {
 		if strings.HasSuffix(w.name, "-x10") {
 			for _, s := range []state{cold, locked, warm} {
@@ -84,6 +94,9 @@ func (all *results) rulings() (rulings []ruling, skipped []string) {
 		for _, tool := range []string{toolGet, toolSync, toolTF} {
 			r := ruling{caseKey: caseKey{t.workload, tool, t.state}, goal: t.goal, found: "fails", verdict: missed}
 			if all.find(r.caseKey) == nil || t.only != "" && t.only != tool {
+				continue
+			}
+			if t.needsEarlier && all.find(caseKey{t.workload, earlierTool(tool), t.state}) == nil {
 				continue
 			}
 			if s, ok := all.figures(r.caseKey); ok {
@@ -117,6 +130,19 @@ func faster(times float64, peers ...string) judge {
 			found += " (not run: " + strings.Join(absent, ", ") + ")"
 		}
 		return found, verdictOf(seconds >= times*s.Seconds)
+	}
+}
+
+// withinEarlier compares with the same command of the earlier binary.
+func withinEarlier(times float64) judge {
+	return func(all *results, key caseKey, s sample) (string, verdict) {
+		key.Tool = earlierTool(key.Tool)
+		earlier, ok := all.figures(key)
+		if !ok {
+			return "no earlier time", notMeasured
+		}
+		found := fmt.Sprintf("%.2f×: %s against %s", s.Seconds/earlier.Seconds, seconds(s.Seconds), seconds(earlier.Seconds))
+		return found, verdictOf(s.Seconds <= times*earlier.Seconds)
 	}
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,6 +21,8 @@ const (
 	toolTerragrunt = "terragrunt"
 
 	ownProgram = "modfetch"
+	// earlierProgram is the binary of -earlier. Its tools are named by earlierTool.
+	earlierProgram = "earlier"
 )
 
 // A want is a call, ready to be written down and checked.
@@ -48,17 +51,31 @@ func (t tool) labels() []string {
 	if t.program == ownProgram {
 		return []string{ownProgram, t.name}
 	}
+	if t.program == earlierProgram {
+		return []string{earlierProgram, t.name}
+	}
 	return []string{"peers", t.name}
 }
+
+func earlierTool(name string) string { return earlierProgram + "-" + name }
+
+func isEarlier(tool string) bool { return strings.HasPrefix(tool, earlierTool("")) }
 
 func isOwn(tool string) bool { return tool == toolGet || tool == toolSync || tool == toolTF }
 
 func tools() []tool {
 	isGit := func(name string) bool { return name == ".git" }
+	get := tool{name: toolGet, program: ownProgram, plan: planGet, verify: verifyDest}
+	sync := tool{name: toolSync, program: ownProgram, locks: true, warms: true, plan: planRoots("sync", "modfetch.hcl"), verify: verifyDest}
+	tf := tool{name: toolTF, program: ownProgram, locks: true, warms: true, plan: planRoots("tf", "main.tf"), verify: verifyTree}
+	earlier := func(t tool, verify func(*checker, string, want) error) tool {
+		t.name, t.program, t.verify = earlierTool(t.name), earlierProgram, verify
+		return t
+	}
 	return []tool{
-		{name: toolGet, program: ownProgram, plan: planGet, verify: verifyDest},
-		{name: toolSync, program: ownProgram, locks: true, warms: true, plan: planRoots("sync", "modfetch.hcl"), verify: verifyDest},
-		{name: toolTF, program: ownProgram, locks: true, warms: true, plan: planRoots("tf", "main.tf"), verify: verifyPackage},
+		get, earlier(get, verifyDest),
+		sync, earlier(sync, verifyDest),
+		tf, earlier(tf, verifyPackage),
 		{name: toolGoGetter, program: "go-getter", plan: planGoGetter, verify: verifyDest, adds: isGit},
 		{name: toolTofu, program: "tofu", plan: planTofu, verify: verifyModule, adds: isGit,
 			omits: func(name string) bool { return strings.Contains("/"+name, "/.") }},
@@ -154,6 +171,30 @@ func verifyPackage(c *checker, workspace string, w want) error {
 		return err
 	}
 	return c.check(filepath.Join(workspace, w.root, ".terraform", "modules", w.name), w.files)
+}
+
+// verifyTree also demands what a scanner needs: that the called directory is not
+// behind a link, and that its files are real and writable.
+func verifyTree(c *checker, workspace string, w want) error {
+	if err := verifyPackage(c, workspace, w); err != nil {
+		return err
+	}
+	modules := os.DirFS(filepath.Join(workspace, w.root, ".terraform", "modules"))
+	for name, file := range w.files.under(w.subdir) {
+		if strings.Contains(name, "/") || file.kind == symlink {
+			continue
+		}
+		for at := path.Join(w.name, w.subdir, name); at != "."; at = path.Dir(at) {
+			info, err := fs.Lstat(modules, at)
+			if err != nil {
+				return err
+			}
+			if info.Mode().Type() == fs.ModeSymlink || info.Mode()&0o200 == 0 {
+				return fmt.Errorf("%s in %s is a link, or is read-only", at, w.root)
+			}
+		}
+	}
+	return nil
 }
 
 func verifyUnit(c *checker, workspace string, w want) error {

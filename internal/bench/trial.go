@@ -117,7 +117,7 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 }
 
 func (tr trial) flags() []string {
-	if tr.tool.program != ownProgram {
+	if tr.tool.program != ownProgram && tr.tool.program != earlierProgram {
 		return nil
 	}
 	flags := []string{"--quiet", "--cache-dir", filepath.Join(tr.cache, "modfetch")}
