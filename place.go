@@ -79,6 +79,7 @@ func (r *Run) place(ctx context.Context, tasks []*task) {
 	r.client.store.Place(ctx, r.client.opts.Link, placements...)
 	for i, t := range tasks {
 		t.Placed, t.Err = placements[i].Outcome, placements[i].Err
+		t.Shared = placements[i].Shared
 		t.Warnings = append(t.Warnings, placements[i].Warnings...)
 	}
 }

@@ -76,6 +76,9 @@ type Result struct {
 	From From
 	// Placed says how the destination got it.
 	Placed dedup.Outcome
+	// Shared says that the destination is a link to a shared copy, or holds links
+	// into one.
+	Shared bool
 	// Warnings are things that the user should know of a request that worked.
 	Warnings []string
 	// Err is nil if the request worked. [getter.Hints] finds its hints.

@@ -27,7 +27,7 @@ func (c *Client) Verify(ctx context.Context, requests ...Request) []Result {
 	}
 	c.store.VerifyAll(ctx, verifications...)
 	for i, t := range locked {
-		t.Err = explainDrift(t.Dest, verifications[i].Err)
+		t.Shared, t.Err = verifications[i].Shared, explainDrift(t.Dest, verifications[i].Err)
 	}
 	return resultsOf(tasks)
 }

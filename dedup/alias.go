@@ -34,6 +34,10 @@ func (b *batch) setAlias(j *job) error {
 	if !filepath.IsAbs(target) {
 		target = up + target // A route starts beside the state directory.
 	}
+	if j.state.aliases[aliasName(j.Snapshot.digest)] {
+		return nil
+	}
+	j.state.aliases[aliasName(j.Snapshot.digest)] = true
 	old, linked := readLink(alias)
 	if linked && old.text == target {
 		return nil
@@ -61,7 +65,7 @@ func (s *state) collectAliases() {
 	entries, _ := os.ReadDir(s.dir) // What stays is tried again by the next run.
 	unused := map[string]bool{}
 	for _, entry := range entries {
-		if isAliasName(entry.Name()) {
+		if isAliasName(entry.Name()) && !s.aliases[entry.Name()] {
 			unused[entry.Name()] = true
 		}
 	}
@@ -97,12 +101,6 @@ func aliasUsedBy(dest string) string {
 		}
 	}
 	return ""
-}
-
-// Shared reports whether dest is a link to a shared copy, or holds links into one.
-func Shared(dest string) bool {
-	_, linked := readLink(dest)
-	return linked || aliasUsedBy(dest) != ""
 }
 
 // Files returns the files of the destination dest as its snapshot has them: a

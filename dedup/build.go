@@ -59,6 +59,9 @@ func (b *batch) buildLink(j *job) error {
 func (b *batch) write(ctx context.Context, j *job, v version) (_ version, err error) {
 	w := b.store.writer(j.Snapshot, writable)
 	w.replaces = j.found.old
+	if j.shared != nil {
+		w.made = &b.made
+	}
 	switch {
 	case j.Clone != nil:
 		v, err = buildClone(ctx, j.Clone, j.temp, v)
@@ -88,6 +91,7 @@ func (b *batch) replace(_ context.Context, j *job) error {
 		}
 		j.Warnings = append(j.Warnings, j.found.lossWarnings(j.Dest)...)
 	}
+	j.Shared = j.shared != nil
 	switch {
 	case j.temp == "" && (j.shared == nil || j.shared.temp == ""):
 		j.Outcome = Kept

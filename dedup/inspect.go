@@ -80,10 +80,12 @@ type examined struct {
 	read func() (copyContent, error)
 }
 
-// A copyContent is what a shared copy holds, and what its record says.
+// A copyContent is what a copy of a snapshot holds, and what its record says.
 type copyContent struct {
 	files  listing.Listing
 	record record
+	// shared says that some or all of the files are in a shared copy.
+	shared bool
 }
 
 // destination examines dest. want is zero if nothing is wanted there.
@@ -216,7 +218,7 @@ func (e *examiner) readCopy(ctx context.Context, path, dir string, digest Digest
 	return e.readOnce(path, string(digest), func() (copyContent, error) {
 		rec, _ := readRecord(below(dir, digest.Hex()+filesSuffix)) // Its name says what it should hold.
 		files, err := scan(ctx, path)
-		return copyContent{files, rec}, err
+		return copyContent{files: files, record: rec, shared: true}, err
 	})
 }
 

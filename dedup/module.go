@@ -1,11 +1,15 @@
 package dedup
 
 import (
+	"context"
 	"crypto/sha256"
 	"path"
+	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/parallel"
 )
 
 // A ModuleUse says how a Terraform or OpenTofu configuration uses a package.
@@ -24,16 +28,37 @@ type ModuleUse struct {
 // A layout divides a package into what is real and what is linked.
 type layout struct {
 	files listing.Listing
+	alias string
 	// whole has the paths that are real with all that is below them.
 	whole map[string]bool
 	// dirs has the directories that are real, although their entries may be links.
 	dirs map[string]bool
 }
 
+// layOutModules gives a layout to each job for a module's package that is a repeat
+// or is to link into the store, unless all of the package is needed.
+func (b *batch) layOutModules(ctx context.Context, mode LinkMode, jobs []*job) {
+	counts := map[Digest]int{}
+	for _, j := range jobs {
+		counts[j.Snapshot.digest]++
+	}
+	var linking []*job
+	snapshots := map[Digest]*Snapshot{}
+	for _, j := range jobs {
+		if j.Module != nil && (counts[j.Snapshot.digest] > 1 || mode == LinkStore) {
+			linking = append(linking, j)
+			snapshots[j.Snapshot.digest] = j.Snapshot
+		}
+	}
+	b.scanned = findScanned(ctx, snapshots)
+	parallel.Each(runtime.GOMAXPROCS(0), linking, func(j *job) { j.layout = layOut(j.Snapshot, j.Module, b.scanned[j.Snapshot.digest]) })
+}
+
 // layOut returns what a destination holds for a use of a repeated package. It
 // returns nil if nothing would be linked.
-func layOut(snapshot *Snapshot, use *ModuleUse) listing.Listing {
-	l := layout{files: snapshot.files, whole: map[string]bool{}, dirs: map[string]bool{}}
+func layOut(snapshot *Snapshot, use *ModuleUse, scanned []string) listing.Listing {
+	l := layout{files: snapshot.files, alias: aliasName(snapshot.digest), whole: map[string]bool{}, dirs: map[string]bool{}}
+	l.addScanned(scanned)
 	for _, dir := range use.Called {
 		l.addModule(dir)
 	}
@@ -45,11 +70,41 @@ func layOut(snapshot *Snapshot, use *ModuleUse) listing.Listing {
 	if l.whole[""] {
 		return nil
 	}
-	entries := listing.Sort(l.entries(snapshot.digest, ""))
-	if len(sharedLinks(snapshot.digest, entries)) == 0 {
+	entries := listing.Sort(l.appendEntries(nil, "", l.files))
+	if !slices.ContainsFunc(entries, func(entry listing.Entry) bool { return isSharedLink(snapshot.digest, &entry) }) {
 		return nil
 	}
 	return entries
+}
+
+// addScanned makes real what the shared copy lacks, and the package's own links
+// that lead there.
+func (l layout) addScanned(scanned []string) {
+	if len(scanned) == 0 {
+		return
+	}
+	for _, name := range scanned {
+		l.addTree(name)
+	}
+	var links []string
+	for i := range l.files {
+		if l.files[i].Kind != listing.Link {
+			continue
+		}
+		if end := l.files.FollowLink(l.files[i].Path).Path; l.dirs[end] || l.isWhole(end) {
+			links = append(links, l.files[i].Path)
+		}
+	}
+	for _, link := range links {
+		l.reach(link)
+	}
+}
+
+func (l layout) isWhole(name string) bool {
+	for name != "" && !l.whole[name] {
+		name = listing.Parent(name)
+	}
+	return l.whole[name]
 }
 
 // reach makes real every directory on the way to name, and returns where the way
@@ -109,21 +164,23 @@ func isConfiguration(name string) bool {
 	return extension == ".tf" || extension == ".tofu"
 }
 
-// entries lists the real directory dir. The package's own links stay as they are.
-func (l layout) entries(digest Digest, dir string) []listing.Entry {
-	var entries []listing.Entry
-	for _, child := range l.files.Children(dir) {
-		child = listing.Join(dir, child)
-		file := l.files.Find(child)
+// appendEntries lists the real directory dir, under which the package has files.
+// The package's own links stay as they are.
+func (l layout) appendEntries(entries []listing.Entry, dir string, files listing.Listing) []listing.Entry {
+	for len(files) > 0 {
+		name, _, isDir := strings.Cut(listing.Relative(dir, files[0].Path), "/")
+		child, part := listing.Join(dir, name), files[:1]
+		if isDir {
+			part = files.Under(child)
+		}
+		files = files[len(part):]
 		switch {
-		case file != nil && (l.whole[child] || file.Kind == listing.Link):
-			entries = append(entries, *file)
-		case l.whole[child]:
-			entries = append(entries, l.files.Under(child)...)
-		case file == nil && l.dirs[child]:
-			entries = append(entries, l.entries(digest, child)...)
+		case l.whole[child] || !isDir && part[0].Kind == listing.Link:
+			entries = append(entries, part...)
+		case isDir && l.dirs[child]:
+			entries = l.appendEntries(entries, child, part)
 		default:
-			entries = append(entries, listing.NewLink(child, sharedLinkTarget(aliasName(digest), child)))
+			entries = append(entries, listing.NewLink(child, sharedLinkTarget(l.alias, child)))
 		}
 	}
 	return entries

@@ -95,6 +95,8 @@ type Placement struct {
 	CloneName string
 
 	Outcome Outcome
+	// Shared says that Dest is a link to a shared copy, or holds links into one.
+	Shared bool
 	// Warnings tell what the old Dest had and the new one lacks.
 	Warnings []string
 	// Err may be set beforehand, which fails the placement's group.
@@ -105,12 +107,12 @@ type Placement struct {
 // Everything is examined and built before the first destination is replaced.
 func (s *Store) Place(ctx context.Context, mode LinkMode, placements ...*Placement) {
 	s.Check(placements...)
-	b := &batch{store: s}
+	b := &batch{store: s, made: madeLinks{dirs: map[packageDir]writtenDir{}}}
 	for _, p := range placements {
 		b.jobs = append(b.jobs, &job{Placement: p})
 	}
 	b.failGroups()
-	b.share(mode)
+	b.share(ctx, mode)
 
 	held, err := lockStates(ctx, b.stateDirs())
 	b.step(ctx, func(_ context.Context, j *job) error { return errors.Join(err, j.hold(held)) })
@@ -132,6 +134,9 @@ type batch struct {
 	store  *Store
 	jobs   []*job
 	shared []*sharedCopy
+	// scanned has the paths that scanners read in each repeated package of a module.
+	scanned map[Digest][]string
+	made    madeLinks
 	examiner
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,8 +51,13 @@ func (v version) tolerates(path string) bool {
 // encode writes one "WORD [HEX] QUOTED" line for each fact.
 func (r record) encode() []byte {
 	out := []byte(recordHeader + " " + strconv.Itoa(recordVersion) + "\n")
+	for _, v := range r.versions {
+		const usualLine = 128
+		out = slices.Grow(out, len(v.files)*usualLine)
+	}
 	line := func(word, text string) {
-		out = append(strconv.AppendQuote(append(append(out, word...), ' '), text), '\n')
+		out = append(append(out, word...), ' ')
+		out = append(appendQuoted(out, text), '\n')
 	}
 	for _, link := range r.links {
 		line("link", link)
@@ -71,6 +77,16 @@ func (r record) encode() []byte {
 		}
 	}
 	return out
+}
+
+// appendQuoted is strconv.AppendQuote, but faster for text that needs no escape.
+func appendQuoted(out []byte, text string) []byte {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return strconv.AppendQuote(out, text)
+		}
+	}
+	return append(append(append(out, '"'), text...), '"')
 }
 
 // readRecord returns an empty record for one that is missing or damaged.

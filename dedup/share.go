@@ -48,19 +48,14 @@ func hospitable(dir string) bool {
 }
 
 // share decides which destinations are links, and to where.
-func (b *batch) share(mode LinkMode) {
+func (b *batch) share(ctx context.Context, mode LinkMode) {
+	candidates := slices.DeleteFunc(slices.Clone(b.jobs), func(j *job) bool {
+		return j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil
+	})
+	b.layOutModules(ctx, mode, candidates)
+	candidates = slices.DeleteFunc(candidates, func(j *job) bool { return j.Module != nil && j.layout == nil })
 	repeats := map[Digest][]*job{}
-	var candidates []*job
-	for _, j := range b.jobs {
-		if j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil {
-			continue
-		}
-		if j.Module != nil {
-			if j.layout = layOut(j.Snapshot, j.Module); j.layout == nil {
-				continue
-			}
-		}
-		candidates = append(candidates, j)
+	for _, j := range candidates {
 		repeats[j.Snapshot.digest] = append(repeats[j.Snapshot.digest], j)
 	}
 	// Content that several workspaces want goes under the parent of them all.
@@ -144,6 +139,7 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 	if holdsModuleCopies(c.dir) {
 		// An archive records the modes of its files, so they can change a plan.
 		perm = writable
+		placed.files = withoutScanned(placed.files, b.scanned[digest])
 		if c.err = c.state.ignoreInGit(); c.err != nil {
 			return true
 		}

@@ -1,10 +1,11 @@
 package dedup
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"io"
-	"os"
+	"slices"
 	"sync"
 
 	"github.com/modfetch/modfetch/internal/listing"
@@ -15,7 +16,7 @@ import (
 type Snapshot struct {
 	digest Digest
 	files  listing.Listing
-	pack   *os.File
+	pack   packFile
 }
 
 // Digest returns the snapshot's name.
@@ -33,12 +34,56 @@ func (s *Snapshot) Locate(subdir string) (string, error) {
 // Verify reads all content and checks it against the digest. Placing does that
 // too; reading through the file system methods does not.
 func (s *Snapshot) Verify(ctx context.Context) error {
+	// In the order of the pack, one large read serves many small files.
+	var entries []*listing.Entry
 	for i := range s.files {
-		if err := s.copyTo(ctx, io.Discard, &s.files[i]); err != nil {
+		entries = append(entries, &s.files[i])
+	}
+	slices.SortFunc(entries, func(a, b *listing.Entry) int { return cmp.Compare(firstOffset(a), firstOffset(b)) })
+	ahead := &readAhead{packFile: s.pack, buf: newBuffer()}
+	defer buffers.Put(ahead.buf)
+	buffered := Snapshot{digest: s.digest, pack: ahead}
+	for _, entry := range entries {
+		if err := buffered.copyTo(ctx, io.Discard, entry); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func firstOffset(entry *listing.Entry) int64 {
+	if len(entry.Extents) == 0 {
+		return 0
+	}
+	return entry.Extents[0].Offset
+}
+
+// A packFile is the open file of a snapshot.
+type packFile interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// A readAhead answers small reads from the last large one. It is for one goroutine.
+type readAhead struct {
+	packFile
+	buf *buffer
+	// buf holds the bytes from start to end.
+	start, end int64
+}
+
+func (r *readAhead) ReadAt(into []byte, offset int64) (int, error) {
+	if offset < r.start || offset+int64(len(into)) > r.end {
+		if len(into) > len(r.buf)/8 {
+			return r.packFile.ReadAt(into, offset)
+		}
+		n, err := r.packFile.ReadAt(r.buf[:], offset)
+		r.start, r.end = offset, offset+int64(n)
+		if n < len(into) {
+			return 0, err
+		}
+	}
+	return copy(into, r.buf[offset-r.start:]), nil
 }
 
 type buffer [256 << 10]byte
@@ -53,9 +98,26 @@ func (s *Snapshot) copyTo(ctx context.Context, out io.Writer, entry *listing.Ent
 	if entry.Kind == listing.Link {
 		return nil
 	}
+	hash := sha256.New()
+	err := s.read(ctx, entry, func(chunk []byte) error {
+		hash.Write(chunk)
+		_, err := out.Write(chunk)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var sum [sha256.Size]byte
+	if hash.Sum(sum[:0]); sum != entry.Sum {
+		return damaged(s.digest, entry.Path+" has changed")
+	}
+	return nil
+}
+
+// read hands a file's content to take, piece by piece and unchecked.
+func (s *Snapshot) read(ctx context.Context, entry *listing.Entry, take func(chunk []byte) error) error {
 	buf := newBuffer()
 	defer buffers.Put(buf)
-	hash := sha256.New()
 	for _, rest := range entry.Extents {
 		for rest.Length > 0 {
 			if err := ctx.Err(); err != nil {
@@ -65,16 +127,12 @@ func (s *Snapshot) copyTo(ctx context.Context, out io.Writer, entry *listing.Ent
 			if _, err := s.pack.ReadAt(chunk, rest.Offset); err != nil {
 				return damaged(s.digest, err.Error())
 			}
-			hash.Write(chunk)
-			if _, err := out.Write(chunk); err != nil {
+			if err := take(chunk); err != nil {
 				return err
 			}
 			rest.Offset += int64(len(chunk))
 			rest.Length -= int64(len(chunk))
 		}
-	}
-	if [sha256.Size]byte(hash.Sum(buf[:0])) != entry.Sum {
-		return damaged(s.digest, entry.Path+" has changed")
 	}
 	return nil
 }

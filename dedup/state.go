@@ -57,6 +57,8 @@ type state struct {
 
 	ignoreOnce sync.Once
 	ignoreErr  error
+	// aliases has those that this run has set.
+	aliases map[string]bool
 	// unlinked are the state directories whose copies have lost an alias in this one.
 	unlinked []string
 }
@@ -106,11 +108,14 @@ func (s *state) tempPath() string { return s.path(tempPrefix + rand.Text() + tem
 
 func (s *state) write(name string, r record) error {
 	temp := s.tempPath()
-	defer os.Remove(temp)
-	if err := os.WriteFile(temp, r.encode(), 0o666); err != nil {
-		return err
+	err := os.WriteFile(temp, r.encode(), 0o666)
+	if err == nil {
+		err = disk.Rename(temp, s.path(name))
 	}
-	return disk.Rename(temp, s.path(name))
+	if err != nil {
+		_ = os.Remove(temp) // The next run tries again.
+	}
+	return err
 }
 
 // states maps each spelling of a directory to its one state.
@@ -127,7 +132,7 @@ func lockStates(ctx context.Context, dirs []string) (states, error) {
 			if held[dir] != nil || busy {
 				continue
 			}
-			s := &state{dir: dir, made: made[dir]}
+			s := &state{dir: dir, made: made[dir], aliases: map[string]bool{}}
 			s.err = fault.Disk(s.make())
 			made[dir] = s.made
 			if i := slices.IndexFunc(distinct, func(o *state) bool { return os.SameFile(o.info, s.info) }); i >= 0 {

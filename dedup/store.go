@@ -5,8 +5,8 @@
 // unasked, and that no byte is placed unchecked. Content that a batch wants
 // several times is copied once, and each destination is a relative link to it.
 //
-// Places are compared by identity ([os.SameFile]) and writes are confined with
-// [os.Root]. On Windows no path is resolved to another spelling, which cannot be
+// Places are compared by identity ([os.SameFile]) and no write follows a link.
+// On Windows no path is resolved to another spelling, which cannot be
 // done on volumes without a drive letter.
 package dedup
 

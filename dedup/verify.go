@@ -65,7 +65,9 @@ type Verification struct {
 	// or lack every name that starts with a dot, as their copies of a repeat do.
 	Downloaded bool
 
-	Err error
+	// Shared says that Dest is a link to a shared copy, or holds links into one.
+	Shared bool
+	Err    error
 }
 
 // VerifyAll is [Store.Verify] for many destinations. It reads a shared copy once.
@@ -85,6 +87,7 @@ func (s *Store) verify(ctx context.Context, reader *examiner, v *Verification) e
 	if err != nil {
 		return err
 	}
+	v.Shared = content.shared
 	files, want := content.files, version{}
 	// The digest decides; a record only names files.
 	if i := slices.IndexFunc(content.record.versions, func(placed version) bool { return placed.digest == v.Digest }); i >= 0 {
@@ -154,9 +157,9 @@ func (e *examiner) readThroughLinks(ctx context.Context, dest string) (copyConte
 				rec.versions[i].files = expandLinks(link.digest, placed.files, shared.record.versions[0].files)
 			}
 		}
-		return copyContent{expandLinks(link.digest, files, shared.files), rec}, nil
+		return copyContent{files: expandLinks(link.digest, files, shared.files), record: rec, shared: true}, nil
 	}
-	return copyContent{files, rec}, nil
+	return copyContent{files: files, record: rec}, nil
 }
 
 // expandLinks replaces the shared links among files by their part of shared.

@@ -36,6 +36,9 @@ type writer struct {
 	perm     fs.FileMode
 	// replaces describes what the new directory will replace, or is nil.
 	replaces fs.FileInfo
+	// made has the shared links that the batch has made so far. It is nil unless
+	// a layout is written.
+	made *madeLinks
 }
 
 func (s *Store) writer(snapshot *Snapshot, perm fs.FileMode) writer {
@@ -61,15 +64,15 @@ func (w writer) unpack(ctx context.Context, path string, files listing.Listing) 
 
 // unpackFile writes the snapshot's only file to path.
 func (w writer) unpackFile(ctx context.Context, path string) error {
-	root, err := os.OpenRoot(filepath.Dir(path))
+	dir, err := disk.OpenDir(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer dir.Close()
 	if w.replaces != nil && w.replaces.Mode().IsRegular() {
 		w.perm = 0o700 // Nobody else reads it before it has the old file's mode.
 	}
-	return w.file(ctx, root, filepath.Base(path), &w.snapshot.files[0])
+	return w.file(ctx, dir, filepath.Base(path), &w.snapshot.files[0])
 }
 
 func (w writer) tree(ctx context.Context, path string, files listing.Listing) error {
@@ -84,19 +87,31 @@ func (w writer) tree(ctx context.Context, path string, files listing.Listing) er
 	// Done before the first file, so that a private directory is never open to others
 	// and files get its group. A failure is reported when this is repeated at the end.
 	_ = copyAccess(w.replaces, path)
+	top, err := disk.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	if err := parallel.Recurse(ctx, func(ctx context.Context, fork parallel.Fork) error {
+		return w.dir(ctx, fork, top, "", files)
+	}); err != nil {
+		return err
+	}
+	return w.links(path, w.ownLinks(files))
+}
+
+// links makes the package's own links in the directory path.
+func (w writer) links(path string, links []listing.Entry) error {
+	if len(links) == 0 {
+		return nil
+	}
 	root, err := os.OpenRoot(path)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	if err := parallel.Recurse(ctx, func(ctx context.Context, fork parallel.Fork) error {
-		return w.dir(ctx, fork, root, "", files)
-	}); err != nil {
-		return err
-	}
-	for _, link := range w.ownLinks(files) {
-		err := w.store.symlink(root, filepath.FromSlash(link.Target), filepath.FromSlash(link.Path))
-		if err != nil {
+	for _, link := range links {
+		if err := w.store.symlink(root, filepath.FromSlash(link.Target), filepath.FromSlash(link.Path)); err != nil {
 			return linkError(link.Path, err)
 		}
 	}
@@ -119,24 +134,6 @@ func (w writer) ownLinks(files listing.Listing) []listing.Entry {
 	return links
 }
 
-// isSharedLink reports whether entry is a link that the package does not have.
-func (w writer) isSharedLink(entry *listing.Entry) bool {
-	if entry.Kind != listing.Link {
-		return false
-	}
-	own := w.snapshot.files.Find(entry.Path)
-	return own == nil || own.Kind != listing.Link
-}
-
-// sharedLink makes a link into the shared copy, which may not be there yet.
-func (w writer) sharedLink(root *os.Root, name string, entry *listing.Entry) error {
-	target := filepath.FromSlash(entry.Target)
-	if runtime.GOOS == "windows" && w.snapshot.files.Find(entry.Path) == nil {
-		return linkError(entry.Path, w.store.symlinkDir(target, below(root.Name(), name)))
-	}
-	return linkError(entry.Path, w.store.symlink(root, target, name))
-}
-
 func linkError(path string, err error) error {
 	if unsupported(err) {
 		return errNoLinks
@@ -144,12 +141,15 @@ func linkError(path string, err error) error {
 	return nameError(path, err)
 }
 
-// dir writes files, which are all under the directory dir, to root.
-func (w writer) dir(ctx context.Context, fork parallel.Fork, root *os.Root, dir string, files listing.Listing) error {
+// dir writes files, which are all under the package's directory dir.
+func (w writer) dir(ctx context.Context, fork parallel.Fork, to *disk.Dir, dir string, files listing.Listing) error {
+	var shared []*listing.Entry
 	for len(files) > 0 {
 		name, _, isDir := strings.Cut(listing.Relative(dir, files[0].Path), "/")
 		if !isDir {
-			if err := w.file(ctx, root, name, &files[0]); err != nil {
+			if w.isSharedLink(&files[0]) {
+				shared = append(shared, &files[0])
+			} else if err := w.file(ctx, to, name, &files[0]); err != nil {
 				return err
 			}
 			files = files[1:]
@@ -158,12 +158,9 @@ func (w writer) dir(ctx context.Context, fork parallel.Fork, root *os.Root, dir 
 		subdir := listing.Join(dir, name)
 		below := files.Under(subdir)
 		files = files[len(below):]
-		if err := root.Mkdir(name, 0o777); err != nil {
-			return nameError(subdir, err)
-		}
-		child, err := root.OpenRoot(name)
+		child, err := to.Mkdir(name)
 		if err != nil {
-			return err
+			return nameError(subdir, err)
 		}
 		if err := fork(func() error {
 			defer child.Close()
@@ -172,13 +169,10 @@ func (w writer) dir(ctx context.Context, fork parallel.Fork, root *os.Root, dir 
 			return err
 		}
 	}
-	return nil
+	return w.sharedLinks(to, dir, shared)
 }
 
-func (w writer) file(ctx context.Context, root *os.Root, name string, entry *listing.Entry) error {
-	if w.isSharedLink(entry) {
-		return w.sharedLink(root, name, entry)
-	}
+func (w writer) file(ctx context.Context, to *disk.Dir, name string, entry *listing.Entry) error {
 	if entry.Kind == listing.Link {
 		return nil
 	}
@@ -186,7 +180,7 @@ func (w writer) file(ctx context.Context, root *os.Root, name string, entry *lis
 	if entry.Kind != listing.Executable {
 		perm &^= 0o111
 	}
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|disk.NoBlock, perm)
+	file, err := to.Create(name, perm)
 	if err != nil {
 		return nameError(entry.Path, err)
 	}

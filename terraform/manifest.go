@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,6 +71,10 @@ func (r *root) records() []record {
 
 // writeJSON replaces a file in one step.
 func writeJSON[T manifest | marks](ctx context.Context, name string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
 	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return fault.Disk(err)
 	}
@@ -80,5 +83,5 @@ func writeJSON[T manifest | marks](ctx context.Context, name string, value T) er
 		return err
 	}
 	defer turn.End()
-	return turn.Replace(func(out io.Writer) error { return json.NewEncoder(out).Encode(value) })
+	return turn.Put(append(data, '\n'))
 }

@@ -93,7 +93,7 @@ func describe(parent *node) []Call {
 		} else {
 			entry := n.result.Entry
 			call.Constraint, call.Version, call.Pin, call.Digest = n.request.Version, entry.Version, entry.Pin, entry.Digest
-			call.Shared, call.Private, call.Branch = dedup.Shared(n.request.Dest), n.request.Private, entry.Branch
+			call.Shared, call.Private, call.Branch = n.result.Shared, n.request.Private, entry.Branch
 		}
 		calls = append(calls, call)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/terraform/internal/memo"
 )
 
 // shapePackages decides how each package is laid out on disk. It runs last: a
@@ -28,22 +29,19 @@ func (b *branch) shapePackages() {
 // noteUses tells each package's request what is called and read in it.
 func (b *branch) noteUses() {
 	modules := append([]*node{b.top}, slices.Collect(b.top.below)...)
-	reads := map[place]config.Reads{}
+	var searched memo.Map[place, config.Reads]
+	readsOf := func(n *node) config.Reads {
+		return searched.Get(n.place, func() config.Reads { return findReads(n) })
+	}
+	each(modules, func(n *node) { readsOf(n) })
+
 	// A path can reach any module of the tree, through arguments and outputs.
 	anyClimbs := false
 	namedKeys := map[string]bool{}
 	for _, n := range modules {
-		if _, done := reads[n.place]; done || n.scope == nil {
-			continue
-		}
-		found, err := config.FindReads(n.dir)
-		if err != nil {
-			// In doubt, a copy costs only space.
-			found = config.Reads{Paths: []string{"."}, Climbs: true}
-		}
-		reads[n.place] = found
-		anyClimbs = anyClimbs || found.Climbs
-		for _, key := range found.Packages {
+		reads := readsOf(n)
+		anyClimbs = anyClimbs || reads.Climbs
+		for _, key := range reads.Packages {
 			namedKeys[key] = true
 		}
 	}
@@ -53,7 +51,7 @@ func (b *branch) noteUses() {
 		}
 		use := n.owner.request.Module
 		use.Called = append(use.Called, n.dir.Path)
-		use.Read = append(use.Read, pathsRead(n.dir, reads[n.place], anyClimbs)...)
+		use.Read = append(use.Read, pathsRead(n.dir, readsOf(n), anyClimbs)...)
 		if namedKeys[n.owner.key] || namedKeys[""] {
 			use.Read = append(use.Read, wholePackage)
 		}
@@ -61,6 +59,18 @@ func (b *branch) noteUses() {
 }
 
 const wholePackage = "."
+
+func findReads(n *node) config.Reads {
+	if n.scope == nil {
+		return config.Reads{} // The walk did not read this module.
+	}
+	reads, err := config.FindReads(n.dir)
+	if err != nil {
+		// In doubt, a copy costs only space.
+		return config.Reads{Paths: []string{"."}, Climbs: true}
+	}
+	return reads
+}
 
 // pathsRead returns what the module in dir may read, from the top of its package.
 func pathsRead(dir config.Dir, reads config.Reads, anyClimbs bool) []string {

@@ -19,7 +19,8 @@ const (
 // chart draws the time of every case that has both modfetch and a peer, in two
 // columns of panels. Each panel has its own linear scale from zero.
 func (all *results) chart() string {
-	panels := runsOf(all.Cases, func(r *result) string { return r.Workload + string(r.State) })
+	current := slices.DeleteFunc(slices.Clone(all.Cases), func(r *result) bool { return isEarlier(r.Tool) })
+	panels := runsOf(current, func(r *result) string { return r.Workload + string(r.State) })
 	panels = slices.DeleteFunc(panels, func(cases []*result) bool {
 		// Warm runs of one source time little more than a program's start.
 		w := cases[0].Workload

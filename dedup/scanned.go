@@ -1,0 +1,175 @@
+package dedup
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"io"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/parallel"
+)
+
+// A scanner such as trivy reports on Dockerfiles, Kubernetes manifests and their
+// like wherever they lie, also in the parts of a package that no module uses. It
+// finds each once for every call of the package. So they are real in each
+// destination, and the shared copy lacks them.
+
+// maxSearched is the size of the largest file whose content is searched. A larger
+// one is taken to be scanned.
+const maxSearched = 4 << 20
+
+// A scope says how much of a package a scanner reads because of one file.
+type scope int
+
+const (
+	noScope scope = iota
+	fileScope
+	// dirScope is the file's directory, as for a Helm chart or an Ansible playbook.
+	dirScope
+	// unknownScope is for a file whose name does not tell.
+	unknownScope
+)
+
+// findScanned returns, for each snapshot, the paths that scanners read.
+func findScanned(ctx context.Context, snapshots map[Digest]*Snapshot) map[Digest][]string {
+	// Two versions of a package have most of their files in common, so equal content
+	// is searched once.
+	var searches []*search
+	bySum := map[[sha256.Size]byte]*search{}
+	results := map[*listing.Entry]*search{}
+	for _, snapshot := range snapshots {
+		for i := range snapshot.files {
+			entry := &snapshot.files[i]
+			switch byName := scopeOfName(entry); {
+			case byName == noScope:
+			case byName != unknownScope:
+				results[entry] = &search{found: byName}
+			case bySum[entry.Sum] == nil:
+				bySum[entry.Sum] = &search{snapshot: snapshot, entry: entry}
+				searches = append(searches, bySum[entry.Sum])
+				fallthrough
+			default:
+				results[entry] = bySum[entry.Sum]
+			}
+		}
+	}
+	const searchesPerTask = 128
+	parallel.Each(runtime.GOMAXPROCS(0), slices.Collect(slices.Chunk(searches, searchesPerTask)), func(part []*search) {
+		var text bytes.Buffer
+		for _, s := range part {
+			s.run(ctx, &text)
+		}
+	})
+
+	scanned := map[Digest][]string{}
+	for digest, snapshot := range snapshots {
+		var paths []string
+		for i := range snapshot.files {
+			entry := &snapshot.files[i]
+			if s := results[entry]; s != nil && s.found == fileScope {
+				paths = append(paths, entry.Path)
+			} else if s != nil && s.found == dirScope {
+				paths = append(paths, listing.Parent(entry.Path))
+			}
+		}
+		slices.Sort(paths)
+		scanned[digest] = slices.Compact(paths)
+	}
+	return scanned
+}
+
+// A search finds the scope of one file's content.
+type search struct {
+	snapshot *Snapshot
+	entry    *listing.Entry
+	found    scope
+}
+
+func (s *search) run(ctx context.Context, text *bytes.Buffer) {
+	text.Reset()
+	err := s.snapshot.read(ctx, s.entry, func(chunk []byte) error {
+		_, err := text.Write(chunk)
+		return err
+	})
+	if err != nil {
+		s.found = fileScope // Writing the file reports the error.
+		return
+	}
+	s.found = scopeOfContent(text.Bytes())
+}
+
+func scopeOfName(entry *listing.Entry) scope {
+	if entry.Kind == listing.Link || isConfiguration(entry.Path) {
+		return noScope
+	}
+	name := strings.ToLower(path.Base(entry.Path))
+	if name == "chart.yaml" || name == "ansible.cfg" {
+		return dirScope
+	}
+	extension := path.Ext(name)
+	for _, word := range []string{"dockerfile", "containerfile", "tfplan"} {
+		if strings.TrimSuffix(name, extension) == word || strings.TrimPrefix(extension, ".") == word {
+			return fileScope
+		}
+	}
+	switch {
+	case !slices.Contains([]string{".yaml", ".yml", ".json", ".tgz", ".gz", ".tar"}, extension):
+		return noScope
+	case entry.Size > maxSearched:
+		return fileScope
+	default:
+		return unknownScope
+	}
+}
+
+// scopeOfContent looks for the words by which scanners know a format. Each test
+// starts with the word whose first letter is rarest, which is found fastest.
+func scopeOfContent(text []byte) scope {
+	const gzipMagic = "\x1f\x8b"
+	if bytes.HasPrefix(text, []byte(gzipMagic)) {
+		if unzipped, err := gzip.NewReader(bytes.NewReader(text)); err == nil {
+			text, _ = io.ReadAll(io.LimitReader(unzipped, maxSearched)) // A scanner stops at damage too.
+		}
+	}
+	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	isKubernetes := has("Version") && has("apiVersion") && has("metadata")
+	isCloudFormation := hasKey(text, "Resources") && has("Type")
+	isAzureTemplate := has("$schema\"") && has("schema.management.azure.com")
+	isPlan := bytes.HasPrefix(text, []byte("{")) && has(`format_version"`) && has(`"terraform_version"`)
+	isPackedChart := has("Chart.yaml\x00")
+	isPlaybook := hasKey(text, "hosts") && (has("\n  tasks:") || has("\n  roles:"))
+	switch {
+	case isPlaybook:
+		return dirScope
+	case isKubernetes || isCloudFormation || isAzureTemplate || isPlan || isPackedChart:
+		return fileScope
+	default:
+		return noScope
+	}
+}
+
+// hasKey reports whether text has a key, with or without quotes.
+func hasKey(text []byte, key string) bool {
+	for found := true; found; {
+		_, text, found = bytes.Cut(text, []byte(key))
+		if bytes.HasPrefix(bytes.TrimLeft(text, `"' `), []byte(":")) {
+			return true
+		}
+	}
+	return false
+}
+
+// withoutScanned returns what the shared copy of a package holds.
+func withoutScanned(files listing.Listing, scanned []string) listing.Listing {
+	if len(scanned) == 0 {
+		return files
+	}
+	omitted := entriesAt(files, scanned)
+	return slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return omitted.Find(entry.Path) != nil })
+}
