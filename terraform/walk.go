@@ -25,7 +25,7 @@ import (
 // make a million calls.
 const (
 	maxDepth = 64
-	maxCalls = 10_000
+	maxCalls = config.MaxCalls
 )
 
 // A walker reads the trees of roots, a level of packages at a time, so that

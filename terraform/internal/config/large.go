@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -95,7 +96,17 @@ func (b largeBody) PartialContent(schema *hcl.BodySchema) (*hcl.BodyContent, hcl
 	isWanted := func(name string) bool {
 		return slices.ContainsFunc(schema.Attributes, func(attr hcl.AttributeSchema) bool { return attr.Name == name })
 	}
-	content, err := b.read(isWanted, schema.Blocks)
+	content := &hcl.BodyContent{}
+	var err error
+	if len(schema.Attributes) > 0 {
+		content.Attributes, err = b.attributes(isWanted)
+	}
+	for _, kind := range schema.Blocks {
+		err = cmp.Or(err, b.eachBlock(kind, func(block *hcl.Block) error {
+			content.Blocks = append(content.Blocks, block)
+			return nil
+		}))
+	}
 	return content, b, toDiagnostics(err)
 }
 
@@ -106,34 +117,44 @@ func (b largeBody) Content(schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Diagno
 }
 
 func (b largeBody) JustAttributes() (hcl.Attributes, hcl.Diagnostics) {
-	content, err := b.read(func(string) bool { return true }, nil)
-	return content.Attributes, toDiagnostics(err)
+	found, err := b.attributes(func(string) bool { return true })
+	return found, toDiagnostics(err)
 }
 
 func (b largeBody) MissingItemRange() hcl.Range { return b.place() }
 
-func (b largeBody) read(isWanted func(attribute string) bool, kinds []hcl.BlockHeaderSchema) (*hcl.BodyContent, error) {
-	content := &hcl.BodyContent{Attributes: hcl.Attributes{}}
-	each, readBlocks := eachItem, nativeBlocks
+func (b largeBody) attributes(isWanted func(name string) bool) (hcl.Attributes, error) {
+	each := eachItem
 	if b.isJSON {
-		each, readBlocks = eachMember, jsonBlocks
+		each = eachMember
 	}
+	attrs := hcl.Attributes{}
 	err := each(b.span, func(found item) error {
-		kind := slices.IndexFunc(kinds, func(kind hcl.BlockHeaderSchema) bool { return kind.Type == found.name })
-		// In JSON only the schema tells a block from an attribute.
-		if kind >= 0 && (found.isBlock || b.isJSON) {
-			blocks, err := readBlocks(found, kinds[kind])
-			content.Blocks = append(content.Blocks, blocks...)
-			return err
-		}
 		if !found.isBlock && isWanted(found.name) {
 			at := found.header.place()
 			expr := &lazyExpression{span: found.value, isJSON: b.isJSON}
-			content.Attributes[found.name] = &hcl.Attribute{Name: found.name, Expr: expr, Range: at, NameRange: at}
+			attrs[found.name] = &hcl.Attribute{Name: found.name, Expr: expr, Range: at, NameRange: at}
 		}
 		return nil
 	})
-	return content, err
+	return attrs, err
+}
+
+func (b largeBody) eachBlock(kind hcl.BlockHeaderSchema, visit func(*hcl.Block) error) error {
+	if b.isJSON {
+		return eachMember(b.span, func(member item) error {
+			if member.name != kind.Type {
+				return nil
+			}
+			return visitJSONBlocks(member.value, kind, nil, visit)
+		})
+	}
+	return eachItem(b.span, func(found item) error {
+		if !found.isBlock || found.name != kind.Type {
+			return nil
+		}
+		return visitNativeBlock(found, kind, visit)
+	})
 }
 
 // An item is an attribute, a block, or a member of a JSON object.
@@ -150,8 +171,9 @@ func isIdleResource(kind string, header, body []byte) bool {
 	if kind != "resource" && kind != "data" && kind != "ephemeral" {
 		return false
 	}
-	// JSON can spell any word with escapes.
-	return !slices.ContainsFunc(append(writerWords(), `\u`), func(word string) bool {
+	// JSON can spell a word's letters, "_" and "-" with escapes.
+	words := append(writerWords(), `\u005`, `\u006`, `\u007`, `\u002d`, `\u002D`)
+	return !slices.ContainsFunc(words, func(word string) bool {
 		return bytes.Contains(header, []byte(word)) || bytes.Contains(body, []byte(word))
 	})
 }

@@ -101,26 +101,20 @@ func (c *cursor) skipJSONValue() {
 	}
 }
 
-// jsonBlocks returns the blocks in a member, without idle resources. Each label is
-// one more level of objects.
-func jsonBlocks(member item, kind hcl.BlockHeaderSchema) (hcl.Blocks, error) {
-	var found hcl.Blocks
-	var descend func(level item, labels []string) error
-	descend = func(level item, labels []string) error {
-		if len(labels) < len(kind.LabelNames) {
-			return eachMember(level.value, func(inner item) error {
-				return descend(inner, append(slices.Clone(labels), inner.name))
-			})
-		}
-		quotedLabels := []byte(`"` + strings.Join(labels, `" "`) + `"`)
-		return eachObject(level.value, func(body span) error {
-			if !isIdleResource(kind.Type, quotedLabels, body.text) {
-				at := level.value.place()
-				found = append(found, &hcl.Block{Type: kind.Type, Labels: labels, Body: largeBody{body, true}, DefRange: at, TypeRange: at})
-			}
-			return nil
+// visitJSONBlocks visits the blocks in a value that labels have led to, but no idle
+// resource. Each label is one more level of objects.
+func visitJSONBlocks(value span, kind hcl.BlockHeaderSchema, labels []string, visit func(*hcl.Block) error) error {
+	if len(labels) < len(kind.LabelNames) {
+		return eachMember(value, func(inner item) error {
+			return visitJSONBlocks(inner.value, kind, append(slices.Clone(labels), inner.name), visit)
 		})
 	}
-	err := descend(member, nil)
-	return found, err
+	quotedLabels := []byte(`"` + strings.Join(labels, `" "`) + `"`)
+	return eachObject(value, func(body span) error {
+		if isIdleResource(kind.Type, quotedLabels, body.text) {
+			return nil
+		}
+		at := value.place()
+		return visit(&hcl.Block{Type: kind.Type, Labels: labels, Body: largeBody{body, true}, DefRange: at, TypeRange: at})
+	})
 }

@@ -177,24 +177,22 @@ func (c *cursor) skipHeredoc(depth int) {
 	c.failSyntax(opening, "this heredoc is never closed")
 }
 
-// nativeBlocks returns the block, unless it is an idle resource. The real parser
-// reads its labels.
-func nativeBlocks(found item, kind hcl.BlockHeaderSchema) (hcl.Blocks, error) {
+// visitNativeBlock passes over an idle resource. The real parser reads the labels.
+func visitNativeBlock(found item, kind hcl.BlockHeaderSchema, visit func(*hcl.Block) error) error {
 	if isIdleResource(kind.Type, found.header.text, found.value.text) {
-		return nil, nil
+		return nil
 	}
 	emptied := found.header
 	emptied.text = slices.Concat(emptied.text, []byte("{}"))
 	if err := checkLimits(emptied, false, hclsyntax.LexConfig); err != nil {
-		return nil, err
+		return err
 	}
 	parsed, diags := hclsyntax.ParseConfig(emptied.text, emptied.filename, emptied.start())
 	if err := FromDiagnostics(diags); err != nil {
-		return nil, err
+		return err
 	}
-	read, err := blocks(parsed.Body, kind.Type, kind.LabelNames...)
-	for _, block := range read {
+	return eachBlock(parsed.Body, kind, func(block *hcl.Block) error {
 		block.Body = largeBody{span: found.value}
-	}
-	return read, err
+		return visit(block)
+	})
 }

@@ -15,7 +15,12 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/modfetch/modfetch/internal/fault"
 )
+
+// MaxCalls bounds the calls of one root, and so those of any module in it.
+const MaxCalls = 10_000
 
 // A Module is the configuration in one directory. It does not depend on who
 // calls it, and is safe for concurrent use.
@@ -43,8 +48,20 @@ type Call struct {
 // Values are a module's named values.
 type Values struct {
 	Locals hcl.Attributes
-	// Variables has the attributes of each variable block.
-	Variables map[string]hcl.Attributes
+	// variables has each variable's block, and then those that override it.
+	variables map[string][]hcl.Body
+}
+
+// Variable returns the attributes of a variable, or nil if it is not declared.
+func (v *Values) Variable(name string) hcl.Attributes {
+	if v.variables[name] == nil {
+		return nil
+	}
+	declared := hcl.Attributes{}
+	for _, body := range v.variables[name] {
+		maps.Copy(declared, attributes(body))
+	}
+	return declared
 }
 
 // A Listing is the names of a directory's files.
@@ -151,11 +168,7 @@ func addCalls(calls map[string]*Call, body hcl.Body, override bool) error {
 			}
 		}
 	}
-	found, err := blocks(body, "module", "name")
-	if err != nil {
-		return err
-	}
-	for _, block := range found {
+	return eachBlock(body, hcl.BlockHeaderSchema{Type: "module", LabelNames: []string{"name"}}, func(block *hcl.Block) error {
 		name := block.Labels[0]
 		call := calls[name]
 		switch {
@@ -165,15 +178,14 @@ func addCalls(calls map[string]*Call, body hcl.Body, override bool) error {
 			return Errorf(block.DefRange, "there is no module %q to override", name)
 		case !override && call != nil:
 			return Errorf(block.DefRange, "module %q is already defined at %s", name, Position("", call.At))
+		case call == nil && len(calls) == MaxCalls:
+			return &Error{block.DefRange, fault.Errorf(fault.ErrLimit, "the module has more than %d calls", MaxCalls)}
 		case call == nil:
 			call = &Call{Name: name, At: block.DefRange, Arguments: hcl.Attributes{}}
 			calls[name] = call
 		}
-		if err := call.merge(block.Body); err != nil {
-			return err
-		}
-	}
-	return nil
+		return call.merge(block.Body)
+	})
 }
 
 // badName guards the file system too: a call's name becomes a directory's.
@@ -197,7 +209,7 @@ func (c *Call) merge(body hcl.Body) error {
 }
 
 func (m *Module) readValues() (*Values, error) {
-	values := &Values{Locals: hcl.Attributes{}, Variables: map[string]hcl.Attributes{}}
+	values := &Values{Locals: hcl.Attributes{}, variables: map[string][]hcl.Body{}}
 	for _, f := range m.files {
 		if !f.mayDefine {
 			continue
@@ -214,30 +226,41 @@ func (m *Module) readValues() (*Values, error) {
 }
 
 func (v *Values) add(body hcl.Body, override bool) error {
-	locals, err := blocks(body, "locals")
-	if err != nil {
-		return err
-	}
-	for _, block := range locals {
+	err := eachBlock(body, hcl.BlockHeaderSchema{Type: "locals"}, func(block *hcl.Block) error {
 		for name, attr := range attributes(block.Body) {
 			if earlier := v.Locals[name]; earlier != nil && !override {
 				return Errorf(attr.NameRange, "local.%s is already defined at %s", name, Position("", earlier.NameRange))
 			}
 			v.Locals[name] = attr
 		}
-	}
-	variables, err := blocks(body, "variable", "name")
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	for _, block := range variables {
+	return eachBlock(body, hcl.BlockHeaderSchema{Type: "variable", LabelNames: []string{"name"}}, func(block *hcl.Block) error {
 		name := block.Labels[0]
-		if v.Variables[name] == nil {
-			v.Variables[name] = hcl.Attributes{}
-		} else if !override {
+		if v.variables[name] != nil && !override {
 			return Errorf(block.DefRange, "variable %q is declared twice", name)
 		}
-		maps.Copy(v.Variables[name], attributes(block.Body))
+		v.variables[name] = append(v.variables[name], block.Body)
+		return nil
+	})
+}
+
+// eachBlock is blocks without the list, which for a large file is large too.
+func eachBlock(body hcl.Body, kind hcl.BlockHeaderSchema, visit func(*hcl.Block) error) error {
+	if large, ok := body.(largeBody); ok {
+		return large.eachBlock(kind, visit)
+	}
+	found, err := blocks(body, kind.Type, kind.LabelNames...)
+	if err != nil {
+		return err
+	}
+	for _, block := range found {
+		if err := visit(block); err != nil {
+			return err
+		}
 	}
 	return nil
 }

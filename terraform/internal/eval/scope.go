@@ -210,7 +210,7 @@ func (s *Scope) compute(ref reference, at hcl.Range) (cty.Value, error) {
 	if local := values.Locals[ref.name]; local != nil && ref.kind == "local" {
 		return s.evaluate(local.Expr)
 	}
-	if declared := values.Variables[ref.name]; declared != nil && ref.kind == "var" {
+	if declared := values.Variable(ref.name); declared != nil && ref.kind == "var" {
 		return s.variable(ref.name, declared, at)
 	}
 	return cty.DynamicVal, s.errorf(at, fault.ErrInvalid, "%s is not declared", ref)
