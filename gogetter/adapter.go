@@ -91,7 +91,7 @@ func (a *adapter) call(name string, u *url.URL, timeout time.Duration, limits ge
 // and the type of their keys is private, so it shows only in the description.
 func followsRedirect(ctx context.Context) bool {
 	described, ok := ctx.(fmt.Stringer)
-	return ok && strings.Contains(described.String(), "getter.contextKey")
+	return ok && strings.Contains(described.String(), "(getter.contextKey")
 }
 
 // withHints puts err's hints in its text, which is all that go-getter's callers

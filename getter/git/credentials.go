@@ -23,6 +23,10 @@ func (r *remote) addCredentials(ctx context.Context, c *command) error {
 	case login == nil:
 	case r.askHelpers:
 		c.settings = append(c.settings, setting{scope + ".username", login.Username()})
+		if mayBeToken(login.Username()) {
+			// An askpass program gets the user name on its command line.
+			c.env = append(c.env, "GIT_ASKPASS=")
+		}
 	default:
 		// The empty entry drops the user's helpers, which would answer first,
 		// and would be told to store the password.

@@ -43,7 +43,9 @@ func isHTTP(location string) bool {
 }
 
 // hasWrittenLogin tells a login in the URL from one that a submodule inherits.
-func (e endpoint) hasWrittenLogin() bool { return e.login != nil && e.spellings[0] != e.url }
+func (e endpoint) hasWrittenLogin() bool {
+	return e.login != nil && !slices.Contains(e.spellings, e.url)
+}
 
 // origin returns the scheme, host and port of an HTTP endpoint.
 func (e endpoint) origin() string {
@@ -53,14 +55,15 @@ func (e endpoint) origin() string {
 	return scheme + "://" + strings.TrimSuffix(strings.ToLower(authority), defaultPort)
 }
 
-// minTokenLength is the length from which a user name may be a token.
-const minTokenLength = 20
+// mayBeToken reports whether a user name is long enough to be a host's token, and
+// is no e-mail address.
+func mayBeToken(name string) bool { return len(name) >= 20 && !strings.Contains(name, "@") }
 
 // urlForClone returns the URL to store in a working copy. It has the user name
 // only if the user's rules need it for later fetches, and it is no token.
 func (e endpoint) urlForClone() string {
 	name := e.login.Username()
-	if !e.route.usesName || len(name) >= minTokenLength {
+	if !e.route.usesName || mayBeToken(name) {
 		return e.url
 	}
 	return strings.Replace(e.url, "://", "://"+url.User(name).String()+"@", 1)

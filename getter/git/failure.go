@@ -128,8 +128,8 @@ func symptoms() []symptom {
 			"if a private CA signed the server's certificate, name its file in GIT_SSL_CAINFO or http.sslCAInfo")},
 		{[]string{"redirects followed", "unable to update url base"}, meaning(nil, "the server's redirects lead to no repository; check the address")},
 		{[]string{"' not allowed"}, meaning(getter.ErrInvalid,
-			"GIT_ALLOW_PROTOCOL or protocol.allow forbids it, as the default does for a submodule's remote helper; "+
-				"if you trust it, run `git config --global protocol.NAME.allow always`")},
+			"git forbids it, as it does by default for a submodule's remote helper; if you trust it, add it to "+
+				"GIT_ALLOW_PROTOCOL if that is set, or else run `git config --global protocol.NAME.allow always`")},
 		{[]string{"cannot run ssh", "ssh: not found", "ssh: command not found"}, meaning(nil, "install an ssh client, or use an https:// address")},
 		{[]string{"bad config", "bogus count in git_config_count"}, invalidConfig},
 		{[]string{"mismatched algorithms"}, func(err error) error {

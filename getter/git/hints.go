@@ -9,6 +9,7 @@ import (
 	"github.com/agext/levenshtein"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/source"
 )
 
 // missingRef is the error for a ref that the remote, whose refs are given, does
@@ -93,6 +94,17 @@ func nearestRefs(ref string, refs refTable) []string {
 	// Of equally near versions, the later is the likelier.
 	slices.SortFunc(names, func(a, b string) int { return cmp.Or(distance[a]-distance[b], strings.Compare(b, a)) })
 	return names[:min(len(names), most)]
+}
+
+// schemeHint returns the next step for a local repository that was not found, if
+// its path may be a URL that lacks its scheme. Otherwise it returns "".
+func schemeHint(src source.Source) string {
+	path, isRelative := strings.CutPrefix(src.String(), "git::./")
+	first, _, hasSlash := strings.Cut(path, "/")
+	if !isRelative || !hasSlash || strings.Index(first, ".") <= 0 {
+		return ""
+	}
+	return "without a scheme the address is a local path; for a server, try\ngit::https://" + path
 }
 
 func shadowWarning(ref string) string {

@@ -95,3 +95,22 @@ func TestOnlyAMissingRepositoryMayBeHidden(t *testing.T) {
 		}
 	}
 }
+
+func TestDamageThatOnlyAFetchMeetsIsStillRepaired(t *testing.T) {
+	t.Parallel()
+	repo := serve(t, testserver.GitOptions{}).NewRepo("infra.git")
+	release(repo)
+	m := newMachine(t)
+	m.gives(repo.URL, version("main"))
+	for _, cached := range m.repositories() {
+		files{"packed-refs": "not a list of refs\n"}.Write(t, cached)
+	}
+	repo.Commit("main", version("later"))
+	m.gives(repo.URL, version("later"))
+}
+
+func TestAURLWithoutItsSchemeGetsAHint(t *testing.T) {
+	t.Parallel()
+	testserver.Require(t, "git")
+	newMachine(t).fails("forge.example.test/acme/net.git?ref=v1", getter.ErrNotFound, "try\ngit::https://forge.example.test/acme/net.git?ref=v1")
+}

@@ -202,3 +202,19 @@ func FuzzParsePointer(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseConfigList(f *testing.F) {
+	f.Add("file:/etc/gitconfig\x00http.https://a@b.extraheader\nA: b\x00command line:\x00core.bare\x00")
+	f.Fuzz(func(t *testing.T, out string) {
+		var config []setting
+		for _, entry := range parseConfigList(out) {
+			if strings.ContainsAny(entry.key, "\n\x00") || strings.Contains(entry.value, "\x00") {
+				t.Errorf("%q gave %q, which no environment can hold", out, entry)
+			}
+			config = append(config, entry.setting)
+		}
+		if result, _ := dropUserName(config, "a"); len(result) > len(config) {
+			t.Errorf("%q grew to %q", config, result)
+		}
+	})
+}

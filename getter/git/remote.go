@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/fault"
 )
 
 // remoteName exists only in the environment of a transfer. Given a URL instead,
@@ -65,6 +66,8 @@ func (r *remote) talk(ctx context.Context, t transfer) (string, error) {
 		}
 		_, hasPassword := r.route.login.Password()
 		switch {
+		case errors.Is(err, fault.ErrMaybeHidden) && r.isLocal() && !r.fromRepository:
+			return "", getter.WithHint(err, schemeHint(r.source))
 		case !errors.Is(err, getter.ErrAuth) || hasPassword:
 			return "", err
 		case r.route.login != nil && !r.askHelpers:

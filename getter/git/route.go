@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -49,27 +50,37 @@ func (s *session) findRoute(ctx context.Context, e endpoint) (route, error) {
 		return route{}, err
 	}
 
-	target, rewritten := e, false
-	if !gitSeesItAsWritten {
-		target, rewritten, r.usesName = rewrite(config, e)
-		r.login, r.origin = target.login, target.origin()
+	target, rewritten, byName := rewrite(config, e)
+	if target.isLocal() || filepath.IsAbs(target.url) {
+		// The git that serves a local repository looks for safe.directory in the
+		// user's files alone, so they cannot be replaced.
+		return route{url: aliasURL, settings: []setting{aliasFor(target)}}, nil
 	}
+	r.login, r.origin, r.usesName = target.login, target.origin(), byName
+	var hasNameRules bool
 	if target.hasWrittenLogin() {
-		var changed bool
-		config, changed = dropUserName(config, target.login.Username())
-		r.replacesConfig = changed
-		r.usesName = r.usesName || changed && !rewritten
+		config, hasNameRules = dropUserName(config, target.login.Username())
+		r.usesName = byName || hasNameRules && !rewritten
 	}
-	if r.replacesConfig = r.replacesConfig || conditional; r.replacesConfig {
-		r.settings = config
+	if conditional || hasNameRules {
+		r.settings, r.replacesConfig = config, true
 	}
 	// A rule that does not match the address may still match it without its login.
 	_, prefix := longestInsteadOf(config, e.url)
-	if rewritten || !gitSeesItAsWritten && prefix != "" {
-		r.url = aliasURL
-		r.settings = append(r.settings, setting{"url." + target.url + ".insteadOf", aliasURL})
+	if rewritten || prefix != "" {
+		r.url, r.settings = aliasURL, append(r.settings, aliasFor(target))
 	}
 	return r, nil
+}
+
+// aliasFor returns the rule that leads from aliasURL to target.
+func aliasFor(target endpoint) setting {
+	location := target.url
+	if target.isHTTP() {
+		// git adds a final slash anyway, and git-lfs does not expect one after a rule.
+		location = strings.TrimSuffix(location, "/")
+	}
+	return setting{"url." + location + ".insteadOf", aliasURL}
 }
 
 // rewrite returns where the user's insteadOf rules lead the first of e's spellings
@@ -90,6 +101,9 @@ func rewrite(config []setting, e endpoint) (target endpoint, rewritten, byName b
 		if err != nil {
 			// The user's own rule may lead anywhere, so git is the judge of it.
 			target = endpoint{url: base + rest}
+		}
+		if target.login == nil && !e.hasWrittenLogin() && target.origin() == e.origin() {
+			target.login = e.login // A submodule keeps the login that it inherited.
 		}
 		return target, true, byName
 	}

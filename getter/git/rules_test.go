@@ -130,7 +130,7 @@ func TestTheSCPStyleObeysRulesForEitherForm(t *testing.T) {
 	// With both, the result is that of the tools, which see only the URL.
 	for _, rules := range []string{rule(server.URL+"/", scp), rule(server.URL+"/", ssh), rule(server.URL+"/wrong/", scp) + rule(server.URL+"/", ssh)} {
 		writeConfig(t, home, rules)
-		newMachine(t).gives(scp+"top.git", want)
+		newMachine(t).gives(scp+"top.git/", want)
 	}
 }
 
@@ -268,4 +268,30 @@ func runGitAsUser(t *testing.T, args ...string) {
 	if out, err := exec.CommandContext(t.Context(), "git", args...).CombinedOutput(); err != nil {
 		t.Fatalf("git %s: %v: %s", args, err, out)
 	}
+}
+
+func TestARefusedTokenIsNoArgumentOfAskpass(t *testing.T) {
+	testserver.Require(t, "sh")
+	repo := serve(t, testserver.GitOptions{User: "deploy", Password: "swordfish"}).NewRepo("infra.git")
+	repo.Commit("main", version("main"))
+	dir := t.TempDir()
+	files{"askpass": testserver.Exec(fmt.Sprintf("#!/bin/sh\necho \"$*\" >> '%s/asked'\necho swordfish\n", dir))}.Write(t, dir)
+	t.Setenv("GIT_ASKPASS", filepath.Join(dir, "askpass"))
+	newMachine(t).gives(testserver.WithAuth(repo.URL, "deploy", ""), version("main"))
+	newMachine(t).fails(testserver.WithAuth(repo.URL, strings.Repeat("s3cr", 10), ""), getter.ErrAuth, "")
+	requireNoTrace(t, "s3cr", dir)
+}
+
+func TestARuleMayLeadToAnotherUsersLocalMirror(t *testing.T) {
+	server := serve(t, testserver.GitOptions{})
+	mirror := testserver.NewRepo(t)
+	mirror.Commit("main", version("main"))
+	home := testserver.Isolate(t)
+	url := server.RepoURL("absent.git")
+	writeConfig(t, home, "[safe]\ndirectory = *\n[includeIf \"gitdir:~/work/\"]\npath = work.inc\n")
+	files{"work.inc": fmt.Sprintf("[url %q]\ninsteadOf = %s\n", mirror.URL, url)}.Write(t, filepath.Dir(home.GitConfig))
+	t.Setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+	j := job(t, url, filepath.Join(home.Dir, "work", "net"))
+	newMachine(t).fetch(j)
+	must(t, j.Err)
 }

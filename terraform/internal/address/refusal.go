@@ -22,8 +22,9 @@ func notAnAddress(text string) error {
 func suggest(text, shown string) string {
 	const general = "write a git repository as git::https://HOST/PATH.git, and a registry module as HOST/NAMESPACE/NAME/SYSTEM"
 	src, err := source.Parse(text)
-	first, _, hasSlash := strings.Cut(text, "/")
-	startsWithHost := hasSlash && strings.Contains(first, ".") && !strings.HasPrefix(first, ".")
+	location, isGit := strings.CutPrefix(shown, "git::")
+	first, _, hasSlash := strings.Cut(location, "/")
+	startsWithHost := hasSlash && strings.Contains(first, ".") && !strings.HasPrefix(first, ".") && !strings.Contains(first, "::")
 	switch {
 	case text != strings.TrimSpace(text):
 		return "remove the white space around it"
@@ -32,15 +33,15 @@ func suggest(text, shown string) string {
 	case strings.Contains(text, "?version="):
 		return `give a registry module its version in an argument of its own: version = "…"`
 	case err != nil && len(fault.Hints(err)) > 0:
-		return err.Error() + "; " + strings.Join(fault.Hints(err), "; ")
+		return strings.Join(fault.Hints(err), "; ")
 	case err != nil || src.Getter() == "registry":
 		return general
 	case !src.IsLocal():
 		return "the tools do not know this short form; try\n" + fullForm(src)
-	case strings.Contains(first, "::") || first == "~":
+	case startsWithHost && (isGit || strings.Contains(location, ".git")):
+		return "a git repository needs its getter and scheme; try\ngit::https://" + location
+	case isGit || strings.Contains(first, "::") || first == "~":
 		return `give the absolute path: the tools do not expand "~", and take no relative path after "::"`
-	case startsWithHost && strings.Contains(text, ".git"):
-		return "a git repository needs its getter and scheme; try\ngit::https://" + shown
 	case startsWithHost:
 		return general
 	}

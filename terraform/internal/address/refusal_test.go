@@ -11,6 +11,7 @@ import (
 func TestARefusalQuotesTheTextAndSuggestsAnAddressThatWorks(t *testing.T) {
 	for text, want := range map[string]string{
 		"stage":                                 "./stage",
+		"git::example.test/acme/net?ref=v1":     "git::https://example.test/acme/net?ref=v1",
 		"stage.v2":                              "./stage.v2",
 		".shared/net":                           "./.shared/net",
 		"git::ssh://me@example.test:v3/o/p/net": "git::ssh://me@example.test/v3/o/p/net",
