@@ -55,6 +55,17 @@ func (b *batch) holdsCopyOfKnown(ctx context.Context, j *job) bool {
 	return slices.ContainsFunc(j.Previous, isCopyOfStored)
 }
 
+// holdsRecordedSnapshot reports whether dest has all the files of a snapshot that its
+// record names. That is so for a module's package that was copied without its links.
+func holdsRecordedSnapshot(ctx context.Context, dest string) bool {
+	rec, _ := readRecord(recordOf(dest)) // An unreadable record names no snapshot.
+	if len(rec.versions) == 0 {
+		return false
+	}
+	files, err := scan(ctx, dest)
+	return err == nil && slices.ContainsFunc(rec.versions, func(v version) bool { return hasDigest(files, v.digest) })
+}
+
 // hasOnlyNamesOf reports whether files has every name at the top of dir.
 func hasOnlyNamesOf(dir string, files listing.Listing) bool {
 	entries, err := os.ReadDir(dir)

@@ -61,7 +61,7 @@ func remove(ctx context.Context, reader *examiner, in *state, dest string, force
 	if err != nil {
 		return found, err
 	}
-	if found.refusal != nil && !force {
+	if found.refusal != nil && !force && !holdsRecordedSnapshot(ctx, dest) {
 		return found, found.refusal
 	}
 	temp := in.tempPath()

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+func readsIn(t *testing.T, name, text string) Reads {
+	t.Helper()
+	reads, err := FindReads(Dir{Package: fstest.MapFS{name: {Data: []byte(text)}}, Path: "."})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return reads
+}
+
+func TestFindReads(t *testing.T) {
+	paths := func(names ...string) Reads { return Reads{Paths: names} }
+	for text, want := range map[string]Reads{
+		`file("${path.module}/a/b.txt")`:              paths("./a/b.txt"),
+		`"${path.module}/../../t/x.tpl"`:              paths("./../../t/x.tpl"),
+		`"${path.module}/a/b${var.c}"`:                paths("./a/"),
+		`"${path.module}/my files/x"`:                 paths("./"),
+		`"${path.module}"`:                            paths("."),
+		`fileset(path . module, "*")`:                 paths("."),
+		`"${path.module}/${var.a}/../b"`:              {Paths: []string{"./"}, Climbs: true},
+		`"${path.module}/.." + "${path.module}/a b"`:  paths("./..", "./"),
+		`"cd ${path.module}/.. && make"`:              {Paths: []string{"./"}, Climbs: true},
+		`join("/", [path.module, ".."])`:              {Paths: []string{"."}, Climbs: true},
+		`source = "../../a"`:                          {},
+		`file_source = "../a"`:                        {Climbs: true},
+		`merge(list...) # and so on...`:               {},
+		`source = "./.terraform/modules/lib/net"`:     {},
+		`file(".terraform/modules/a.b/x")`:            {Packages: []string{"a.b"}},
+		`"${path.root}/.terraform/modules/a${var.b}"`: {Packages: []string{""}},
+	} {
+		if got := readsIn(t, "main.tf", text); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, want %+v", text, got, want)
+		}
+	}
+	if got := readsIn(t, "main.tf.json", `{"a": "${\u0070ath.module}\/x"}`); !reflect.DeepEqual(got, paths("./x")) {
+		t.Errorf("JSON gave %+v", got)
+	}
+}
+
+func FuzzFindReads(f *testing.F) {
+	f.Add(`"${path.module}/../a" ".." .terraform/modules/ \u002e \/`)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, name := range []string{"main.tf", "main.tf.json"} {
+			if reads := readsIn(t, name, text+` "${path.module}"`); len(reads.Paths) == 0 || !strings.HasPrefix(reads.Paths[0], ".") {
+				t.Errorf("got %+v", reads)
+			}
+		}
+	})
+}
