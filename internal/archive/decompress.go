@@ -131,7 +131,11 @@ type xzReader struct {
 // newXzReader needs a buffered reader, because the decoder would miss a last stream
 // that came together with io.EOF.
 func newXzReader(r *bufio.Reader, maxWindow int64) (io.ReadCloser, error) {
-	decoder, err := xz.NewReader(r, uint32(min(maxWindow, math.MaxUint32)))
+	fitted, err := fitWindow(Xz, r, maxWindow)
+	if err != nil {
+		return nil, err
+	}
+	decoder, err := xz.NewReader(fitted, uint32(min(maxWindow, math.MaxUint32)))
 	decoder.Multistream(false)
 	x := &xzReader{decoder, maxWindow}
 	return io.NopCloser(x), x.explain(err)
@@ -162,9 +166,13 @@ type zstdReader struct {
 	maxWindow int64
 }
 
-func newZstdReader(r io.Reader, maxWindow int64) (io.ReadCloser, error) {
+func newZstdReader(r *bufio.Reader, maxWindow int64) (io.ReadCloser, error) {
+	fitted, err := fitWindow(Zstd, r, maxWindow)
+	if err != nil {
+		return nil, err
+	}
 	window := min(max(maxWindow, zstd.MinWindowSize), math.MaxUint32) // The decoder takes no others.
-	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(uint64(window)))
+	decoder, err := zstd.NewReader(fitted, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(uint64(window)))
 	if err != nil {
 		return nil, err
 	}
