@@ -190,6 +190,10 @@ func (s Source) loginSecrets() []string {
 // It tells whether two sources may share a connection. Never store or show it.
 func (s Source) Credentials() string {
 	secrets := s.secrets()
+	if s.concealed {
+		// The normal form no longer tells apart two versions of one object.
+		secrets = append(secrets, s.URL().String())
+	}
 	if len(secrets) == 0 {
 		return ""
 	}

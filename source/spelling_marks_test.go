@@ -39,3 +39,21 @@ func TestArchiveURLKeepsEveryByte(t *testing.T) {
 		}
 	}
 }
+
+func TestConcealedSourcesHaveDifferentCredentials(t *testing.T) {
+	seen := map[string]string{}
+	for _, address := range []string{
+		"s3://b/m.zip?version=1", "s3://b/m.zip?version=2", "gs://b/m.zip#1", "gs://b/m.zip#2",
+		"https://example.com/m?archive=zip", "https://example.com/m?archive=tgz",
+	} {
+		src, err := source.Parse(address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		credentials := src.Concealed().Credentials()
+		if other, ok := seen[credentials]; ok {
+			t.Errorf("once concealed, %s cannot be told from %s", address, other)
+		}
+		seen[credentials] = address
+	}
+}
