@@ -40,7 +40,7 @@ func TestOpenTofusCredentialBlocks(t *testing.T) {
 			".tofurc":             "oci_default_credentials {\n discover_ambient_credentials = false\n docker_credentials_helper = \"h\"\n}\n",
 			"docker-credential-h": helper, dockerFile: wrong,
 		},
-		"broken configuration": {".tofurc": "{", dockerFile: right},
+		"broken configuration": {".tofurc": "unclosed {", dockerFile: right},
 		"the old Docker file":  {".dockercfg": right},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -69,7 +69,7 @@ func TestEachToolsTokenIsThatOfTheRealTool(t *testing.T) {
 		"XDG directory":        {files: testserver.Files{"xdg/opentofu/credentials.tfrc.json": stored, ".tofurc": block("b")}, want: "/stored"},
 		"hidden XDG directory": {files: testserver.Files{"xdg/opentofu/credentials.tfrc.json": stored, ".terraform.d/other": ""}, want: "/"},
 		"later file wins":      {files: testserver.Files{".terraformrc": block("a"), ".terraform.d/credentials.tfrc.json": stored, ".terraform.d/z.tfrc": block("z")}, want: "z/z"},
-		"broken file":          {files: testserver.Files{".terraformrc": block("a"), ".terraform.d/z.tfrc": block("z") + "{"}, want: "a/a"},
+		"broken file":          {files: testserver.Files{".terraformrc": block("a"), ".terraform.d/z.tfrc": block("z") + "unclosed {"}, want: "a/a"},
 		"unreadable file":      {files: testserver.Files{".terraformrc/file": "", ".terraform.d/credentials.tfrc.json": stored}, want: "stored/stored"},
 		"named file": {
 			files: testserver.Files{"one": block("one"), "two": block("two"), ".terraform.d/credentials.tfrc.json": stored},

@@ -25,10 +25,10 @@ func serveOneVersion(t *testing.T, rest http.HandlerFunc) *testserver.Server {
 	t.Helper()
 	isolate(t)
 	return testserver.NewServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Path == "/.well-known/terraform.json":
+		switch r.URL.Path {
+		case "/.well-known/terraform.json":
 			fmt.Fprint(w, `{"modules.v1": "/v1/"}`)
-		case r.URL.Path == "/v1/"+module+"/versions":
+		case "/v1/" + module + "/versions":
 			fmt.Fprint(w, `{"modules": [{"versions": [{"version": "1.0.0"}]}]}`)
 		default:
 			rest(w, r)

@@ -22,7 +22,7 @@ func Extract(ctx context.Context, env getter.Env, format Format, name string, r 
 	if format == Any {
 		buffered := bufio.NewReader(r)
 		head, err := buffered.Peek(sniffLength)
-		if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+		if err != nil && err != io.EOF {
 			return err
 		}
 		format, r = sniffArchive(head), buffered

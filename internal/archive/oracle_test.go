@@ -174,7 +174,7 @@ func TestArchiveWithoutEndMarkerMustBeWhole(t *testing.T) {
 		first, second := compress(t, format, bare[:1024]), compress(t, format, bare[1024:])
 		both := slices.Concat(first, second)
 		x.gives(format, both, plainModule())
-		for length := range len(both) {
+		for length := range both {
 			if length != len(first) { // That much is a whole archive, which nothing can tell from this one.
 				x.refuses(format, both[:length], getter.ErrIntegrity, "")
 			}

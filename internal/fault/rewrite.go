@@ -61,7 +61,7 @@ func (edit editor) safeParts(err error) []error {
 	if edit.isSafe(err) {
 		return []error{err}
 	}
-	if edited, ok := edit.copyWithFieldsEdited(err); ok && edit.isSafe(edited) {
+	if edited := edit.copyWithFieldsEdited(err); edited != nil && edit.isSafe(edited) {
 		return []error{edited}
 	}
 	var parts []error
@@ -92,10 +92,11 @@ func (edit editor) isSafe(err error) bool {
 
 // copyWithFieldsEdited serves errors such as *url.Error and *fs.PathError. It uses
 // reflection because a program's own getters bring types that are unknown here.
-func (edit editor) copyWithFieldsEdited(err error) (edited error, ok bool) {
+// It returns nil for an error without exported fields.
+func (edit editor) copyWithFieldsEdited(err error) error {
 	original := reflect.ValueOf(err)
 	if len(exportedFields(original)) == 0 {
-		return nil, false
+		return nil
 	}
 	copied := reflect.New(original.Type().Elem())
 	copied.Elem().Set(original.Elem())
@@ -118,7 +119,8 @@ func (edit editor) copyWithFieldsEdited(err error) (edited error, ok bool) {
 			}
 		}
 	}
-	return reflect.TypeAssert[error](copied)
+	edited, _ := reflect.TypeAssert[error](copied) // It has the type of err.
+	return edited
 }
 
 // exportedFields returns those of the struct that pointer points to, if it does.

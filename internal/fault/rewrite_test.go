@@ -57,7 +57,7 @@ func TestRewriteLeavesNoWayBack(t *testing.T) {
 		"last of two":  fault.Rewrite(fault.Rewrite(original, unchanged), scrub),
 	} {
 		t.Run(name, func(t *testing.T) {
-			find[error](t, err)
+			_ = find[error](t, err)
 			transient := find[*getter.TransientError](t, err)
 			if transient.RetryAfter != time.Second || !errors.Is(transient, fault.ErrAuth) || fmt.Sprint(fault.Hints(transient)) != "[try redacted]" {
 				t.Errorf("got %+v with hints %q", transient, fault.Hints(transient))
