@@ -1,5 +1,5 @@
 # See docs/releasing.md. CI builds with the same flags, tags and CGO setting, so
-# that the cloud SDKs are compiled once: change .ci/run when they change here.
+# that its steps share the compiled cloud SDKs: change .ci/run when they change here.
 version: 2
 project_name: modfetch
 
@@ -12,6 +12,10 @@ builds:
     mod_timestamp: "{{ .CommitTimestamp }}"
     # On one line, which .ci/run reads and rewrites.
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64, windows_arm64]
+    hooks:
+      post:
+        # Each platform links different modules, so each gets its own notices.
+        - go -C tools run ./notices .. "{{ .Path }}" "{{ dir .Path }}/THIRD_PARTY_NOTICES.txt"
 
 archives:
   - name_template: "{{ .ProjectName }}_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
@@ -22,6 +26,8 @@ archives:
     files:
       - README.md
       - docs/*
+      - src: "{{ dir .ArtifactPath }}/THIRD_PARTY_NOTICES.txt"
+        strip_parent: true
       - src: cmd/modfetch/internal/cli/completions/*
         dst: completions
         strip_parent: true
