@@ -47,6 +47,7 @@ func (n *notices) add(subject, message string, hints []string) *notice {
 func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 	var others, offline notices
 	var skipped []string
+	wordings := wordingsByCause(problems)
 	for _, p := range problems {
 		if p.Kind == kindSkipped {
 			skipped = append(skipped, p.Dir)
@@ -56,9 +57,14 @@ func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 		if p.Kind == kindOffline {
 			group = &offline
 		}
-		n := group.add(cmp.Or(p.Source, p.Name, shortPath(p.Dir)), p.text(), p.Hints)
-		// A mistake in a configuration has no name, and has its place in its message.
-		if p.Name != "" && len(p.Calls) > 0 {
+		// A source's failure has its place apart, and a mistake in a configuration has
+		// it in its message. One that is made in several places is told like the first.
+		text, placeIsApart := p.text(), p.Name != ""
+		if cause := causeOf(p.err); !placeIsApart && len(wordings[cause]) > 1 {
+			text, placeIsApart = cause, true
+		}
+		n := group.add(cmp.Or(p.Source, p.Name, shortPath(p.Dir)), text, p.Hints)
+		if placeIsApart && len(p.Calls) > 0 {
 			n.places = append(n.places, place{p.Dir, p.Calls})
 		}
 	}

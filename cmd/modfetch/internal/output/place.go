@@ -31,6 +31,27 @@ func blocksOf(err error) []Block {
 	return chain
 }
 
+// causeOf is err's text without the chain of calls.
+func causeOf(err error) string {
+	if failure, ok := errors.AsType[*terraform.CallError](err); ok {
+		return failure.Err.Error()
+	}
+	return err.Error()
+}
+
+// wordingsByCause gives the distinct messages that each cause appears in.
+func wordingsByCause(problems []Problem) map[string]map[string]bool {
+	wordings := map[string]map[string]bool{}
+	for _, p := range problems {
+		cause := causeOf(p.err)
+		if wordings[cause] == nil {
+			wordings[cause] = map[string]bool{}
+		}
+		wordings[cause][p.Message] = true
+	}
+	return wordings
+}
+
 // AddManifest is AddDir, and also tells where each module that failed is written.
 func (r *Report) AddManifest(report manifest.Report) {
 	before := len(r.Errors)

@@ -29,3 +29,15 @@ func TestOneCauseInManyRootsStaysShort(t *testing.T) {
 		t.Errorf("got %d lines, and %d errors of which the causes are not first", lines, len(report.Errors))
 	}
 }
+
+func TestOneMistakeInManyPlacesIsToldOnce(t *testing.T) {
+	at := func(position string) error {
+		return &terraform.CallError{Chain: []terraform.Call{{Name: "m", Position: position}}, Err: errors.New("no address")}
+	}
+	report := NewReport("tf")
+	report.AddDir(".", nil, errors.Join(at("a.tf:1"), at("b.tf:2")))
+	_, stderr := render(t, Style{}, report)
+	if want := "error: .\n  no address\n  at a.tf:1: module \"m\"\n  at b.tf:2: module \"m\"\n"; stderr != want {
+		t.Errorf("got\n%swant\n%s", stderr, want)
+	}
+}
