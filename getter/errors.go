@@ -1,9 +1,12 @@
 package getter
 
 import (
+	"strings"
 	"time"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/source"
 )
 
 // The kinds of failure, for errors.Is.
@@ -28,11 +31,19 @@ func Errorf(kind error, format string, args ...any) error {
 }
 
 // WithHint attaches a next step for the user to err. The hint is not part of
-// the error's text; [Hints] finds it. If its last line is an address to try
-// instead, the pipeline adds the user's subdirectory to that.
-func WithHint(err error, hint string) error { return fault.WithHint(err, hint) }
+// the error's text; [Hints] finds it. If it has several lines and the last is an
+// address, that becomes its [hint.Hint.Address].
+func WithHint(err error, text string) error {
+	if i := strings.LastIndexByte(text, '\n'); i > 0 {
+		if src, parseErr := source.Parse(text[i+1:]); parseErr == nil && src.String() == text[i+1:] {
+			return hint.Attach(err, hint.Hint{Text: text[:i], Address: text[i+1:]})
+		}
+	}
+	return hint.With(err, text)
+}
 
-// Hints returns the hints attached anywhere in err.
+// Hints returns the hints attached anywhere in err, as text. [hint.Of] returns them
+// as values.
 func Hints(err error) []string { return fault.Hints(err) }
 
 // A TransientError is a failure that may pass, so the pipeline tries again.

@@ -6,16 +6,19 @@ package fault
 import (
 	"errors"
 	"fmt"
-	"slices"
+
+	"github.com/modfetch/modfetch/hint"
 )
 
-// The kinds of failure. Package getter documents them.
+// The kinds of failure. Packages getter and modfetch document them.
 var (
 	ErrInvalid   = errors.New("invalid input")
 	ErrNotFound  = errors.New("not found")
 	ErrAuth      = errors.New("access denied")
 	ErrIntegrity = errors.New("integrity check failed")
 	ErrLimit     = errors.New("limit exceeded")
+	ErrOffline   = errors.New("not available offline")
+	ErrFrozen    = errors.New("the lock file is out of date")
 )
 
 type kindError struct {
@@ -31,41 +34,14 @@ func Errorf(kind error, format string, args ...any) error {
 	return &kindError{fmt.Errorf(format, args...), kind}
 }
 
-type hintError struct {
-	error
-	hint string
-}
+// WithHint attaches a next step that speaks of no setting.
+func WithHint(err error, text string) error { return hint.With(err, text) }
 
-func (e *hintError) Unwrap() error { return e.error }
-
-// WithHint attaches a next step to err. A nil err or an empty hint changes
-// nothing.
-func WithHint(err error, hint string) error {
-	if err == nil || hint == "" {
-		return err
-	}
-	return &hintError{err, hint}
-}
-
-// Hints returns the distinct hints in err's tree, innermost first.
+// Hints returns the hints in err, as text.
 func Hints(err error) []string {
-	var hints []string
-	var walk func(error)
-	walk = func(err error) {
-		switch e := err.(type) { //nolint:errorlint // This is the walk itself.
-		case *hintError:
-			walk(e.error)
-			if !slices.Contains(hints, e.hint) {
-				hints = append(hints, e.hint)
-			}
-		case interface{ Unwrap() error }:
-			walk(e.Unwrap())
-		case interface{ Unwrap() []error }:
-			for _, inner := range e.Unwrap() {
-				walk(inner)
-			}
-		}
+	var texts []string
+	for _, h := range hint.Of(err) {
+		texts = append(texts, h.String())
 	}
-	walk(err)
-	return hints
+	return texts
 }

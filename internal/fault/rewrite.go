@@ -4,6 +4,8 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+
+	"github.com/modfetch/modfetch/hint"
 )
 
 // Rewrite returns err with edit applied to its text and to its hints. The result
@@ -13,12 +15,19 @@ import (
 // error inside err that holds such text, errors.As finds a copy with its exported
 // fields edited, or nothing if the text is somewhere else in it.
 func Rewrite(err error, edit func(string) string) error {
+	return RewriteHints(err, edit, func(h hint.Hint) hint.Hint { return h })
+}
+
+// RewriteHints is [Rewrite], with editHint applied to each hint first.
+func RewriteHints(err error, edit func(string) string, editHint func(hint.Hint) hint.Hint) error {
 	if err == nil {
 		return nil
 	}
 	var out error = &rewritten{text: edit(err.Error()), original: err, parts: editor(edit).safeParts(err)}
-	for _, hint := range Hints(err) {
-		out = WithHint(out, edit(hint))
+	for _, h := range hint.Of(err) {
+		h = editHint(h)
+		h.Text, h.Address = edit(h.Text), edit(h.Address)
+		out = hint.Attach(out, h)
 	}
 	return out
 }

@@ -81,7 +81,7 @@ type Problem struct {
 
 // describe fills in what err tells.
 func (p Problem) describe(err error) Problem {
-	p.Kind, p.Message, p.Hints, p.err = kindOf(err), err.Error(), getter.Hints(err), err
+	p.Kind, p.Message, p.Hints, p.err = kindOf(err), err.Error(), hintsOf(err), err
 	if p.Calls == nil {
 		p.Calls = blocksOf(err)
 	}

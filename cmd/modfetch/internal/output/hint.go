@@ -1,0 +1,40 @@
+package output
+
+import (
+	"cmp"
+
+	"github.com/modfetch/modfetch/hint"
+)
+
+// hintsOf returns the hints of err, with flags for the settings that they speak of.
+func hintsOf(err error) []string {
+	var texts []string
+	for _, h := range hint.Of(err) {
+		texts = append(texts, h.Words(flagOf))
+	}
+	return texts
+}
+
+func flagOf(setting hint.Setting) string {
+	flags := map[hint.Setting]string{
+		hint.CacheDir:          "--cache-dir",
+		hint.FindRoots:         "--recursive",
+		hint.Force:             "--force",
+		hint.Frozen:            "--frozen",
+		hint.Insecure:          "--insecure",
+		hint.KeepGit:           "--keep-git",
+		hint.MaxEntries:        "--max-entries",
+		hint.MaxSize:           "--max-size",
+		hint.MaxWindow:         "--max-window",
+		hint.Mirrors:           "--mirror",
+		hint.ModeDir:           "--mode=dir",
+		hint.ModeFile:          "--mode=file",
+		hint.Offline:           "--offline",
+		hint.SkipEscapingLinks: "--skip-escaping-links",
+		hint.Tool:              "--tool",
+		hint.Update:            "--update",
+		hint.Var:               "--var",
+		hint.VarFile:           "--var-file",
+	}
+	return cmp.Or(flags[setting], string(setting))
+}
