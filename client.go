@@ -1,10 +1,10 @@
 // Package modfetch turns module source addresses into directories.
 //
 // A source resolves to a pin, a pin yields an immutable snapshot, and a snapshot
-// is placed. This package is the pipeline that takes a batch of requests through
-// those steps: it asks each remote once for everything wanted from it, works on
-// different remotes in parallel, and retries what may pass. A destination is
-// always the whole old version or the whole new one.
+// is placed. This package takes a batch of requests through those steps: it asks
+// each remote once for everything wanted from it, works on different remotes in
+// parallel, and tries again after transient failures. A destination is always the
+// whole old version or the whole new one.
 //
 // No getter is built in, so a program links only the protocols that it
 // registers. The package has no global state, and never prints or exits.
@@ -13,29 +13,111 @@ package modfetch
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"sync"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/acquire"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/place"
+	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
 // A Client fetches sources. It is safe for concurrent use, and any number of
 // clients and processes may share one cache.
 type Client struct {
-	opts  Options
-	store *dedup.Store
-	// reporting keeps calls of OnEvent apart.
-	reporting sync.Mutex
+	opts    Options
+	store   *dedup.Store
+	planner plan.Planner
+	remotes remote.Config
+}
+
+// Fetch places each request's source in its destination, and returns a result
+// for each, in order. One failure does not stop the others. The error is that of
+// [Failures].
+func (c *Client) Fetch(ctx context.Context, requests ...Request) ([]Result, error) {
+	tasks := c.planPlacing(requests)
+	return c.inRun(ctx, tasks, func(run *Run) []Result { return run.place(ctx, tasks) })
+}
+
+// Resolve is [Run.Resolve] in a run of its own. The error is that of [Failures].
+func (c *Client) Resolve(ctx context.Context, requests ...Request) ([]Result, error) {
+	tasks := c.plan(requests)
+	return c.inRun(ctx, tasks, func(run *Run) []Result { return run.resolve(ctx, tasks) })
+}
+
+// inRun calls do in a new run. If every task has failed already, it makes no cache.
+func (c *Client) inRun(ctx context.Context, tasks []plan.Task, do func(*Run) []Result) ([]Result, error) {
+	var run *Run
+	var err error
+	if slices.ContainsFunc(tasks, func(task plan.Task) bool { return task.Err == nil }) {
+		run, err = c.Begin(ctx)
+	}
+	if run == nil {
+		results := batch.Map(tasks, func(task plan.Task) Result { return acquiredResult(acquire.Failed(task, cmp.Or(task.Err, err))) })
+		return results, Failures(results)
+	}
+	defer run.Close()
+	results := do(run)
+	for i := range results {
+		results[i].snapshot = nil // It cannot be read after the run.
+	}
+	return results, Failures(results)
+}
+
+func (c *Client) plan(requests []Request) []plan.Task {
+	return c.planner.Plan(batch.Map(requests, func(request Request) plan.Request { return plan.Request(request) }))
+}
+
+// planPlacing also fails the tasks whose destinations cannot be.
+func (c *Client) planPlacing(requests []Request) []plan.Task {
+	return place.Check(c.store, c.plan(requests))
+}
+
+// Check finds what is wrong with requests as they are written: a bad address, an
+// unknown getter, destinations that collide or nest, an entry that a frozen lock
+// lacks. It makes no request and writes nothing.
+func (c *Client) Check(requests ...Request) []Result {
+	return batch.Map(c.planPlacing(requests), func(task plan.Task) Result { return newResult(task, resolve.Target{}, nil, task.Err) })
+}
+
+// Verify compares each destination with the digest that its request's lock has.
+// It makes no request and writes nothing. A destination that differs has an error
+// that matches [getter.ErrIntegrity] and holds a [*dedup.Drift].
+func (c *Client) Verify(ctx context.Context, requests ...Request) []Result {
+	return batch.Map(place.Verify(ctx, c.store, c.plan(requests)), func(verdict place.Verdict) Result {
+		result := newResult(verdict.Task, resolve.Target{}, nil, verdict.Err)
+		result.Entry, result.Shared = verdict.Entry, verdict.Shared
+		return result
+	})
+}
+
+// Versions asks the origin of a request's source which versions it has, whatever
+// version the request names. It downloads no package. It fails with
+// [errors.ErrUnsupported] unless the getter is a [getter.VersionLister].
+func (c *Client) Versions(ctx context.Context, request Request) ([]getter.Version, error) {
+	task := plan.Parse(plan.Request(request))
+	if task.Err != nil {
+		return nil, task.Err
+	}
+	run, err := c.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer run.Close()
+	versions, err := run.resolver.Versions(ctx, task)
+	return versions, newResult(task, resolve.Target{}, nil, err).Err
 }
 
 // New checks the options and returns a client. It writes nothing.
@@ -52,13 +134,15 @@ func New(opts Options) (*Client, error) {
 	}
 	opts.Getters = maps.Clone(opts.Getters)
 	opts.Jobs = cmp.Or(opts.Jobs, 8)
-	opts.Attempts = cmp.Or(opts.Attempts, 4)
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, getter.DefaultStallTimeout)
 	opts.Limits = getter.Limits(stage.LimitsOf(opts.Limits))
 	if opts.Logger == nil {
 		opts.Logger = hclog.NewNullLogger()
 	}
-	return &Client{opts: opts, store: dedup.NewStore(cache.Dir(opts.CacheDir))}, nil
+	return &Client{
+		opts: opts, store: dedup.NewStore(cache.Dir(opts.CacheDir)),
+		planner: plan.Planner{Getters: opts.Getters, Frozen: opts.Frozen}, remotes: opts.forRemotes(),
+	}, nil
 }
 
 func cacheDir(chosen string) (string, error) {
@@ -67,8 +151,8 @@ func cacheDir(chosen string) (string, error) {
 	}
 	dir, err := os.UserCacheDir()
 	if err != nil {
-		return "", getter.WithHint(getter.Errorf(getter.ErrInvalid, "there is no cache directory: %w", err),
-			"name one with --cache-dir or MODFETCH_CACHE_DIR")
+		return "", hint.With(getter.Errorf(getter.ErrInvalid, "there is no cache directory: %w", err),
+			"name one with {} or MODFETCH_CACHE_DIR", hint.CacheDir)
 	}
 	return disk.Abs(filepath.Join(dir, "modfetch"))
 }
@@ -78,48 +162,3 @@ func (c *Client) CacheDir() string { return c.opts.CacheDir }
 
 // Frozen reports [Options.Frozen], for callers that keep lock files.
 func (c *Client) Frozen() bool { return c.opts.Frozen }
-
-// Fetch places each request's source in its destination, and returns a result
-// for each, in order. One failure does not stop the others. The error is that of
-// [Failures].
-func (c *Client) Fetch(ctx context.Context, requests ...Request) ([]Result, error) {
-	tasks := c.plan(requests)
-	c.checkDestinations(tasks)
-	if len(pendingTasks(tasks)) > 0 {
-		run, err := c.Begin(ctx)
-		if err == nil {
-			run.acquire(ctx, tasks)
-			run.place(ctx, tasks)
-			err = run.Close()
-		}
-		for _, t := range tasks {
-			t.snapshot = nil
-			if t.Err == nil && t.Placed == "" {
-				t.Err = err
-			}
-		}
-	}
-	results := resultsOf(tasks)
-	return results, Failures(results)
-}
-
-// Check finds what is wrong with requests as they are written: a bad address, an
-// unknown getter, destinations that collide or nest, an entry that a frozen lock
-// lacks. It makes no request and writes nothing.
-func (c *Client) Check(requests ...Request) []Result {
-	tasks := c.plan(requests)
-	c.checkDestinations(tasks)
-	return resultsOf(tasks)
-}
-
-// Failures joins the errors of results, each with its source in front. It returns
-// nil if there are none.
-func Failures(results []Result) error {
-	var errs []error
-	for _, result := range results {
-		if result.Err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", cmp.Or(result.Source.String(), result.Name, result.Dest), result.Err))
-		}
-	}
-	return errors.Join(errs...)
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -52,6 +53,26 @@ type Options struct {
 	Logger hclog.Logger
 	// OnEvent receives progress. Calls never overlap.
 	OnEvent func(Event)
+}
+
+// forRemotes returns the part of the options that says how remotes are asked.
+func (o Options) forRemotes() remote.Config {
+	config := remote.Config{
+		Getters: o.Getters, Jobs: o.Jobs, Attempts: o.Attempts, Events: &remote.Events{Logger: o.Logger},
+		Env: getter.Env{
+			Logger: o.Logger, Limits: o.Limits, StallTimeout: o.StallTimeout,
+			Insecure: o.Insecure, Offline: o.Offline, WillClone: o.KeepGit,
+		},
+	}
+	for i, mirror := range o.Mirrors {
+		config.Mirrors = append(config.Mirrors, remote.NewMirror(i, mirror))
+	}
+	if o.OnEvent != nil {
+		config.Events.Report = func(kind, remote string, bytes int64, err error) {
+			o.OnEvent(Event{Kind: EventKind(kind), Remote: remote, Bytes: bytes, Err: err})
+		}
+	}
+	return config
 }
 
 // A Mirror supplies snapshots in place of their origins. Package mirror

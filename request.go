@@ -1,12 +1,10 @@
 package modfetch
 
 import (
-	"io/fs"
-
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/source"
 )
 
 // A Request asks for one source in one destination. Only Source and Dest are
@@ -59,53 +57,9 @@ type Request struct {
 	Group string
 }
 
-// A Result tells what became of one request.
-type Result struct {
-	// Name is the request's.
-	Name string
-	// Source is the parsed address. It is zero if the address is invalid.
-	Source source.Source
-	// Dest is the absolute path of the destination.
-	Dest string
-	// Entry is what a lock file should record: the version, pin and digest.
-	Entry lock.Entry
-	// Subdir is where the module lies in the package, for [Request.Package]. It
-	// is a slash path with globs expanded, or empty for the top.
-	Subdir string
-	// From says where the snapshot came from.
-	From From
-	// Placed says how the destination got it.
-	Placed dedup.Outcome
-	// Shared says that the destination is a link to a shared copy, or holds links
-	// into one.
-	Shared bool
-	// Warnings are things that the user should know of a request that worked.
-	Warnings []string
-	// Err is nil if the request worked. [getter.Hints] finds its hints.
-	Err error
-
-	snapshot *dedup.Snapshot
+// LockKey returns the key of the request's entry in a lock file. It fails if the
+// address is invalid.
+func (r Request) LockKey() (lock.Key, error) {
+	task := plan.Parse(plan.Request(r))
+	return task.LockKey(), task.Err
 }
-
-// Files returns the snapshot's files, or nil if there is no snapshot. They can
-// be read until the [Run] is closed. The file system implements
-// [fs.ReadLinkFS], and Open follows links.
-func (r Result) Files() fs.FS {
-	if r.snapshot == nil {
-		return nil
-	}
-	return r.snapshot
-}
-
-// From names the supplier of a snapshot.
-type From string
-
-// The suppliers.
-const (
-	FromOrigin From = "origin"
-	FromMirror From = "mirror"
-	FromCache  From = "cache"
-	// FromDest is a destination that still held what the lock pins, after the
-	// cache had lost it.
-	FromDest From = "destination"
-)

@@ -3,32 +3,102 @@ package modfetch
 import (
 	"context"
 	"errors"
-	"sync"
 
-	"github.com/modfetch/modfetch/dedup"
-	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/acquire"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
-	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/internal/place"
+	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/records"
+	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/resolve"
 )
 
 // A Run is a series of batches that see the same world: within it each source is
 // resolved once. It serves callers that learn what else they need from what they
-// have fetched. It is safe for concurrent use, and keeps the cache from being
-// pruned until it is closed.
+// have fetched. It keeps the cache from being pruned until it is closed.
+//
+// It is safe for concurrent use. Callers share the work that they have in common,
+// and one whose context ends fails no other.
 type Run struct {
-	client *Client
-	cache  *cache.Cache
-	// slots bounds the remotes that are worked on at once.
-	slots chan struct{}
+	client   *Client
+	cache    *cache.Cache
+	resolver *resolve.Resolver
+	acquirer *acquire.Acquirer
+	placer   place.Placer
+	// snapshots resolves and acquires each distinct task once. The tasks of one remote
+	// go through both stages together, and wait for those of no other.
+	snapshots batch.Queue[plan.Key, plan.Task, acquire.Snapshot]
+}
 
-	indexOnce sync.Once
-	index     *lock.File
-	indexErr  error
+// Place is the whole pipeline. It returns a result for each request, in order.
+// Content that the requests want several times is copied once.
+func (r *Run) Place(ctx context.Context, requests ...Request) []Result {
+	return r.place(ctx, r.client.planPlacing(requests))
+}
 
-	mu        sync.Mutex
-	wants     map[wantKey]*want
-	resolved  map[queryKey]getter.Query
-	snapshots map[dedup.Digest]*opened
+func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
+	snapshots := r.snapshotsOf(ctx, tasks)
+	outcomes := r.placer.Place(ctx, snapshots)
+	results := make([]Result, len(tasks))
+	for i := range tasks {
+		results[i] = placedResult(snapshots[i], outcomes[i])
+	}
+	return results
+}
+
+// snapshotsOf returns a snapshot for each task, in order.
+func (r *Run) snapshotsOf(ctx context.Context, tasks []plan.Task) []acquire.Snapshot {
+	snapshots := batch.Map(tasks, func(task plan.Task) acquire.Snapshot { return acquire.Failed(task, task.Err) })
+	return batch.Update(snapshots, func(s acquire.Snapshot) bool { return s.Err == nil }, func(sound []acquire.Snapshot) []acquire.Snapshot {
+		shared := r.snapshots.Do(ctx, batch.Map(sound, acquire.Snapshot.Task))
+		for i := range shared {
+			shared[i] = shared[i].For(sound[i].Task(), r.client.opts.SkipEscapingLinks)
+		}
+		return shared
+	})
+}
+
+// resolveAndAcquire takes the tasks of one remote through the two middle stages.
+func (r *Run) resolveAndAcquire(ctx context.Context, tasks []plan.Task) []acquire.Snapshot {
+	progress := r.client.remotes.Events.Track(tasks[0].Wanted.Remote())
+	defer progress.Release()
+
+	resolutions := r.resolver.Resolve(ctx, tasks, resolve.ToFetch)
+	return r.acquirer.Acquire(ctx, resolutions)
+}
+
+// Acquire brings each request's snapshot into the cache, and places nothing.
+// [Result.Files] reads it.
+func (r *Run) Acquire(ctx context.Context, requests ...Request) []Result {
+	return batch.Map(r.snapshotsOf(ctx, r.client.plan(requests)), acquiredResult)
+}
+
+// Resolve says what each request stands for: the version, location and pin in
+// [Result.Entry], and in [Result.From] who said so. It needs no destination, and a
+// later call of this run gets the same pin.
+//
+// It downloads no package, unless the protocol has no other way to a pin, as with an
+// HTTP archive without a checksum. So the entry has a digest only then, or if a lock,
+// a mirror's index or the cache gave the answer.
+func (r *Run) Resolve(ctx context.Context, requests ...Request) []Result {
+	return r.resolve(ctx, r.client.plan(requests))
+}
+
+func (r *Run) resolve(ctx context.Context, tasks []plan.Task) []Result {
+	resolutions := r.resolver.Resolve(ctx, tasks, resolve.ToReport)
+	results := batch.Map(resolutions, resolvedResult)
+
+	var unpinned []int
+	for i, result := range results {
+		if result.Err == nil && result.Entry.Pin == "" && result.Entry.Digest == "" {
+			unpinned = append(unpinned, i)
+		}
+	}
+	for n, snapshot := range r.snapshotsOf(ctx, batch.Map(unpinned, func(i int) plan.Task { return tasks[i] })) {
+		results[unpinned[n]] = acquiredResult(snapshot)
+	}
+	return results
 }
 
 // Begin starts a run, which the caller must close.
@@ -37,78 +107,22 @@ func (c *Client) Begin(ctx context.Context) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Run{
-		client: c, cache: shared, slots: make(chan struct{}, c.opts.Jobs),
-		wants: map[wantKey]*want{}, resolved: map[queryKey]getter.Query{}, snapshots: map[dedup.Digest]*opened{},
-	}, nil
-}
+	remotes := remote.NewVisitor(c.remotes, shared)
+	book := records.Book{Cache: shared, Logger: c.opts.Logger}
 
-// Place is the whole pipeline. It returns a result for each request, in order.
-// Content that the requests want several times is copied once.
-func (r *Run) Place(ctx context.Context, requests ...Request) []Result {
-	tasks := r.client.plan(requests)
-	r.client.checkDestinations(tasks)
-	r.acquire(ctx, tasks)
-	r.place(ctx, tasks)
-	return resultsOf(tasks)
-}
-
-// Acquire brings each request's snapshot into the cache, and places nothing.
-// [Result.Files] reads it.
-func (r *Run) Acquire(ctx context.Context, requests ...Request) []Result {
-	tasks := r.client.plan(requests)
-	r.acquire(ctx, tasks)
-	return resultsOf(tasks)
-}
-
-// acquire finds each task's snapshot at the nearest supplier that has it.
-func (r *Run) acquire(ctx context.Context, tasks []*task) {
-	wants := r.claim(tasks)
-	r.fromIndex(ctx, wants)
-	r.fromCache(ctx, pending(wants))
-	r.fromDestinations(ctx, pending(wants))
-	r.fromMirrors(ctx, pending(wants))
-	r.fromOrigins(ctx, pending(wants))
-	r.checkUnbound(ctx, wants)
-	for _, w := range wants {
-		r.remember(w)
-		r.compareLocal(ctx, w)
-		close(w.done)
+	r := &Run{client: c, cache: shared}
+	r.resolver = resolve.New(remotes, book)
+	r.acquirer = acquire.New(c.store, shared, remotes, r.resolver, book)
+	r.placer = place.Placer{
+		Store: c.store, Link: c.opts.Link, Force: c.opts.Force, KeepGit: c.opts.KeepGit, Remotes: remotes,
+		Acquire: func(ctx context.Context, requests []plan.Request) { r.snapshotsOf(ctx, c.planner.Plan(requests)) },
 	}
-	for _, t := range pendingTasks(tasks) {
-		t.Err = r.client.conclude(ctx, t)
-	}
-}
-
-// claim gives each task its want, and returns those that are new to the run.
-// Others may still be in the works, in another call.
-func (r *Run) claim(tasks []*task) (fresh []*want) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	mine := map[*want]bool{}
-	for _, t := range pendingTasks(tasks) {
-		key := t.want.key()
-		if r.wants[key] == nil {
-			r.wants[key], mine[t.want] = t.want, true
-			fresh = append(fresh, t.want)
-		}
-		if t.want = r.wants[key]; mine[t.want] && t.Dest != "" {
-			t.want.dests = append(t.want.dests, t.Dest)
-		}
-	}
-	return fresh
+	r.snapshots.Key = plan.Task.Key
+	r.snapshots.Lane = func(task plan.Task) string { return remote.Name(task.Wanted) }
+	r.snapshots.Work = r.resolveAndAcquire
+	r.snapshots.Cancelled = acquire.Failed
+	return r, nil
 }
 
 // Close ends the run. The files of its results can no longer be read.
-func (r *Run) Close() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var errs []error
-	for _, o := range r.snapshots {
-		if o.snapshot != nil {
-			errs = append(errs, o.snapshot.Close())
-		}
-	}
-	clear(r.snapshots)
-	return errors.Join(append(errs, r.cache.Close())...)
-}
+func (r *Run) Close() error { return errors.Join(r.acquirer.Close(), r.cache.Close()) }

@@ -14,8 +14,8 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -105,8 +105,7 @@ func (c *Client) PruneCache(ctx context.Context, opts PruneOptions) ([]CacheItem
 			}
 		}
 		err := open.KeepRecords(func(record cache.Record) bool {
-			mayHoldCredential := record.Location != location.Clean(record.Location, record.Version)
-			return kept[dedup.Digest(record.Digest)] && !mayHoldCredential
+			return kept[dedup.Digest(record.Digest)] && !records.MayHoldCredential(record)
 		})
 		return withoutEmptyRemotes(doomed), fault.Disk(errors.Join(err, open.Sweep()))
 	})
@@ -165,12 +164,12 @@ func (c *Client) inCache(ctx context.Context, alone bool, do func(*cache.Cache, 
 func (c *Client) cacheItems(open *cache.Cache) ([]CacheItem, error) {
 	snapshots, snapshotErr := c.store.List()
 	remotes, remoteErr := open.Remotes()
-	records, recordErr := open.Records()
+	notes, recordErr := open.Records()
 	if err := errors.Join(snapshotErr, remoteErr, recordErr); err != nil {
 		return nil, err
 	}
 	sources := map[string][]string{}
-	for _, record := range records {
+	for _, record := range notes {
 		sources[record.Digest] = append(sources[record.Digest], record.Source)
 	}
 	var items []CacheItem

@@ -29,8 +29,14 @@ type Env struct {
 	Insecure bool
 	// Offline forbids the network. Only local sources are dispatched then.
 	Offline bool
+	// ResolveOnly says that no Fetch may follow. Resolve then gives every pin that
+	// it can, with as little transfer as it can.
+	ResolveOnly bool
 	// WillClone tells a [Cloner] that calls to Clone will follow.
 	WillClone bool
+	// CloneDest is where the directory of a call to Clone will be moved to, if it
+	// will be. It serves as [Query.Dest] does.
+	CloneDest string
 }
 
 // Limits bound one package. A zero field means the default.

@@ -121,6 +121,23 @@ type Registry interface {
 	Best(src source.Source, versions []string) string
 }
 
+// A VersionLister is a getter that can list the versions of a source.
+type VersionLister interface {
+	Getter
+
+	// ListVersions returns every version that the remote of the query's source has,
+	// whichever the source itself names. It downloads no package.
+	ListVersions(ctx context.Context, env Env, query Query) ([]Version, error)
+}
+
+// A Version is one version of a package: a tag, or a version in a registry.
+type Version struct {
+	// Name is spelled as an address would have it.
+	Name string
+	// Pin is empty if the remote does not list it.
+	Pin Pin
+}
+
 // A Cloner is a getter that can leave a working copy with its history.
 type Cloner interface {
 	Getter

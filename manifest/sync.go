@@ -119,7 +119,7 @@ func (w *workspace) mayChangeLock() bool {
 }
 
 func (w *workspace) nextLock() *lock.File {
-	return relock.Next(w.locked, lock.KindSource, w.report.Results)
+	return modfetch.Reconcile(w.locked, lock.KindSource, w.report.Results)
 }
 
 func (w *workspace) writeLock(frozen bool) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 )
@@ -67,8 +66,8 @@ func readDir(dir string) (*lock.File, map[lock.Key]modfetch.Request, error) {
 func byKey(requests []modfetch.Request) map[lock.Key]modfetch.Request {
 	keyed := make(map[lock.Key]modfetch.Request, len(requests))
 	for _, request := range requests {
-		if src, err := relock.Parse(request); err == nil {
-			keyed[lock.Key{Source: src.String(), Package: request.Package}] = request
+		if key, err := request.LockKey(); err == nil {
+			keyed[key] = request
 		}
 	}
 	return keyed

@@ -12,7 +12,7 @@ func (r *root) nextLock() *lock.File {
 	for _, n := range r.packages() {
 		results = append(results, n.result)
 	}
-	return r.environment().KeepOthers(r.locked, relock.Next(r.locked, lock.KindPackage, results))
+	return r.environment().KeepOthers(r.locked, modfetch.Reconcile(r.locked, lock.KindPackage, results))
 }
 
 // checkLock fails if the root, once placed, could not have the lock file it needs.

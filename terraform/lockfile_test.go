@@ -145,7 +145,7 @@ func TestALockOfVersion1(t *testing.T) {
 
 	root = lockedAt(oldCommit)
 	searchAndReplace(t, root, oldCommit, newCommit)
-	wantError(t, failure(w.frozen().try(forTofu, root)), getter.ErrIntegrity, "--update")
+	wantError(t, failure(w.frozen().try(forTofu, root)), getter.ErrIntegrity, "Update")
 }
 
 func TestEachEnvironmentKeepsItsPins(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
-	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
@@ -35,11 +34,10 @@ func (b *branch) pin(n *node) {
 	n.request.Update = b.Update && len(b.Only) == 0 || b.moving[n.key] || anyCovers(b.Only, n.key)
 	n.request.Lock = b.locked
 
-	src, err := relock.Parse(*n.request)
+	key, err := n.request.LockKey()
 	if err != nil {
 		return // The pipeline reports it.
 	}
-	key := lock.Key{Source: src.String(), Package: true}
 	if _, locked := b.locked.Find(key); locked || n.request.Update {
 		return
 	}
@@ -47,6 +45,7 @@ func (b *branch) pin(n *node) {
 		n.request.Lock = lock.New(entry)
 		return
 	}
+	src, _ := source.Parse(key.Source) // A normal form parses.
 	if src.Getter() == "registry" {
 		n.request.Lock = b.pins.withTwins
 	}
@@ -132,11 +131,10 @@ func (r *root) widenUpdate() (again bool) {
 // for it. It reports whether there is such a twin.
 func (r *root) loosenTwins() (again bool) {
 	for _, n := range r.packages() {
-		src, err := relock.Parse(*n.request)
+		key, err := n.request.LockKey()
 		if err != nil || !errors.Is(n.result.Err, getter.ErrIntegrity) {
 			continue
 		}
-		key := lock.Key{Source: src.String(), Package: true}
 		original, isTwin := r.pins.twins[key]
 		if _, loosened := r.pins.agreed[key]; !isTwin || loosened {
 			continue

@@ -1,6 +1,6 @@
 // Installer keeps a directory of plugins that live in git repositories.
 //
-//	installer [-update] DIR NAME=SOURCE...
+//	installer [-update | -n] DIR NAME=SOURCE...
 //
 // It puts each SOURCE in DIR/NAME, and pins it in DIR/modfetch.lock.hcl, so that
 // later runs give the same files and need no network.
@@ -10,6 +10,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -28,13 +29,14 @@ import (
 
 func main() {
 	update := flag.Bool("update", false, "resolve the sources again, although they are pinned")
+	dryRun := flag.Bool("n", false, "only say which pins an update would move")
 	flag.Parse()
 	if flag.NArg() < 2 {
 		fmt.Fprintln(os.Stderr, "usage: installer [-update] DIR NAME=SOURCE...")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := install(ctx, flag.Arg(0), flag.Args()[1:], *update)
+	err := install(ctx, flag.Arg(0), flag.Args()[1:], *update, *dryRun)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -45,7 +47,7 @@ func main() {
 	}
 }
 
-func install(ctx context.Context, dir string, plugins []string, update bool) error {
+func install(ctx context.Context, dir string, plugins []string, update, dryRun bool) error {
 	lockPath := filepath.Join(dir, lock.FileName)
 	pinned, err := lock.Read(lockPath)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -64,7 +66,7 @@ func install(ctx context.Context, dir string, plugins []string, update bool) err
 			Source: address,
 			Dest:   filepath.Join(dir, name),
 			Lock:   pinned,
-			Update: update,
+			Update: update || dryRun,
 			Group:  "plugins", // all of them, or none
 		})
 	}
@@ -75,15 +77,37 @@ func install(ctx context.Context, dir string, plugins []string, update bool) err
 	if err != nil {
 		return err
 	}
+	if dryRun {
+		return showUpdates(ctx, client, pinned, requests)
+	}
 	results, err := client.Fetch(ctx, requests...)
 	if err != nil {
 		return err
 	}
 
-	var entries []lock.Entry
 	for _, result := range results {
 		fmt.Printf("%s: %s from the %s at %s\n", result.Name, result.Placed, result.From, result.Entry.Pin)
-		entries = append(entries, result.Entry)
 	}
-	return os.WriteFile(lockPath, lock.New(entries...).Bytes(), 0o666)
+	_, err = lock.Update(ctx, lockPath, func(current *lock.File) *lock.File {
+		return modfetch.Reconcile(current, lock.KindSource, results)
+	})
+	return err
+}
+
+// showUpdates asks what the sources name now, and downloads none of them.
+func showUpdates(ctx context.Context, client *modfetch.Client, pinned *lock.File, requests []modfetch.Request) error {
+	results, err := client.Resolve(ctx, requests...)
+	if err != nil {
+		return err
+	}
+	for i, result := range results {
+		key, err := requests[i].LockKey()
+		if err != nil {
+			return err
+		}
+		if locked, _ := pinned.Find(key); locked.Pin != result.Entry.Pin {
+			fmt.Printf("%s: %s -> %s\n", result.Name, cmp.Or(locked.Pin, "not installed"), result.Entry.Pin)
+		}
+	}
+	return nil
 }

@@ -28,7 +28,7 @@ func (g *Getter) Clone(ctx context.Context, env getter.Env, src source.Source, p
 		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is neither empty nor a git clone", dir), "choose another directory, or empty it")
 	}
 	env.WillClone = true
-	job := &getter.Job{Source: src, Pin: pin, Dest: dir}
+	job := &getter.Job{Source: src, Pin: pin, Dest: cmp.Or(env.CloneDest, dir)}
 	groups, err := g.groupTasks(ctx, env, []*getter.Job{job})
 	if err := cmp.Or(job.Err, err); err != nil {
 		return err

@@ -6,29 +6,24 @@
 // printed, and that of a repository is stored without the server's parameters.
 package location
 
-import "github.com/modfetch/modfetch/source"
+import (
+	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/source"
+)
 
 // withheld stands for a location that is not stored. It tells a later run that the
 // source redirects, which a registry's version does by itself.
 const withheld = "withheld"
 
-// IsDownload reports whether src is of a kind that servers make for one download.
-func IsDownload(src source.Source) bool {
-	return src.Getter() == "http" || src.Getter() == "s3" || src.Getter() == "gcs"
-}
-
-// IsRepository reports whether src is a git or Mercurial repository.
-func IsRepository(src source.Source) bool { return src.Getter() == "git" || src.Getter() == "hg" }
-
 // Note returns what an entry may store of the location src. version is the
 // entry's, which is empty unless a registry named src.
 func Note(src source.Source, version string) string {
 	switch {
-	case IsDownload(src) && version != "":
+	case kind.IsDownload(src) && version != "":
 		return ""
-	case IsDownload(src):
+	case kind.IsDownload(src):
 		return withheld
-	case IsRepository(src):
+	case kind.IsRepository(src):
 		for name := range src.URL().Query() {
 			if name != "ref" && name != "depth" && name != "rev" {
 				src = src.WithParam(name, "")

@@ -23,6 +23,21 @@ func Each[T any](limit int, items []T, do func(T)) {
 	_ = group.Wait() // No call fails.
 }
 
+// Map is Each for a function with a result. The results are in the items' order.
+func Map[In, Out any](limit int, items []In, convert func(In) Out) []Out {
+	converted := make([]Out, len(items))
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() error {
+			converted[i] = convert(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // No call fails.
+	return converted
+}
+
 // A Fork runs a task: beside the caller if a processor is free, and otherwise at
 // once, returning its error.
 type Fork func(task func() error) error

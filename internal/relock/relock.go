@@ -15,10 +15,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/atomicfile"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/source"
 )
 
 // patience bounds the wait for another writer, whose turn takes milliseconds.
@@ -31,43 +29,6 @@ func Load(dir string) (*lock.File, error) {
 		return lock.New(), nil
 	}
 	return file, err
-}
-
-// Parse returns the source that a request's lock entry is for.
-func Parse(request modfetch.Request) (source.Source, error) {
-	src, err := source.Parse(request.Source)
-	if err == nil && request.Package {
-		src, err = src.WithSubdir("")
-	}
-	if err == nil && request.Version != "" {
-		src = src.WithParam("version", request.Version)
-	}
-	return src, err
-}
-
-// Next returns what old should become after a run with these results. It touches
-// only entries of the given kind.
-func Next(old *lock.File, kind lock.Kind, results []modfetch.Result) *lock.File {
-	failed := slices.ContainsFunc(results, func(r modfetch.Result) bool { return r.Err != nil })
-	entries := map[lock.Key]lock.Entry{}
-	for _, entry := range old.Entries() {
-		if failed || entry.Key().Kind() != kind {
-			entries[entry.Key()] = entry
-		}
-	}
-	for _, result := range results {
-		entry := result.Entry
-		if result.Err != nil || entry.Digest == "" || entry.Key().Kind() != kind {
-			continue
-		}
-		// Of results that share a key, one that was updated wins.
-		locked, _ := old.Find(entry.Key())
-		locked.Environments = ""
-		if _, have := entries[entry.Key()]; !have || entry != locked {
-			entries[entry.Key()] = entry
-		}
-	}
-	return lock.New(slices.Collect(maps.Values(entries))...)
 }
 
 // Check returns why next could not take the place of old, if it could not. It is

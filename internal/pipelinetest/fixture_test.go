@@ -1,4 +1,4 @@
-package modfetch_test
+package pipelinetest
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package modfetch_test
+package pipelinetest
 
 import (
 	"cmp"
@@ -196,7 +196,7 @@ func TestEscapingLinks(t *testing.T) {
 	f.publish("a/m", "p", files{"m/main.tf": "one", "venv/python": testserver.Link("/usr/bin/python"), "venv/cfg": ""})
 	rest := files{"m/main.tf": "one", "venv/cfg": ""}
 	for range 2 { // The cache changes no verdict.
-		f.fails(from("mem://a/m"), getter.ErrIntegrity, "venv/python", "--skip-escaping-links")
+		f.fails(from("mem://a/m"), getter.ErrIntegrity, "venv/python", "SkipEscapingLinks")
 		f.fails(modfetch.Request{Source: "mem://a/m//venv", Package: true}, getter.ErrIntegrity, "venv/python")
 		f.get(from("mem://a/m//m"), one)
 		if result := f.get(modfetch.Request{Source: "mem://a/m//m", Package: true}, rest); len(result.Warnings) != 1 || result.Subdir != "m" {
@@ -303,7 +303,7 @@ func TestClimbingOutOfALinkedDirectory(t *testing.T) {
 
 func TestPipelineAndGitLinkNoCloudSDK(t *testing.T) {
 	testserver.Require(t, "go")
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "./getter/git", "./getter/http", "./getter/file", "./manifest", "./mirror")
+	list := exec.CommandContext(t.Context(), "go", "list", "-C", "../..", "-deps", ".", "./getter/git", "./getter/http", "./getter/file", "./manifest", "./mirror")
 	list.Env = userEnv
 	out, err := list.CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "modfetch/getter/git") {

@@ -1,0 +1,250 @@
+package acquire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/records"
+	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/resolve"
+)
+
+// A downloader has getters fetch targets. It fetches each part of a package once in
+// a run, and all that wait for one remote in one call.
+type downloader struct {
+	store    *openStore
+	remotes  *remote.Visitor
+	resolver *resolve.Resolver
+	records  records.Book
+	queue    batch.Queue[orderKey, order, delivery]
+}
+
+// An order asks for the part of a target that a task wants.
+type order struct {
+	task   plan.Task
+	target resolve.Target
+}
+
+type orderKey struct {
+	pkg    packageKey
+	subdir string
+	file   bool
+	locked dedup.Digest
+}
+
+// A packageKey is equal for the orders that one job of a getter serves.
+type packageKey struct {
+	source plan.Identity
+	pin    getter.Pin
+}
+
+func (o order) packageKey() packageKey {
+	return packageKey{plan.Identify(o.target.Package, o.target.Mode), o.target.Pin}
+}
+
+func partOf(task plan.Task, target resolve.Target) records.Part {
+	return records.Part{
+		Package: target.Package, Redirected: len(target.Redirects) > 0, Pin: target.Pin,
+		Subdir: target.Subdir(task), File: task.Request.Mode == getter.ModeFile,
+	}
+}
+
+// A delivery is the outcome of an order.
+type delivery struct {
+	files    *dedup.Snapshot
+	from     resolve.From
+	pin      getter.Pin
+	branch   string
+	escaping []string
+	warnings []string
+	err      error
+}
+
+func newDownloader(store *openStore, remotes *remote.Visitor, resolver *resolve.Resolver, book records.Book) *downloader {
+	d := &downloader{store: store, remotes: remotes, resolver: resolver, records: book}
+	d.queue.Key = func(o order) orderKey {
+		part := partOf(o.task, o.target)
+		return orderKey{o.packageKey(), part.Subdir, part.File, o.task.Locked.Digest}
+	}
+	d.queue.Lane = func(o order) string { return remote.Name(o.target.Package) }
+	d.queue.Work = d.fromRemote
+	d.queue.Cancelled = func(_ order, err error) delivery { return delivery{err: err} }
+	return d
+}
+
+// download returns each snapshot with the files of its target, or with an error.
+func (d *downloader) download(ctx context.Context, missing []Snapshot) []Snapshot {
+	orders := batch.Map(missing, func(s Snapshot) order { return order{s.Resolution.Task, s.Target} })
+	snapshots := make([]Snapshot, len(missing))
+	for i, got := range d.queue.Do(ctx, orders) {
+		s := missing[i].withWarnings(got.warnings...)
+		s.Files, s.From, s.Escaping, s.Err = got.files, got.from, got.escaping, got.err
+		if got.err == nil {
+			s.Entry = got.note(orders[i]).Entry
+		}
+		snapshots[i] = s
+	}
+	return snapshots
+}
+
+func (got delivery) note(o order) records.Note {
+	entry := o.target.Entry(o.task)
+	entry.Pin, entry.Branch, entry.Digest = got.pin, cmp.Or(entry.Branch, got.branch), got.files.Digest()
+	return records.Note{Entry: entry, Escaping: got.escaping}
+}
+
+// fromRemote takes the orders for one remote.
+func (d *downloader) fromRemote(ctx context.Context, orders []order) []delivery {
+	visit, err := d.remotes.Visit(ctx, orders[0].target.Package)
+	if err != nil {
+		return slices.Repeat([]delivery{{err: err}}, len(orders))
+	}
+	defer visit.End()
+
+	orders = batch.Map(orders, d.withFirstPin)
+	deliveries := make([]delivery, len(orders))
+	var missing []int
+	for i, o := range orders {
+		// Another process may have fetched it while this one waited for the remote.
+		deliveries[i] = d.fromStore(ctx, o)
+		if deliveries[i].files == nil {
+			missing = append(missing, i)
+		}
+	}
+	if len(missing) == 0 {
+		return deliveries
+	}
+
+	packages := batch.GroupBy(missing, func(i int) packageKey { return orders[i].packageKey() })
+	jobs := batch.Map(packages, func(indexes []int) *job {
+		return &job{orders: batch.Map(indexes, func(i int) order { return orders[i] })}
+	})
+	d.fetch(ctx, visit, jobs)
+	published := parallel.Map(runtime.GOMAXPROCS(0), jobs, func(j *job) []delivery { return d.publish(ctx, j) })
+	for p, indexes := range packages {
+		for n, i := range indexes {
+			got := published[p][n]
+			got.warnings = slices.Concat(deliveries[i].warnings, got.warnings)
+			deliveries[i] = got
+		}
+	}
+	return deliveries
+}
+
+// withFirstPin keeps a run in one world: all parts of a package have one pin, also
+// where the getter tells it only with the first of them.
+func (d *downloader) withFirstPin(o order) order {
+	if o.target.Pin == "" {
+		o.target.Pin, o.target.Branch = d.resolver.FirstPin(o.target)
+	}
+	return o
+}
+
+// fromStore leaves the files nil unless the store has them. Where the cache's note
+// and a lock disagree, the lock's digest is looked for.
+func (d *downloader) fromStore(ctx context.Context, o order) delivery {
+	digest, escaping := d.records.DigestOf(partOf(o.task, o.target))
+	if o.task.IsLocked() && digest != o.task.Locked.Digest {
+		digest, escaping = o.task.Locked.Digest, nil
+	}
+	files, warnings := d.store.find(ctx, digest)
+	return delivery{files: files, from: resolve.FromCache, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings}
+}
+
+// A job is one pin of one package, and the orders that are parts of it.
+type job struct {
+	getter.Job
+	orders  []order
+	staging *dedup.Staging
+}
+
+// fetch has the getter write each job's package to a staging area.
+func (d *downloader) fetch(ctx context.Context, visit *remote.Visit, jobs []*job) {
+	visit.Begin(remote.EventFetch)
+	errs := visit.Retry.Each(ctx, len(jobs), func(indexes []int) []error {
+		attempt := make([]*getter.Job, len(indexes))
+		for n, i := range indexes {
+			if err := jobs[i].reset(d.store); err != nil {
+				return slices.Repeat([]error{err}, len(indexes))
+			}
+			attempt[n] = &jobs[i].Job
+		}
+		callErr := visit.Getter.Fetch(ctx, visit.Env, attempt)
+		return batch.Map(attempt, func(j *getter.Job) error { return cmp.Or(j.Err, callErr) })
+	})
+	for i, err := range errs {
+		jobs[i].Err = err
+	}
+}
+
+// reset readies the job for an attempt, with an empty tree.
+func (j *job) reset(store *openStore) (err error) {
+	j.discard()
+	if j.staging, err = store.stage(); err != nil {
+		return err
+	}
+	first := j.orders[0]
+	j.Job = getter.Job{Source: first.target.Package, Mode: first.target.Mode, Dest: first.task.Request.Dest, Pin: first.target.Pin, Tree: j.staging}
+	subdirs := batch.Map(j.orders, func(o order) string { return o.target.Subdir(o.task) })
+	if !slices.Contains(subdirs, "") {
+		slices.Sort(subdirs)
+		j.Paths = slices.Compact(subdirs)
+	}
+	return nil
+}
+
+func (j *job) discard() {
+	if j.staging != nil {
+		_ = j.staging.Close() // What stays is swept by a later run.
+		j.staging = nil
+	}
+}
+
+// publish stores the part that each of the job's orders wants as a snapshot.
+func (d *downloader) publish(ctx context.Context, j *job) []delivery {
+	defer j.discard()
+	if err := cmp.Or(j.Err, checkPin(j.Pin)); err != nil {
+		return slices.Repeat([]delivery{{warnings: j.Warnings, err: err}}, len(j.orders))
+	}
+	if target := j.orders[0].target; target.Pin == "" {
+		d.resolver.NotePin(target, j.Pin, j.Branch)
+	}
+	parts := batch.Map(j.orders, func(o order) *dedup.Part {
+		return &dedup.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile}
+	})
+	j.staging.Publish(ctx, parts...)
+
+	deliveries := make([]delivery, len(parts))
+	for i, o := range j.orders {
+		got := delivery{from: resolve.FromOrigin, pin: j.Pin, branch: cmp.Or(o.target.Branch, j.Branch), escaping: parts[i].Escaping, warnings: j.Warnings, err: parts[i].Err}
+		if got.err == nil {
+			got.files, got.err = d.store.openNew(parts[i].Digest)
+		}
+		if got.err == nil {
+			d.remotes.Env.Logger.Debug("fetched a snapshot", "source", o.task.Wanted, "pin", j.Pin, "digest", parts[i].Digest)
+			o.target.Pin = j.Pin
+			d.records.SetDigest(partOf(o.task, o.target), o.task, got.note(o))
+		}
+		deliveries[i] = got
+	}
+	return deliveries
+}
+
+// checkPin refuses a pin that a lock file could not hold.
+func checkPin(pin getter.Pin) error {
+	const maxLength = 1024
+	isControl := func(r rune) bool { return r < ' ' || r == 0x7f }
+	if pin == "" || len(pin) > maxLength || strings.ContainsFunc(string(pin), isControl) {
+		return errors.New("the getter gave no pin that is one line of text")
+	}
+	return nil
+}

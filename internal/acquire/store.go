@@ -1,0 +1,136 @@
+package acquire
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/fault"
+)
+
+// An openStore is the store as one run sees it. It opens and checks each snapshot
+// once.
+type openStore struct {
+	store  *dedup.Store
+	cache  *cache.Cache
+	limits getter.Limits
+	// hashing holds a value for each snapshot that is being checked.
+	hashing chan struct{}
+
+	mu    sync.Mutex
+	files map[dedup.Digest]*openFile
+}
+
+type openFile struct {
+	mu       sync.Mutex
+	snapshot *dedup.Snapshot
+	// damaged keeps a bad snapshot from being read again.
+	damaged bool
+}
+
+func newOpenStore(store *dedup.Store, shared *cache.Cache, limits getter.Limits) *openStore {
+	return &openStore{
+		store: store, cache: shared, limits: limits,
+		hashing: make(chan struct{}, runtime.GOMAXPROCS(0)), files: map[dedup.Digest]*openFile{},
+	}
+}
+
+// lock returns the place for a digest's snapshot, locked.
+func (s *openStore) lock(digest dedup.Digest) *openFile {
+	s.mu.Lock()
+	if s.files[digest] == nil {
+		s.files[digest] = new(openFile)
+	}
+	file := s.files[digest]
+	s.mu.Unlock()
+	file.mu.Lock()
+	return file
+}
+
+// find returns a snapshot that the store already has, or nil. It reads all of it, so
+// that damage is found while the files can still be fetched again.
+func (s *openStore) find(ctx context.Context, digest dedup.Digest) (snapshot *dedup.Snapshot, warnings []string) {
+	if digest == "" {
+		return nil, nil
+	}
+	file := s.lock(digest)
+	defer file.mu.Unlock()
+	if file.snapshot != nil || file.damaged {
+		return file.snapshot, nil
+	}
+	var err error
+	file.snapshot, err = s.openAndVerify(ctx, digest)
+	file.damaged = errors.Is(err, getter.ErrIntegrity)
+	if file.damaged {
+		return nil, []string{err.Error()}
+	}
+	return file.snapshot, nil
+}
+
+func (s *openStore) openAndVerify(ctx context.Context, digest dedup.Digest) (*dedup.Snapshot, error) {
+	s.hashing <- struct{}{}
+	defer func() { <-s.hashing }()
+	snapshot, err := s.store.Open(digest)
+	if err != nil {
+		return nil, err
+	}
+	if err := snapshot.Verify(ctx); err != nil {
+		return nil, errors.Join(err, snapshot.Close())
+	}
+	s.store.Touch(digest)
+	return snapshot, nil
+}
+
+// openNew returns a snapshot that this run has just published.
+func (s *openStore) openNew(digest dedup.Digest) (*dedup.Snapshot, error) {
+	file := s.lock(digest)
+	defer file.mu.Unlock()
+	var err error
+	if file.snapshot == nil {
+		file.snapshot, err = s.store.Open(digest)
+	}
+	return file.snapshot, fault.Disk(err)
+}
+
+// stage starts an empty package, which the caller must close.
+func (s *openStore) stage() (*dedup.Staging, error) {
+	if err := s.cache.Writable(); err != nil {
+		return nil, err
+	}
+	return s.store.Stage(s.limits.MaxSize, s.limits.MaxEntries)
+}
+
+// restore stores what fill writes, which must be the snapshot of digest.
+func (s *openStore) restore(ctx context.Context, digest dedup.Digest, fill func(getter.Tree) error) (*dedup.Snapshot, error) {
+	staging, err := s.stage()
+	if err != nil {
+		return nil, err
+	}
+	defer staging.Close()
+	if err := fill(staging); err != nil {
+		return nil, err
+	}
+	part := &dedup.Part{Want: digest}
+	staging.Publish(ctx, part)
+	if part.Err != nil {
+		return nil, part.Err
+	}
+	return s.openNew(digest)
+}
+
+func (s *openStore) close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var errs []error
+	for _, file := range s.files {
+		if file.snapshot != nil {
+			errs = append(errs, file.snapshot.Close())
+		}
+	}
+	clear(s.files)
+	return errors.Join(errs...)
+}

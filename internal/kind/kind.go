@@ -1,0 +1,25 @@
+// Package kind tells apart the kinds of address that need their own treatment, so
+// that the pipeline knows no getter by name.
+package kind
+
+import "github.com/modfetch/modfetch/source"
+
+// IsRegistry reports whether src names a module of a registry.
+func IsRegistry(src source.Source) bool { return src.Getter() == "registry" }
+
+// IsRepository reports whether src is a git or Mercurial repository.
+func IsRepository(src source.Source) bool { return src.Getter() == "git" || src.Getter() == "hg" }
+
+// IsDownload reports whether src is of a kind that servers make for one download:
+// an archive or an object, over HTTP or in a bucket.
+func IsDownload(src source.Source) bool {
+	return src.Getter() == "http" || src.Getter() == "s3" || src.Getter() == "gcs"
+}
+
+// IsLocalFiles reports whether src is a directory or a file on this machine, which
+// is read as it is now. A local repository is not.
+func IsLocalFiles(src source.Source) bool { return src.Getter() == "file" }
+
+// HistoryDir returns the name of the directory in which a working copy of the
+// repository src keeps its history.
+func HistoryDir(src source.Source) string { return "." + src.Getter() }

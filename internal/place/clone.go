@@ -1,0 +1,58 @@
+package place
+
+import (
+	"context"
+	"os"
+
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/acquire"
+	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/source"
+)
+
+// cloneOf returns a function that makes a working copy of s with its history, or nil
+// if its source cannot be one.
+func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir string) error, warnings []string) {
+	repository := repositoryOf(s)
+	cloner, ok := p.Remotes.Getters[repository.Getter()].(getter.Cloner)
+	if !ok {
+		return nil, nil
+	}
+	if repository.Subdir() != "" || s.Task().Wanted.Subdir() != "" || s.Task().Request.Mode == getter.ModeFile {
+		return nil, []string{"a part of a repository cannot be a clone, so its history is not kept"}
+	}
+	return func(ctx context.Context, dir string) error {
+		if !p.Remotes.CanReach(repository) {
+			return hint.With(getter.Errorf(fault.ErrOffline, "a clone needs its origin, which an offline run does not ask"), "leave out {}", hint.KeepGit)
+		}
+		visit, err := p.Remotes.Visit(ctx, repository)
+		if err != nil {
+			return err
+		}
+		defer visit.End()
+		visit.Begin(remote.EventFetch)
+		visit.Env.CloneDest = s.Task().Request.Dest
+		return visit.Retry.Do(ctx, func() error {
+			if err := os.RemoveAll(dir); err != nil {
+				return err
+			}
+			return cloner.Clone(ctx, visit.Env, repository, s.Entry.Pin, dir)
+		})
+	}, nil
+}
+
+// repositoryOf returns the package that s came from, with any subdirectory that
+// redirects have named.
+func repositoryOf(s acquire.Snapshot) source.Source {
+	if len(s.Target.Redirects) > 0 {
+		return s.Target.Location() // Unlike the stored one, it has its secrets.
+	}
+	if stored, ok := resolve.StoredLocation(s.Entry); ok {
+		return stored
+	}
+	return plan.PackageOf(s.Task().Source)
+}

@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/source"
+)
+
+// parseAddress reads a request's address, with what the rest of the request adds.
+func parseAddress(request Request) (src source.Source, warnings []string, err error) {
+	src, err = source.Parse(request.Source)
+	if err != nil {
+		return src, nil, err
+	}
+	switch {
+	case request.Version != "" && !kind.IsRegistry(src):
+		return src, nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "a version constraint needs a registry address"),
+			"choose the version in the address itself, for instance with ?ref=")
+	case request.Version != "" && src.Param("version") != "":
+		return src, nil, getter.Errorf(getter.ErrInvalid, "the version is given twice: in the address, and beside it")
+	case request.Version != "":
+		src = src.WithParam("version", request.Version)
+	case kind.IsRegistry(src) && namesExistingPath(request):
+		// go-getter takes "a/b/c" for a path, and Terraform for a module.
+		src, err = source.Parse("./" + strings.TrimSpace(request.Source))
+		warnings = []string{"the address is taken for a path, since one exists; put ./ before it to say so, or registry:: for the module"}
+	case request.Mode == getter.ModeFile && src.Subdir() == "" && kind.IsRepository(src):
+		src, err = splitOffFile(src)
+	}
+	return src.In(disk.Anchor(request.Dir, src.LocalPath())), warnings, err
+}
+
+func namesExistingPath(request Request) bool {
+	name, _, _ := strings.Cut(strings.TrimSpace(request.Source), "//")
+	local := filepath.Join(request.Dir, name)
+	_, err := os.Stat(local)
+	return err == nil && strings.Count(name, "/") == 2 && !dedup.Placed(local)
+}
+
+// splitOffFile takes the end of a repository's address for a file in it, as
+// go-getter does.
+func splitOffFile(src source.Source) (source.Source, error) {
+	location := src.URL()
+	repository, file := path.Split(location.Path)
+	location.Path, location.RawPath = strings.TrimSuffix(repository, "/"), ""
+	split, err := source.Parse(src.Getter() + "::" + location.String())
+	if err != nil {
+		return src, err
+	}
+	return split.WithSubdir(file)
+}

@@ -1,0 +1,113 @@
+// Package plan is the first stage of the pipeline. It turns requests into tasks:
+// it parses their addresses and finds their lock entries. It asks no server, and
+// writes nothing.
+package plan
+
+import (
+	"strings"
+
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
+)
+
+// A Request is a modfetch.Request, which documents its fields.
+type Request struct {
+	Source     string
+	Dest       string
+	Name       string
+	Version    string
+	Tool       string
+	Dir        string
+	Workspace  string
+	Mode       getter.Mode
+	Lock       *lock.File
+	Update     bool
+	Package    bool
+	Private    bool
+	Module     *dedup.ModuleUse
+	Downloaded bool
+	Force      bool
+	Group      string
+}
+
+// A Task is a request that has been understood. If Err is set, no later stage works
+// on it.
+type Task struct {
+	// Request has absolute paths.
+	Request Request
+	// Source is the parsed address.
+	Source source.Source
+	// Wanted is the source of the snapshot: Source, or its whole package.
+	Wanted source.Source
+	// Locked is the lock's entry. It is zero if there is none, or if the request is
+	// for an update. Without a digest, it only names a version or a pin to keep.
+	Locked lock.Entry
+	// Copies are the destinations, of the whole batch, that may already hold the
+	// locked snapshot.
+	Copies []string
+
+	Warnings []string
+	Err      error
+
+	key Key
+}
+
+// A Key is equal for the tasks that one snapshot serves, with the same steps.
+type Key struct {
+	source          Identity
+	isPackage       bool
+	update, unbound bool
+	tool            string
+	locked          lock.Entry
+}
+
+// Key returns the task's key.
+func (t Task) Key() Key { return t.key }
+
+// IsLocked reports whether a lock names the task's files.
+func (t Task) IsLocked() bool { return t.Locked.Digest != "" }
+
+// IsUnbound reports whether the task is locked by an entry that may have been made
+// for another address, as those of a version 1 lock file may.
+func (t Task) IsUnbound() bool { return t.IsLocked() && t.key.unbound }
+
+// LockKey returns the key of the task's lock entry.
+func (t Task) LockKey() lock.Key {
+	return lock.Key{Source: t.key.source.address, Package: t.Request.Package}
+}
+
+// Mode returns what the task's own package is taken for.
+func (t Task) Mode() getter.Mode {
+	if t.Wanted.Subdir() != "" || t.Request.Package {
+		return getter.ModeDir
+	}
+	return t.Request.Mode
+}
+
+// An Identity is equal for the sources that one answer of a getter serves.
+type Identity struct {
+	address, credentials, dir string
+	// spelling is how a repository was written, on which git's settings may depend.
+	spelling string
+	// terragrunt says that Terragrunt's variables choose the registry and its token.
+	terragrunt bool
+	mode       getter.Mode
+}
+
+// Identify returns the identity of src, taken for what mode says.
+func Identify(src source.Source, mode getter.Mode) Identity {
+	identity := Identity{address: src.String(), credentials: src.Credentials(), terragrunt: src.IsTerragrunt(), mode: mode}
+	identity.spelling = strings.Join(src.GitSpellings(), "\n")
+	if src.IsLocal() || src.Param("checksum") != "" {
+		identity.dir = src.Dir() // A checksum may be in a local file.
+	}
+	return identity
+}
+
+// PackageOf returns src without its subdirectory.
+func PackageOf(src source.Source) source.Source {
+	whole, _ := src.WithSubdir("") // The top is always valid.
+	return whole
+}

@@ -1,0 +1,117 @@
+// Package records keeps the cache's notes on sources: what each last stood for, and
+// which snapshot a pin yields. A note only saves work, so one that cannot be read
+// or written is no failure.
+package records
+
+import (
+	"fmt"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/location"
+	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
+)
+
+// A Book reads and writes the notes of one cache.
+type Book struct {
+	Cache  *cache.Cache
+	Logger hclog.Logger
+}
+
+// A Note says what a task stood for.
+type Note struct {
+	Entry lock.Entry
+	// Escaping names the links that the snapshot lacks, because they lead out of the
+	// package.
+	Escaping []string
+}
+
+// The keys are part of the cache's format.
+func lastKey(task plan.Task) string {
+	return fmt.Sprintf("last %t %t %q", task.Request.Package, task.Request.Mode == getter.ModeFile, task.LockKey().Source)
+}
+
+// A Part names a snapshot by where it came from.
+type Part struct {
+	Package source.Source
+	// Redirected says that a server named Package.
+	Redirected bool
+	Pin        getter.Pin
+	Subdir     string
+	// File says that Subdir names one file, or that the package is one.
+	File bool
+}
+
+// key reports false for a part that has no note. The pin of a URL that was made for
+// one download means nothing without that URL.
+func (p Part) key() (string, bool) {
+	address := p.Package.String()
+	if p.Redirected {
+		address = location.Note(p.Package, "")
+	}
+	return fmt.Sprintf("pin %t %q %q %q %q", p.File, address, p.Package.LocalPath(), p.Subdir, p.Pin), p.Pin != "" && !p.Package.IsConcealed()
+}
+
+// Last returns what the task's source last resolved to.
+func (b Book) Last(task plan.Task) (Note, bool) {
+	record, found := b.Cache.Recall(lastKey(task))
+	key := task.LockKey()
+	return Note{Escaping: record.Escaping, Entry: lock.Entry{
+		Source: key.Source, Package: key.Package, Version: record.Version, Location: location.Clean(record.Location, record.Version),
+		Subdir: record.Subdir, Branch: record.Branch, Pin: getter.Pin(record.Pin), Digest: dedup.Digest(record.Digest),
+	}}, found
+}
+
+// SetLast notes what the origin has resolved the task's source to.
+func (b Book) SetLast(task plan.Task, note Note) { b.write(lastKey(task), task, note) }
+
+// AddSeen notes what a lock or a mirror says of the task's source, for listings of
+// the cache. That never replaces what was seen at the origin.
+func (b Book) AddSeen(task plan.Task, note Note) {
+	last, found := b.Cache.Recall(lastKey(task))
+	switch {
+	case found && last.Digest != string(note.Entry.Digest):
+		b.write(lastKey(task)+" "+string(note.Entry.Digest), task, note)
+	case !found || MayHoldCredential(last):
+		b.write(lastKey(task), task, note)
+	}
+}
+
+// MayHoldCredential reports whether a record has a location that may not be stored.
+func MayHoldCredential(record cache.Record) bool {
+	return record.Location != location.Clean(record.Location, record.Version)
+}
+
+// DigestOf returns the snapshot that a part gave before, or "".
+func (b Book) DigestOf(part Part) (digest dedup.Digest, escaping []string) {
+	key, hasNote := part.key()
+	if !hasNote {
+		return "", nil
+	}
+	record, _ := b.Cache.Recall(key)
+	return dedup.Digest(record.Digest), record.Escaping
+}
+
+// SetDigest notes the snapshot that a part gave for a task.
+func (b Book) SetDigest(part Part, task plan.Task, note Note) {
+	if key, hasNote := part.key(); hasNote {
+		b.write(key, task, note)
+	}
+}
+
+func (b Book) write(key string, task plan.Task, note Note) {
+	entry := note.Entry
+	record := cache.Record{
+		Source: remote.Label(task.Wanted, entry.Source), Version: entry.Version, Location: entry.Location, Subdir: entry.Subdir,
+		Pin: string(entry.Pin), Branch: entry.Branch, Digest: string(entry.Digest), Escaping: note.Escaping,
+	}
+	if err := b.Cache.Remember(key, record); err != nil {
+		b.Logger.Debug("the cache takes no record", "source", record.Source, "error", err)
+	}
+}

@@ -1,0 +1,116 @@
+package remote
+
+import (
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/retry"
+)
+
+// The kinds of event, as modfetch.EventKind has them.
+const (
+	EventResolve  = "resolve"
+	EventFetch    = "fetch"
+	EventProgress = "progress"
+	EventRetry    = "retry"
+	EventDone     = "done"
+)
+
+// progressInterval is the least time between two EventProgress of one remote.
+const progressInterval = 50 * time.Millisecond
+
+// Events reports the progress of one client's remotes and mirrors.
+type Events struct {
+	Logger hclog.Logger
+	// Report may be nil. Its calls never overlap.
+	Report func(kind, remote string, bytes int64, err error)
+
+	mu   sync.Mutex
+	open map[string]*Progress
+}
+
+// A Progress is the work on one remote, from its first event to EventDone.
+type Progress struct {
+	events *Events
+	remote string
+
+	// The lock of events guards these.
+	holders    int
+	begun      bool
+	bytes      int64
+	reportedAt time.Time
+}
+
+// Track returns the progress of a remote, which the caller must release. The remote
+// is done when all who track it have released it.
+func (e *Events) Track(remote string) *Progress {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.open == nil {
+		e.open = map[string]*Progress{}
+	}
+	if e.open[remote] == nil {
+		e.open[remote] = &Progress{events: e, remote: remote}
+	}
+	e.open[remote].holders++
+	return e.open[remote]
+}
+
+// Release ends the caller's part in the work.
+func (p *Progress) Release() {
+	p.events.mu.Lock()
+	defer p.events.mu.Unlock()
+	p.holders--
+	if p.holders > 0 {
+		return
+	}
+	delete(p.events.open, p.remote)
+	if p.begun {
+		p.report(EventDone, nil)
+	}
+}
+
+// Begin reports EventResolve or EventFetch.
+func (p *Progress) Begin(kind string) {
+	p.events.Logger.Debug(kind, "remote", p.remote)
+	p.events.mu.Lock()
+	defer p.events.mu.Unlock()
+	p.report(kind, nil)
+}
+
+// Add reports that n more bytes have arrived.
+func (p *Progress) Add(n int64) {
+	if p.events.Report == nil {
+		return
+	}
+	p.events.mu.Lock()
+	defer p.events.mu.Unlock()
+	p.bytes += n
+	if time.Since(p.reportedAt) >= progressInterval {
+		p.reportedAt = time.Now()
+		p.report(EventProgress, nil)
+	}
+}
+
+// Retry returns a policy that reports its pauses. scrub removes the secrets from
+// the text of a failure.
+func (p *Progress) Retry(attempts int, scrub func(string) string) retry.Policy {
+	return retry.Policy{Attempts: attempts, OnRetry: func(err error, pause time.Duration) {
+		err = fault.Rewrite(err, scrub)
+		p.events.Logger.Info("trying again", "remote", p.remote, "after", pause.Round(time.Millisecond), "error", err)
+		p.events.mu.Lock()
+		defer p.events.mu.Unlock()
+		p.report(EventRetry, err)
+	}}
+}
+
+// report needs the lock of events.
+func (p *Progress) report(kind string, err error) {
+	p.begun = true
+	if p.events.Report != nil {
+		p.events.Report(kind, p.remote, p.bytes, err)
+	}
+}

@@ -1,0 +1,40 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/retry"
+	"github.com/modfetch/modfetch/lock"
+)
+
+// A MirrorReader is a modfetch.Mirror, which documents its methods.
+type MirrorReader interface {
+	Index(ctx context.Context) ([]lock.Entry, error)
+	Fetch(ctx context.Context, digest dedup.Digest, tree getter.Tree) error
+}
+
+// A Mirror is a mirror with the name that messages give it.
+type Mirror struct {
+	MirrorReader
+	Name string
+}
+
+// NewMirror names the mirror that stands at index in its list.
+func NewMirror(index int, reader MirrorReader) Mirror {
+	if named, ok := reader.(fmt.Stringer); ok {
+		return Mirror{reader, "mirror " + named.String()}
+	}
+	return Mirror{reader, fmt.Sprint("mirror ", index+1)}
+}
+
+// BeginMirror reports that work of the given kind begins on a mirror, and returns
+// the policy for it. The caller must release the progress.
+func (v *Visitor) BeginMirror(mirror Mirror, kind string) (*Progress, retry.Policy) {
+	progress := v.Events.Track(mirror.Name)
+	progress.Begin(kind)
+	// A mirror's errors hold no secret.
+	return progress, progress.Retry(v.Attempts, func(text string) string { return text })
+}

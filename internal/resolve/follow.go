@@ -1,0 +1,152 @@
+package resolve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/source"
+)
+
+// maxRedirects is how many times one source may lead to another.
+const maxRedirects = 10
+
+// A search follows one task to its target.
+type search struct {
+	task plan.Task
+	// forLockedPin says that the locked pin is wanted, whatever the address names now.
+	forLockedPin bool
+	target       Target
+}
+
+// Current asks the origins what the tasks' addresses name now. A registry module
+// stays at its locked version.
+func (r *Resolver) Current(ctx context.Context, tasks []plan.Task, purpose Purpose) []Target {
+	return r.follow(ctx, purpose, batch.Map(tasks, func(task plan.Task) search {
+		return search{task: task, target: ownTarget(task)}
+	}))
+}
+
+// Locked finds where the tasks' locked pins are. A server that redirected is asked
+// again, so that an edited lock file cannot put other code under its name.
+func (r *Resolver) Locked(ctx context.Context, tasks []plan.Task) []Target {
+	return r.follow(ctx, ToFetch, batch.Map(tasks, func(task plan.Task) search {
+		target := ownTarget(task)
+		wasRedirected := task.Locked.Version != "" || task.Locked.Location != ""
+		if !wasRedirected && task.Locked.Pin != "" {
+			target.Pin, target.Branch, target.found = task.Locked.Pin, task.Locked.Branch, true
+		}
+		return search{task: task, forLockedPin: true, target: target}
+	}))
+}
+
+func ownTarget(task plan.Task) Target {
+	return Target{Package: plan.PackageOf(task.Wanted), Mode: task.Mode(), Version: task.Locked.Version}
+}
+
+// follow asks one server after another, until each search has ended.
+func (r *Resolver) follow(ctx context.Context, purpose Purpose, searches []search) []Target {
+	isOpen := func(s search) bool { return !s.target.found && s.target.Err == nil }
+	for slices.ContainsFunc(searches, isOpen) {
+		searches = batch.Update(searches, isOpen, func(open []search) []search {
+			answers := r.origins.ask(ctx, batch.Map(open, func(s search) question { return s.question(purpose) }))
+			next := make([]search, len(open))
+			for i, s := range open {
+				next[i] = search{s.task, s.forLockedPin, s.after(answers[i])}
+			}
+			return next
+		})
+	}
+	return batch.Map(searches, func(s search) Target { return s.target })
+}
+
+func (s search) question(purpose Purpose) question {
+	query := getter.Query{Source: s.target.Package, Mode: s.target.Mode, Dest: s.task.Request.Dest}
+	if s.isAtRegistry() {
+		query.Version, query.Tool = s.target.Version, s.task.Request.Tool
+	}
+	return question{query, purpose}
+}
+
+func (s search) isAtRegistry() bool {
+	return len(s.target.Redirects) == 0 && kind.IsRegistry(s.target.Package)
+}
+
+// after returns the target that an answer leads to.
+func (s search) after(answer getter.Query) Target {
+	target := s.target
+	target.Warnings = slices.Concat(target.Warnings, answer.Warnings)
+	if answer.Err != nil {
+		return s.afterFailure(target, answer.Err)
+	}
+	if s.isAtRegistry() {
+		target.Version = answer.Version
+	}
+	if answer.Redirect.IsZero() {
+		target.Pin, target.Branch, target.found = answer.Pin, answer.Branch, true
+	} else {
+		target = s.redirect(target, answer.Redirect)
+	}
+
+	// A repository need not be asked for a pin that is known, and its ref may be
+	// gone. A download must be, since it may redirect again.
+	atLockedLocation := s.forLockedPin && len(target.Redirects) > 0 && target.storedLocation() == s.task.Locked.Location
+	if atLockedLocation && s.task.Locked.Pin != "" && (target.found || !target.Package.IsConcealed()) {
+		target.Pin, target.found = s.task.Locked.Pin, true
+	}
+	return target
+}
+
+func (s search) redirect(target Target, next source.Source) Target {
+	if kind.IsDownload(next) {
+		next = next.Concealed()
+	}
+	if target.Err = checkRedirect(next); target.Err != nil {
+		return target
+	}
+	if len(target.Redirects) == maxRedirects {
+		target.Err = getter.Errorf(getter.ErrLimit, "the source leads to another more often than the limit of %d times; the last was %s", maxRedirects, next)
+		return target
+	}
+	if s.isAtRegistry() && s.task.Request.Package {
+		target.moduleDir = next.Subdir()
+	} else {
+		target.prefix = listing.Join(next.Subdir(), target.prefix)
+	}
+	return moveTo(target, next)
+}
+
+func moveTo(target Target, next source.Source) Target {
+	target.Package = plan.PackageOf(next)
+	target.Redirects = append(slices.Clip(target.Redirects), next)
+	// What a redirect names is a directory, as in go-getter.
+	if target.Mode == getter.ModeAny || target.prefix != "" {
+		target.Mode = getter.ModeDir
+	}
+	return target
+}
+
+// afterFailure turns to the lock's location if the server that names the location
+// is down. One that answered, if only with a refusal, is not down.
+func (s search) afterFailure(target Target, err error) Target {
+	stored, canFollow := StoredLocation(s.task.Locked)
+	namesLocations := len(target.Redirects) == 0 || target.Package.IsConcealed()
+	answered := slices.ContainsFunc(
+		[]error{getter.ErrNotFound, getter.ErrAuth, getter.ErrInvalid, getter.ErrIntegrity, getter.ErrLimit},
+		func(kind error) bool { return errors.Is(err, kind) })
+	if !s.forLockedPin || !canFollow || !namesLocations || answered {
+		target.Err = err
+		return target
+	}
+	target.prefix, target.moduleDir = stored.Subdir(), s.task.Locked.Subdir
+	target = moveTo(target, stored)
+	target.Pin, target.Outage, target.found = s.task.Locked.Pin, err, true
+	target.Warnings = append(target.Warnings, fmt.Sprintf("using the location in the lock file, %s, since its server cannot be asked: %v", stored, err))
+	return target
+}

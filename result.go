@@ -1,0 +1,147 @@
+package modfetch
+
+import (
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/acquire"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/place"
+	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
+)
+
+// A Result tells what became of one request.
+type Result struct {
+	// Name is the request's.
+	Name string
+	// Source is the parsed address. It is zero if the address is invalid.
+	Source source.Source
+	// Dest is the absolute path of the destination.
+	Dest string
+	// Entry is what a lock file should record: the version, pin and digest.
+	Entry lock.Entry
+	// Subdir is where the module lies in the package, for [Request.Package]. It
+	// is a slash path with globs expanded, or empty for the top.
+	Subdir string
+	// From says where the snapshot came from.
+	From From
+	// Placed says how the destination got it.
+	Placed dedup.Outcome
+	// Shared says that the destination is a link to a shared copy, or holds links
+	// into one.
+	Shared bool
+	// Warnings are things that the user should know of a request that worked.
+	Warnings []string
+	// Err is nil if the request worked. [getter.Hints] finds its hints.
+	Err error
+
+	snapshot *dedup.Snapshot
+}
+
+// Files returns the snapshot's files, or nil if there is no snapshot. They can
+// be read until the [Run] is closed. The file system implements
+// [fs.ReadLinkFS], and Open follows links.
+func (r Result) Files() fs.FS {
+	if r.snapshot == nil {
+		return nil
+	}
+	return r.snapshot
+}
+
+// From names the supplier of a snapshot, or who resolved a source.
+type From string
+
+// The suppliers.
+const (
+	FromOrigin From = "origin"
+	FromMirror From = "mirror"
+	FromCache  From = "cache"
+	// FromDest is a destination that still held what the lock pins, after the
+	// cache had lost it.
+	FromDest From = "destination"
+	// FromLock is the request's lock, which resolves but holds no files.
+	FromLock From = "lock"
+)
+
+// Reconcile returns what a lock file should become after a batch with these results.
+// Its entries of the given kind become those of the results, and its others stay. If
+// any request failed, nothing is dropped. [lock.Update] writes the outcome.
+func Reconcile(old *lock.File, kind lock.Kind, results []Result) *lock.File {
+	failed := slices.ContainsFunc(results, func(r Result) bool { return r.Err != nil })
+	entries := map[lock.Key]lock.Entry{}
+	for _, entry := range old.Entries() {
+		if failed || entry.Key().Kind() != kind {
+			entries[entry.Key()] = entry
+		}
+	}
+	for _, result := range results {
+		entry := result.Entry
+		if result.Err != nil || entry.Digest == "" || entry.Key().Kind() != kind {
+			continue
+		}
+		// Of results that share a key, one that was updated wins.
+		locked, _ := old.Find(entry.Key())
+		locked.Environments = ""
+		if _, have := entries[entry.Key()]; !have || entry != locked {
+			entries[entry.Key()] = entry
+		}
+	}
+	return lock.New(slices.Collect(maps.Values(entries))...)
+}
+
+func placedResult(s acquire.Snapshot, outcome place.Outcome) Result {
+	result := newResult(s.Task(), s.Target, slices.Concat(s.Warnings, outcome.Warnings), outcome.Err)
+	if s.Err == nil {
+		result.Entry, result.Subdir, result.From, result.snapshot = s.Entry, s.Subdir, From(s.From), s.Files
+	}
+	result.Placed, result.Shared = outcome.Placed, outcome.Shared
+	return result
+}
+
+func acquiredResult(s acquire.Snapshot) Result { return placedResult(s, place.Outcome{Err: s.Err}) }
+
+func resolvedResult(r resolve.Resolution) Result {
+	result := newResult(r.Task, r.Target, r.Target.Warnings, r.Err)
+	if r.Err == nil {
+		result.Entry, result.From = r.Entry, From(r.From)
+	}
+	return result
+}
+
+// newResult leaves no secret in what the result says: neither the task's own, nor one
+// of a source on the way to its target.
+func newResult(task plan.Task, target resolve.Target, warnings []string, err error) Result {
+	scrub := func(text string) string {
+		text = task.Source.Scrub(text)
+		for _, src := range target.Redirects {
+			text = src.Scrub(text)
+		}
+		return text
+	}
+	result := Result{Name: task.Request.Name, Source: task.Source, Dest: task.Request.Dest}
+	result.Err = fault.RewriteHints(err, scrub, func(h hint.Hint) hint.Hint { return withSubdir(h, task.Source) })
+	for _, warning := range batch.Map(slices.Concat(task.Warnings, warnings), scrub) {
+		if !slices.Contains(result.Warnings, warning) {
+			result.Warnings = append(result.Warnings, warning)
+		}
+	}
+	return result
+}
+
+// withSubdir completes an address that a getter suggests in the place of src. Getters
+// never see the subdirectory.
+func withSubdir(h hint.Hint, src source.Source) hint.Hint {
+	suggested, err := source.Parse(h.Address)
+	if err == nil && suggested.Subdir() == "" && suggested.In(src.Dir()).Remote() == src.Remote() {
+		suggested, _ = suggested.WithSubdir(src.Subdir()) // It came from a source.
+		h.Address = suggested.String()
+	}
+	return h
+}
