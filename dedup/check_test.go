@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestCheck(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestCopyIsKeptThenReplaced(t *testing.T) {

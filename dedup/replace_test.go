@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/internal/disk"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestLitterIsNoEdit(t *testing.T) {

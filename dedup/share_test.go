@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func (f *fixture) linksTo(name, prefix string) {

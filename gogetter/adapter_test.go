@@ -15,8 +15,8 @@ import (
 	upstream "github.com/hashicorp/go-getter"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testgcs"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // adopt changes one entry of go-getter's map.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // A fakeS3 is gofakes3 with one bucket, "modules". Requests for AWS's own host

@@ -14,8 +14,8 @@ import (
 	upstream "github.com/hashicorp/go-getter"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testgcs"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 const privateText = "only on this machine"

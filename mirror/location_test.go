@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/dedup"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 )
 

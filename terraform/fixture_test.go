@@ -15,8 +15,8 @@ import (
 	"github.com/modfetch/modfetch/getter/git"
 	"github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/getter/registry"
-	"github.com/modfetch/modfetch/internal/testregistry"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/terraform"
 )
 

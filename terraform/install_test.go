@@ -12,7 +12,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/terraform"
 )

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/dedup"
-	"github.com/modfetch/modfetch/internal/testregistry"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/terraform"
 	"github.com/modfetch/modfetch/terraform/internal/address"
 )

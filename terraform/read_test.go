@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/terraform"
 )

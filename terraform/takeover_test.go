@@ -6,7 +6,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
-	"github.com/modfetch/modfetch/internal/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testregistry"
 	"github.com/modfetch/modfetch/terraform"
 )
 

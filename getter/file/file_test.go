@@ -18,7 +18,7 @@ import (
 	"github.com/modfetch/modfetch/getter/file"
 	"github.com/modfetch/modfetch/getter/gettertest"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
 )
 

@@ -21,8 +21,8 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gcs"
 	"github.com/modfetch/modfetch/getter/gettertest"
-	"github.com/modfetch/modfetch/internal/testgcs"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
 )
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/modfetch/modfetch/getter/gettertest"
-	"github.com/modfetch/modfetch/internal/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
 )
 
 func TestAPipeInTheCacheBlocksNothing(t *testing.T) {

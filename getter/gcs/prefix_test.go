@@ -11,8 +11,8 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
-	"github.com/modfetch/modfetch/internal/testgcs"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func putMany(srv *testgcs.Server, count int) files {

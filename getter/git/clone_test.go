@@ -11,7 +11,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func (m *machine) clone(url, pin, dir string) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // monorepo has 20 modules of 5 files at v1. At v2, one file has one more line.

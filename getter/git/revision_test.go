@@ -11,7 +11,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func refParam(ref string) string { return "ref=" + url.PathEscape(ref) }

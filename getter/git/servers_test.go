@@ -13,7 +13,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestEveryKindOfServer(t *testing.T) {

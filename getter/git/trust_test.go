@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestNothingPlantedInTheCacheCounts(t *testing.T) {

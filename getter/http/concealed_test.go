@@ -15,7 +15,7 @@ import (
 	httpgetter "github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
 )
 

@@ -23,7 +23,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
 	httpgetter "github.com/modfetch/modfetch/getter/http"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
 )
 

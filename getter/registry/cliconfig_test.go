@@ -11,8 +11,8 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
-	"github.com/modfetch/modfetch/internal/testregistry"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
 )
 

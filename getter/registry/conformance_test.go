@@ -8,7 +8,7 @@ import (
 	"github.com/modfetch/modfetch/getter/gettertest"
 	"github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/getter/registry"
-	"github.com/modfetch/modfetch/internal/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testregistry"
 )
 
 func TestConformance(t *testing.T) {

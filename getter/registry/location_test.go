@@ -16,7 +16,7 @@ import (
 	httpgetter "github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/getter/registry"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // serveOneVersion starts a registry with TLS that lists version 1.0.0 of any

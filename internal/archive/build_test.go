@@ -19,7 +19,7 @@ import (
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // An entry is a file, or what its mode says. A link's content is its target.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/archive"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func plainModule() []entry {

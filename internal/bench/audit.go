@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // A census counts the file contents in the packs that a server sent.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 type bench struct {

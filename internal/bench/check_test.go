@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	ts "github.com/modfetch/modfetch/internal/testserver"
+	ts "github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestCheckerCatchesWrongFiles(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestLinkChargesHandshakesOncePerConnection(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 type config struct {

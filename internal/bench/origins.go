@@ -11,8 +11,8 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/modfetch/modfetch/internal/testgcs"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // An origin is a repository, archive or bucket prefix.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 type state string

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	ts "github.com/modfetch/modfetch/internal/testserver"
+	ts "github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // TestTrial lets shell scripts around git stand as tools.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // git prints the body of a refusal as the remote's message, and modfetch repeats

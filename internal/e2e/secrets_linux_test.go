@@ -11,9 +11,9 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
-	"github.com/modfetch/modfetch/internal/testgcs"
-	"github.com/modfetch/modfetch/internal/testregistry"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // Every secret below holds this word.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // stalling returns a sandbox with v1 of a module in "dest", and the address of

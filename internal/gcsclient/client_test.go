@@ -14,8 +14,8 @@ import (
 	"cloud.google.com/go/storage"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testgcs"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }

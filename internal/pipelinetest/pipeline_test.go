@@ -26,7 +26,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
 	httpgetter "github.com/modfetch/modfetch/getter/http"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestEachRemoteIsAskedOnce(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 )
 

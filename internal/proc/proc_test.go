@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/internal/proc"
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestCancellingEndsChildrenToo(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 
 	"github.com/fsouza/fake-gcs-server/fakestorage"
 
-	"github.com/modfetch/modfetch/internal/testserver"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // Options configure a [Server].

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	ts "github.com/modfetch/modfetch/internal/testserver"
+	ts "github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func TestMain(m *testing.M) { os.Exit(ts.Main(m)) }

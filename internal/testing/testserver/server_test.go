@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	ts "github.com/modfetch/modfetch/internal/testserver"
+	ts "github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 func get(ctx context.Context, url string) (status int, body string, err error) {
