@@ -10,10 +10,11 @@ import (
 	"github.com/modfetch/modfetch/getter/file"
 	"github.com/modfetch/modfetch/getter/gcs"
 	"github.com/modfetch/modfetch/getter/git"
+	"github.com/modfetch/modfetch/getter/hg"
 	"github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/getter/oci"
 	"github.com/modfetch/modfetch/getter/registry"
-	"github.com/modfetch/modfetch/gogetter"
+	"github.com/modfetch/modfetch/getter/s3"
 	"github.com/modfetch/modfetch/mirror"
 	gcsmirror "github.com/modfetch/modfetch/mirror/gcs"
 	s3mirror "github.com/modfetch/modfetch/mirror/s3"
@@ -27,11 +28,11 @@ func (a *app) client() (*modfetch.Client, error) {
 		"file":     file.New(),
 		"gcs":      gcs.New(gcs.Options{}),
 		"git":      git.New(git.Options{BeforePrompt: a.console.YieldTerminal}),
-		"hg":       gogetter.Mercurial(),
+		"hg":       hg.New(),
 		"http":     http.New(http.Options{}),
 		"oci":      oci.New(oci.Options{}),
 		"registry": registry.New(registry.Options{}),
-		"s3":       gogetter.S3(),
+		"s3":       s3.New(),
 	}
 	options.Logger, options.OnEvent = a.logger(), a.console.Event
 	for _, address := range a.flags.mirrors {

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/checksum"
 	"github.com/modfetch/modfetch/internal/listing"
@@ -76,6 +77,11 @@ func parse(src source.Source, mode getter.Mode) (Spec, error) {
 		spec.Checksum, err = checksum.Parse(text)
 	}
 	return spec, err
+}
+
+// BadPin returns the error for a pin that a getter cannot use.
+func BadPin(format string, args ...any) error {
+	return hint.With(getter.Errorf(getter.ErrInvalid, format, args...), "pin the source again with {}", hint.Update)
 }
 
 func namesFile(name string) bool {

@@ -14,7 +14,6 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/checksum"
-	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
@@ -41,7 +40,7 @@ func (s *Spec) LoadList(ctx context.Context, env getter.Env, own Opener) error {
 		}
 	}
 	if err != nil {
-		return fault.Rewrite(fmt.Errorf("reading checksums from %s: %w", s.list.Remote(), err), s.list.Scrub)
+		return Scrub(ctx, s.list, fmt.Errorf("reading checksums from %s: %w", s.list.Remote(), err))
 	}
 	return nil
 }

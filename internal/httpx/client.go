@@ -30,7 +30,11 @@ const (
 // NewClient returns a client that obeys env.Insecure, env.StallTimeout, the
 // proxy variables and SSL_CERT_FILE. It does no I/O. Errors from reading a
 // response's body are classified already.
-func NewClient(env getter.Env) *http.Client {
+func NewClient(env getter.Env) *http.Client { return NewClientTrusting(env, nil) }
+
+// NewClientTrusting is [NewClient] with the given certificate authorities in place
+// of the system's and SSL_CERT_FILE, unless they are nil.
+func NewClientTrusting(env getter.Env, authorities *x509.CertPool) *http.Client {
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	base := &http.Transport{
 		Proxy:       func(req *http.Request) (*url.URL, error) { return proxy(req.URL) },
@@ -41,7 +45,7 @@ func NewClient(env getter.Env) *http.Client {
 		MaxIdleConnsPerHost:    64,
 		IdleConnTimeout:        30 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
-		TLSClientConfig:        &tls.Config{InsecureSkipVerify: env.Insecure}, // The user asked for it.
+		TLSClientConfig:        &tls.Config{InsecureSkipVerify: env.Insecure, RootCAs: authorities},
 	}
 	secure := base.Clone()
 	certFile := os.Getenv("SSL_CERT_FILE")
@@ -52,7 +56,7 @@ func NewClient(env getter.Env) *http.Client {
 			secure: secure,
 			stall:  cmp.Or(env.StallTimeout, getter.DefaultStallTimeout),
 			loadRoots: sync.OnceValue(func() (err error) {
-				if certFile != "" && !env.Insecure {
+				if certFile != "" && authorities == nil && !env.Insecure {
 					secure.TLSClientConfig.RootCAs, err = roots(certFile)
 				}
 				return err

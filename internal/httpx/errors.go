@@ -19,6 +19,12 @@ import (
 
 func transient(err error) error { return &getter.TransientError{Err: err} }
 
+// IsTransient reports whether err is worth another attempt.
+func IsTransient(err error) bool {
+	_, ok := errors.AsType[*getter.TransientError](err)
+	return ok
+}
+
 // Check returns nil for a 2xx response, and otherwise an error of the status's
 // kind. It neither reads nor closes the body.
 func Check(resp *http.Response) error {
@@ -131,6 +137,5 @@ func settled(err error) bool {
 			return true
 		}
 	}
-	_, ok := errors.AsType[*getter.TransientError](err)
-	return ok
+	return IsTransient(err)
 }

@@ -1,4 +1,4 @@
-package gogetter
+package s3
 
 import (
 	"crypto/sha256"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
+	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
@@ -48,7 +49,7 @@ func newFakeS3(t *testing.T, opts testserver.Options, intercept func(http.Respon
 }
 
 func (f *fakeS3) put(t testing.TB, pairs ...string) {
-	for key, file := range plain(pairs...) {
+	for key, file := range gettercheck.Plain(pairs...) {
 		if _, err := f.backend.PutObject("modules", key, map[string]string{}, strings.NewReader(file.Content), int64(len(file.Content)), nil); err != nil {
 			t.Error(err)
 		}
@@ -68,11 +69,11 @@ func s3Refusal(w http.ResponseWriter, status int, code string) bool {
 	return true
 }
 
-func TestS3PrefixConforms(t *testing.T) {
+func TestPrefixConforms(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, nil)
 	published := map[string]gettertest.Files{}
 	gettertest.Run(t, gettertest.Suite{
-		New:     S3,
+		New:     func() getter.Getter { return New() },
 		Address: func(name string) string { return f.bucket + "/" + name },
 		Publish: func(t testing.TB, name string, files gettertest.Files) {
 			for old := range published[name] {
@@ -88,25 +89,27 @@ func TestS3PrefixConforms(t *testing.T) {
 	})
 }
 
-func TestS3VersionedArchiveConforms(t *testing.T) {
+func TestVersionedArchiveConforms(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, nil)
 	if err := f.backend.SetVersioningConfiguration("modules", gofakes3.VersioningConfiguration{Status: gofakes3.VersioningEnabled}); err != nil {
 		t.Fatal(err)
 	}
 	gettertest.Run(t, gettertest.Suite{
-		New:     S3,
+		New:     func() getter.Getter { return New() },
 		Address: func(name string) string { return f.bucket + "/" + name + ".tgz" },
-		Publish: func(t testing.TB, name string, files gettertest.Files) { f.put(t, name+".tgz", tgz(t, files)) },
-		Links:   true, Executables: true, OldVersions: true,
+		Publish: func(t testing.TB, name string, files gettertest.Files) {
+			f.put(t, name+".tgz", gettercheck.Tgz(t, files))
+		},
+		Links: true, Executables: true, OldVersions: true,
 	})
 
 	f.put(t, "a.txt", "old")
-	_, version := parseObjectPin(gives(t, S3(), request{Address: f.bucket + "/a.txt"}, plain("a.txt", "old")))
+	_, version := parseObjectPin(gettercheck.Gives(t, New(), request{Address: f.bucket + "/a.txt"}, gettercheck.Plain("a.txt", "old")))
 	f.put(t, "a.txt", "new")
-	gives(t, S3(), request{Address: f.bucket + "/a.txt?version=" + strings.ReplaceAll(version, "+", "%2B")}, plain("a.txt", "old"))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/a.txt?version=" + strings.ReplaceAll(version, "+", "%2B")}, gettercheck.Plain("a.txt", "old"))
 }
 
-func TestS3Spellings(t *testing.T) {
+func TestSpellings(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, nil)
 	f.put(t, "vpc/main.tf", "vpc")
 	t.Setenv("AWS_REGION", "ap-south-1")
@@ -122,23 +125,23 @@ func TestS3Spellings(t *testing.T) {
 		f.bucket + "/vpc":                                        "us-east-1",
 		f.bucket + "/vpc?region=garage":                          "garage",
 	} {
-		gives(t, S3(), request{Address: address}, plain("main.tf", "vpc"))
+		gettercheck.Gives(t, New(), request{Address: address}, gettercheck.Plain("main.tf", "vpc"))
 		if scope := f.signedWith(); !strings.Contains(scope, "/"+region+"/s3/") {
 			t.Errorf("%s: signed for %s, want %s", address, scope, region)
 		}
 	}
 }
 
-func TestS3FollowsTheBucketsRegion(t *testing.T) {
+func TestFollowsTheBucketsRegion(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, func(w http.ResponseWriter, r *http.Request) bool {
 		w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
 		return !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/") && s3Refusal(w, http.StatusMovedPermanently, "PermanentRedirect")
 	})
 	f.put(t, "vpc/main.tf", "vpc")
-	gives(t, S3(), request{Address: "s3://modules/vpc"}, plain("main.tf", "vpc"))
+	gettercheck.Gives(t, New(), request{Address: "s3://modules/vpc"}, gettercheck.Plain("main.tf", "vpc"))
 }
 
-func TestS3Prefixes(t *testing.T) {
+func TestPrefixes(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Query().Has("list-type") {
 			r.URL.RawQuery += "&max-keys=2"
@@ -147,29 +150,29 @@ func TestS3Prefixes(t *testing.T) {
 	})
 	f.put(t, "vpc/", "", "vpc/a.tf", "a", "vpc/empty/", "", "vpc/sub", "", "vpc/sub/b.tf", "b", "vpc/z.tf", "z", "vpc-old/a.tf", "old", "vpc.tf", "x",
 		"both", "object", "both/a.tf", "a", "up/../x", "x", "clash/a", "1", "clash/a/b", "2")
-	gives(t, S3(), request{Address: f.bucket + "/vpc"}, plain("a.tf", "a", "sub/b.tf", "b", "z.tf", "z"))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/vpc"}, gettercheck.Plain("a.tf", "a", "sub/b.tf", "b", "z.tf", "z"))
 	f.Reset()
-	gives(t, S3(), request{Address: f.bucket + "/vpc//s*"}, plain("b.tf", "b"))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/vpc//s*"}, gettercheck.Plain("b.tf", "b"))
 	for _, r := range f.Requests() {
 		if strings.HasPrefix(r.URI, "/modules/vpc/") && !strings.HasPrefix(r.URI, "/modules/vpc/sub/") {
 			t.Errorf("%s is outside the subdirectory", r.URI)
 		}
 	}
 	f.put(t, "glob/README", "r", "glob/top/sub/a.tf", "a")
-	refuses(t, S3(), request{Address: f.bucket + "/glob//*/sub"}, getter.ErrNotFound, "matches 2 entries")
-	gives(t, S3(), request{Address: f.bucket + "/both"}, plain("both", "object"))
-	gives(t, S3(), request{Address: f.bucket + "/both/"}, plain("a.tf", "a"))
-	gives(t, S3(), request{Address: f.bucket + "/both", Mode: getter.ModeDir}, plain("a.tf", "a"))
-	refuses(t, S3(), request{Address: f.bucket + "/vp"}, getter.ErrNotFound, `no object or prefix "vp"`)
-	refuses(t, S3(), request{Address: f.bucket + "/vpc", Mode: getter.ModeFile}, getter.ErrNotFound, "no such object")
-	refuses(t, S3(), request{Address: f.bucket + "/vpc.tf", Mode: getter.ModeDir}, getter.ErrInvalid, "single file")
-	refuses(t, S3(), request{Address: f.bucket + "/vpc/?version=1"}, getter.ErrInvalid, "one object")
-	refuses(t, S3(), request{Address: f.bucket + "/up"}, getter.ErrIntegrity, "up/../x")
-	refuses(t, S3(), request{Address: f.bucket + "/clash"}, getter.ErrIntegrity, "same path")
-	refuses(t, S3(), request{Address: f.bucket + "-absent/vpc"}, getter.ErrNotFound, "no bucket named modules-absent")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/glob//*/sub"}, getter.ErrNotFound, "matches 2 entries")
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/both"}, gettercheck.Plain("both", "object"))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/both/"}, gettercheck.Plain("a.tf", "a"))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/both", Mode: getter.ModeDir}, gettercheck.Plain("a.tf", "a"))
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/vp"}, getter.ErrNotFound, `no object or prefix "vp"`)
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/vpc", Mode: getter.ModeFile}, getter.ErrNotFound, "no such object")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/vpc.tf", Mode: getter.ModeDir}, getter.ErrInvalid, "single file")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/vpc/?version=1"}, getter.ErrInvalid, "one object")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/up"}, getter.ErrIntegrity, "up/../x")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/clash"}, getter.ErrIntegrity, "same path")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "-absent/vpc"}, getter.ErrNotFound, "no bucket named modules-absent")
 }
 
-func TestS3PrefixThatChangesIsNotMixed(t *testing.T) {
+func TestPrefixThatChangesIsNotMixed(t *testing.T) {
 	var f *fakeS3
 	var once sync.Once
 	f = newFakeS3(t, testserver.Options{}, func(_ http.ResponseWriter, r *http.Request) bool {
@@ -179,36 +182,36 @@ func TestS3PrefixThatChangesIsNotMixed(t *testing.T) {
 		return false
 	})
 	f.put(t, "vpc/a.tf", "1", "vpc/b.tf", "1")
-	refuses(t, S3(), request{Address: f.bucket + "/vpc"}, errTransient, "changed while")
-	gives(t, S3(), request{Address: f.bucket + "/vpc"}, plain("a.tf", "2", "b.tf", "2"))
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/vpc"}, gettercheck.ErrTransient, "changed while")
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/vpc"}, gettercheck.Plain("a.tf", "2", "b.tf", "2"))
 }
 
-func TestS3Objects(t *testing.T) {
+func TestObjects(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, func(w http.ResponseWriter, r *http.Request) bool {
 		return r.URL.Query().Has("list-type") && s3Refusal(w, http.StatusForbidden, "AccessDenied")
 	})
-	packed := tgz(t, plain("main.tf", "packed"))
+	packed := gettercheck.Tgz(t, gettercheck.Plain("main.tf", "packed"))
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(packed)))
 	f.put(t, "m.tgz", packed, "blob", packed, "a b+c.txt", "text", "SUMS", sum+"  m.tgz\n")
 
-	pin := gives(t, S3(), request{Address: f.bucket + "/m.tgz"}, plain("main.tf", "packed"))
+	pin := gettercheck.Gives(t, New(), request{Address: f.bucket + "/m.tgz"}, gettercheck.Plain("main.tf", "packed"))
 	if r := f.Requests(); len(r) != 2 || r[0].Method != http.MethodHead {
 		t.Errorf("resolving and fetching took %v, want a HEAD and a GET", r)
 	}
-	gives(t, S3(), request{Address: f.bucket + "/blob?archive=tar.gz&checksum=sha256:" + sum}, plain("main.tf", "packed"))
-	gives(t, S3(), request{Address: f.bucket + "/m.tgz?checksum=file:" + f.bucket + "/SUMS"}, plain("main.tf", "packed"))
-	gives(t, S3(), request{Address: f.bucket + "/m.tgz?archive=false"}, plain("m.tgz", packed))
-	gives(t, S3(), request{Address: f.bucket + "/a%20b+c.txt?filename=d.txt"}, plain("d.txt", "text"))
-	refuses(t, S3(), request{Address: f.bucket + "/a b+c.txt?checksum=" + sum}, getter.ErrIntegrity, sum)
-	refuses(t, S3(), request{Address: f.bucket + "/vpc"}, getter.ErrAuth, "s3:ListBucket")
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/blob?archive=tar.gz&checksum=sha256:" + sum}, gettercheck.Plain("main.tf", "packed"))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/m.tgz?checksum=file:" + f.bucket + "/SUMS"}, gettercheck.Plain("main.tf", "packed"))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/m.tgz?archive=false"}, gettercheck.Plain("m.tgz", packed))
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/a%20b+c.txt?filename=d.txt"}, gettercheck.Plain("d.txt", "text"))
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/a b+c.txt?checksum=" + sum}, getter.ErrIntegrity, sum)
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/vpc"}, getter.ErrAuth, "s3:ListBucket")
 
-	f.put(t, "m.tgz", tgz(t, plain("main.tf", "replaced")))
-	if now := gives(t, S3(), request{Address: f.bucket + "/m.tgz", Pin: pin}, plain("main.tf", "replaced")); now == pin {
+	f.put(t, "m.tgz", gettercheck.Tgz(t, gettercheck.Plain("main.tf", "replaced")))
+	if now := gettercheck.Gives(t, New(), request{Address: f.bucket + "/m.tgz", Pin: pin}, gettercheck.Plain("main.tf", "replaced")); now == pin {
 		t.Errorf("the object was replaced, but its pin is still %s", pin)
 	}
 }
 
-func TestS3Credentials(t *testing.T) {
+func TestCredentials(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, nil)
 	f.put(t, "a.txt", "a")
 	home := testserver.Files{"credentials": "[ci]\naws_access_key_id = PROFILE\naws_secret_access_key = not-a-real-secret\n"}.Write(t, t.TempDir())
@@ -216,26 +219,26 @@ func TestS3Credentials(t *testing.T) {
 	for query, key := range map[string]string{
 		"": "ENVIRONMENT", "?aws_profile=ci": "PROFILE", "?aws_access_key_id=ADDRESS&aws_access_key_secret=plum+kettle&aws_access_token=to+ken": "ADDRESS",
 	} {
-		gives(t, S3(), request{Address: f.bucket + "/a.txt" + query}, plain("a.txt", "a"))
+		gettercheck.Gives(t, New(), request{Address: f.bucket + "/a.txt" + query}, gettercheck.Plain("a.txt", "a"))
 		last := f.Requests()[len(f.Requests())-1]
 		if !strings.HasPrefix(f.signedWith(), key+"/") || strings.Contains(last.URI, "aws_") ||
 			key == "ADDRESS" && last.Header.Get("X-Amz-Security-Token") != "to+ken" {
 			t.Errorf("%q: sent %s with %v", query, last.URI, last.Header)
 		}
 	}
-	refuses(t, S3(), request{Address: f.bucket + "/a.txt?aws_profile=absent"}, getter.ErrInvalid, "absent")
-	refuses(t, S3(), request{Address: f.bucket + "/a.txt?aws_access_key_id=ADDRESS"}, getter.ErrInvalid, "aws_access_key_secret")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/a.txt?aws_profile=absent"}, getter.ErrInvalid, "absent")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/a.txt?aws_access_key_id=ADDRESS"}, getter.ErrInvalid, "aws_access_key_secret")
 
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-	if gives(t, S3(), request{Address: f.bucket + "/a.txt"}, plain("a.txt", "a")); f.signedWith() != "" {
+	if gettercheck.Gives(t, New(), request{Address: f.bucket + "/a.txt"}, gettercheck.Plain("a.txt", "a")); f.signedWith() != "" {
 		t.Errorf("with no credentials, signed with %s", f.signedWith())
 	}
 	f.Inject(testserver.Fault{Status: http.StatusForbidden})
-	refuses(t, S3(), request{Address: f.bucket + "/a.txt"}, getter.ErrAuth, "anonymous")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/a.txt"}, getter.ErrAuth, "anonymous")
 }
 
-func TestS3HidesWhatACredentialProcessPrints(t *testing.T) {
+func TestHidesWhatACredentialProcessPrints(t *testing.T) {
 	testserver.Require(t, "cat")
 	f := newFakeS3(t, testserver.Options{}, nil)
 	const secret = "plum-kettle-4417"
@@ -245,12 +248,12 @@ func TestS3HidesWhatACredentialProcessPrints(t *testing.T) {
 		"config": "[profile ci]\ncredential_process = cat " + filepath.Join(dir, "output") + "\n",
 	}.Write(t, dir)
 	t.Setenv("AWS_CONFIG_FILE", filepath.Join(dir, "config"))
-	if text := refuses(t, S3(), request{Address: f.bucket + "/a.txt?aws_profile=ci"}, getter.ErrAuth, "credential_process"); strings.Contains(text, secret) {
+	if text := gettercheck.Refuses(t, New(), request{Address: f.bucket + "/a.txt?aws_profile=ci"}, getter.ErrAuth, "credential_process"); strings.Contains(text, secret) {
 		t.Error(text)
 	}
 }
 
-func TestS3Failures(t *testing.T) {
+func TestFailures(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, func(w http.ResponseWriter, r *http.Request) bool {
 		code, ok := strings.CutPrefix(r.URL.Path, "/modules/refuse/")
 		return ok && s3Refusal(w, http.StatusForbidden, code)
@@ -258,41 +261,41 @@ func TestS3Failures(t *testing.T) {
 	for code, saying := range map[string]string{
 		"ExpiredToken": "aws sso login", "SignatureDoesNotMatch": "access key", "RequestTimeTooSkewed": "clock", "AccessDenied": "s3:GetObject",
 	} {
-		refuses(t, S3(), request{Address: f.bucket + "/refuse/" + code}, getter.ErrAuth, saying)
+		gettercheck.Refuses(t, New(), request{Address: f.bucket + "/refuse/" + code}, getter.ErrAuth, saying)
 	}
 
 	f.put(t, "big.txt", strings.Repeat("x", 64<<10), "vpc/a.tf", "a")
 	f.Reset()
 	f.Inject(testserver.Fault{Status: http.StatusServiceUnavailable})
-	if refuses(t, S3(), request{Address: f.bucket + "/big.txt"}, errTransient, "503"); len(f.Requests()) != 1 {
+	if gettercheck.Refuses(t, New(), request{Address: f.bucket + "/big.txt"}, gettercheck.ErrTransient, "503"); len(f.Requests()) != 1 {
 		t.Errorf("%d requests, although the pipeline does the retrying", len(f.Requests()))
 	}
 	f.Reset()
 	f.Inject(testserver.Fault{Match: "vpc/a.tf", Status: http.StatusServiceUnavailable, Times: 4})
-	refuses(t, S3(), request{Address: f.bucket + "/vpc"}, errTransient, "503")
-	gives(t, S3(), request{Address: f.bucket + "/vpc"}, plain("a.tf", "a"))
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/vpc"}, gettercheck.ErrTransient, "503")
+	gettercheck.Gives(t, New(), request{Address: f.bucket + "/vpc"}, gettercheck.Plain("a.tf", "a"))
 	f.Reset()
 	f.Inject(testserver.Fault{Match: "GET", Reset: true, After: 1000})
-	refuses(t, S3(), request{Address: f.bucket + "/big.txt"}, errTransient, "broke")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/big.txt"}, gettercheck.ErrTransient, "broke")
 	f.Close()
-	refuses(t, S3(), request{Address: f.bucket + "/big.txt"}, errTransient, "check the host and port")
+	gettercheck.Refuses(t, New(), request{Address: f.bucket + "/big.txt"}, gettercheck.ErrTransient, "check the host and port")
 }
 
-func TestS3WithPrivateAuthority(t *testing.T) {
+func TestWithPrivateAuthority(t *testing.T) {
 	ca := testserver.NewCA(t)
 	f := newFakeS3(t, testserver.Options{CA: ca}, nil)
-	want := plain("big.txt", strings.Repeat("x", 64<<10))
+	want := gettercheck.Plain("big.txt", strings.Repeat("x", 64<<10))
 	f.put(t, "big.txt", want["big.txt"].Content)
 	env := gettertest.NewEnv(t)
 	r := request{Address: f.bucket + "/big.txt", Env: &env}
-	refuses(t, S3(), r, nil, "certificate")
+	gettercheck.Refuses(t, New(), r, nil, "certificate")
 	env.Insecure = true
-	gives(t, S3(), r, want)
+	gettercheck.Gives(t, New(), r, want)
 
 	env.Insecure = false
 	t.Setenv("AWS_CA_BUNDLE", ca.File)
-	gives(t, S3(), r, want)
+	gettercheck.Gives(t, New(), r, want)
 	env.StallTimeout = 500 * time.Millisecond
 	f.Inject(testserver.Fault{Match: "GET", Stall: true, After: 1000})
-	refuses(t, S3(), r, errTransient, "")
+	gettercheck.Refuses(t, New(), r, gettercheck.ErrTransient, "")
 }

@@ -1,8 +1,15 @@
-package gogetter
+// Package hg fetches from Mercurial repositories. It needs the hg program.
+//
+// A pin is a changeset id, and the result is that changeset's files with those of
+// its Mercurial subrepositories, without ".hg". The package drives hg itself,
+// because go-getter's HgGetter tells no changeset id and puts passwords on hg's
+// command line.
+package hg
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
@@ -12,79 +19,79 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/archive"
+	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/source"
 )
 
-// Mercurial returns the getter for hg:: addresses. It needs the hg program. A
-// pin is a changeset id, and the result is that changeset's files with those of
-// its Mercurial subrepositories, without ".hg".
-//
-// It drives hg itself, because go-getter's HgGetter tells no changeset id and
-// puts passwords on hg's command line.
-func Mercurial() getter.Getter { return hgGetter{} }
+// A Getter fetches "hg" sources. It is safe for concurrent use.
+type Getter struct{}
 
-type hgGetter struct{}
+// New returns a getter. It does no I/O.
+func New() *Getter { return &Getter{} }
 
 // Check implements [getter.Checker].
-func (hgGetter) Check(src source.Source, _ getter.Mode) error {
-	_, err := newHgRemote(nil, getter.Env{}, src)
+func (*Getter) Check(src source.Source, _ getter.Mode) error {
+	_, err := newRepository(nil, getter.Env{}, src)
 	return err
 }
 
-func (hgGetter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
-	hg := &hgServer{dir: env.TempDir}
+// Resolve pins each source to the changeset that its rev names.
+func (*Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
+	hg := &commandServer{dir: env.TempDir}
 	defer hg.stop()
-	for _, q := range queries {
-		remote, err := newHgRemote(hg, env, q.Source)
+	for _, query := range queries {
+		repo, err := newRepository(hg, env, query.Source)
 		if err == nil {
-			q.Pin, err = remote.resolve(ctx)
+			query.Pin, err = repo.resolve(ctx)
 			// A server does not say whether any other name is a branch or a tag.
-			if remote.rev == "" || remote.rev == "default" || remote.rev == "tip" {
-				q.Branch = cmp.Or(remote.rev, "default")
+			if repo.rev == "" || repo.rev == "default" || repo.rev == "tip" {
+				query.Branch = cmp.Or(repo.rev, "default")
 			}
 		}
-		q.Err = settle(ctx, q.Source, err)
+		query.Err = download.Scrub(ctx, query.Source, err)
 	}
 	return nil
 }
 
 // Fetch clones each repository once, and keeps no clone: a restored one would
 // have to be verified in full, and snapshots are cached already.
-func (hgGetter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
+func (*Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
 	scratch, err := os.MkdirTemp(env.TempDir, "hg")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	hg := &hgServer{dir: scratch}
+	hg := &commandServer{dir: scratch}
 	defer hg.stop()
-	type clone struct {
-		name string
-		err  error
-	}
-	clones := map[string]clone{}
+	clones := map[string]error{}
 	for _, job := range jobs {
-		remote, err := newHgRemote(hg, env, job.Source)
-		if err == nil {
-			c, ok := clones[remote.url]
-			if !ok {
-				c.name = fmt.Sprint("clone", len(clones))
-				_, c.err = remote.run(ctx, "clone", "--noupdate", remote.tls(), "--", remote.url, c.name)
-				clones[remote.url] = c
-			}
-			if err = c.err; err == nil {
-				err = remote.export(ctx, c.name, job)
-			}
-		}
-		job.Err = settle(ctx, job.Source, err)
+		job.Err = download.Scrub(ctx, job.Source, fetch(ctx, hg, env, job, clones))
 	}
 	return nil
 }
 
-// An hgRemote is one address, ready for hg.
-type hgRemote struct {
-	hg  *hgServer
+// fetch exports a job's changeset. clones holds the outcome of each clone that was
+// tried already, by its directory.
+func fetch(ctx context.Context, hg *commandServer, env getter.Env, job *getter.Job, clones map[string]error) error {
+	repo, err := newRepository(hg, env, job.Source)
+	if err != nil {
+		return err
+	}
+	dir := fmt.Sprintf("%.8x", sha256.Sum256([]byte(repo.url)))
+	if _, tried := clones[dir]; !tried {
+		_, clones[dir] = repo.run(ctx, "clone", "--noupdate", repo.tlsOption(), "--", repo.url, dir)
+	}
+	if clones[dir] != nil {
+		return clones[dir]
+	}
+	return repo.export(ctx, dir, job)
+}
+
+// A repository is one address, ready for hg.
+type repository struct {
+	hg  *commandServer
 	env getter.Env
 	// url has no password. That is in config.
 	url    string
@@ -92,15 +99,15 @@ type hgRemote struct {
 	rev    string
 }
 
-// localSubrepos is a [subpaths] rule that turns every subrepository that is not
+// refuseLocalSubrepos is a [subpaths] rule that turns every subrepository that is not
 // relative, http, https or ssh into one that cannot be found.
 const (
-	refusedSubrepo = "refused:local-subrepository"
-	localSubrepos  = `subpaths.^(?!https?://|ssh://)([/\\~$]|[\w+.-]+:).*=` + refusedSubrepo
+	refusedSubrepo      = "refused:local-subrepository"
+	refuseLocalSubrepos = `subpaths.^(?!https?://|ssh://)([/\\~$]|[\w+.-]+:).*=` + refusedSubrepo
 )
 
-func newHgRemote(hg *hgServer, env getter.Env, src source.Source) (*hgRemote, error) {
-	r := &hgRemote{hg: hg, env: env, rev: src.Param("rev")}
+func newRepository(hg *commandServer, env getter.Env, src source.Source) (*repository, error) {
+	r := &repository{hg: hg, env: env, rev: src.Param("rev")}
 	u := src.WithParam("rev", "").URL()
 	switch u.Scheme {
 	case "file", "ssh", "http", "https", "static-http", "static-https":
@@ -117,7 +124,7 @@ func newHgRemote(hg *hgServer, env getter.Env, src source.Source) (*hgRemote, er
 	stall := cmp.Or(env.StallTimeout, getter.DefaultStallTimeout)
 	r.config = []string{"ui.archivemeta=false", fmt.Sprint("http.timeout=", math.Ceil(stall.Seconds()))}
 	if !src.IsLocal() {
-		r.config = append(r.config, localSubrepos)
+		r.config = append(r.config, refuseLocalSubrepos)
 	}
 	if password, ok := u.User.Password(); ok {
 		// As configuration it also serves the subrepositories on this server.
@@ -129,7 +136,7 @@ func newHgRemote(hg *hgServer, env getter.Env, src source.Source) (*hgRemote, er
 	return r, nil
 }
 
-func (r *hgRemote) tls() string {
+func (r *repository) tlsOption() string {
 	if r.env.Insecure {
 		return "--insecure"
 	}
@@ -137,7 +144,7 @@ func (r *hgRemote) tls() string {
 }
 
 // run runs a command. Users' text reaches it only after "--" or "--name=".
-func (r *hgRemote) run(ctx context.Context, args ...string) (string, error) {
+func (r *repository) run(ctx context.Context, args ...string) (string, error) {
 	options := []string{"--noninteractive"}
 	for _, setting := range r.config {
 		options = append(options, "--config="+setting)
@@ -145,8 +152,8 @@ func (r *hgRemote) run(ctx context.Context, args ...string) (string, error) {
 	return r.hg.run(ctx, append(options, args...))
 }
 
-func (r *hgRemote) resolve(ctx context.Context) (getter.Pin, error) {
-	pin, err := r.identify(ctx, r.tls(), "--", r.url)
+func (r *repository) resolve(ctx context.Context) (getter.Pin, error) {
+	pin, err := r.identify(ctx, r.tlsOption(), "--", r.url)
 	if errors.Is(err, errUnknownRevision) && strings.ContainsAny(r.rev, "()~^:") {
 		return "", nil // A server looks up names only. An expression needs the clone.
 	}
@@ -155,7 +162,7 @@ func (r *hgRemote) resolve(ctx context.Context) (getter.Pin, error) {
 
 // identify returns the changeset that rev names in the repository that where
 // selects. Without rev that is the head of the default branch, or else the tip.
-func (r *hgRemote) identify(ctx context.Context, where ...string) (getter.Pin, error) {
+func (r *repository) identify(ctx context.Context, where ...string) (getter.Pin, error) {
 	revs := []string{r.rev}
 	if r.rev == "" {
 		revs = []string{"default", "tip"}
@@ -171,9 +178,11 @@ func (r *hgRemote) identify(ctx context.Context, where ...string) (getter.Pin, e
 	if err != nil {
 		return "", err
 	}
-	// ssh's banners come on the same channel.
-	_, id, _ := strings.Cut(out[max(0, strings.LastIndex(out, "\nchangeset ")):], "\nchangeset ")
-	switch id = id[:min(len(id), 40)]; {
+	// The id comes last, after any banner that ssh printed.
+	last := max(0, strings.LastIndex(out, "\nchangeset "))
+	_, id, _ := strings.Cut(out[last:], "\nchangeset ")
+	id = id[:min(len(id), 40)]
+	switch {
 	case !isChangeset(id):
 		return "", fmt.Errorf("hg identify printed no changeset id: %q", out)
 	case strings.Trim(id, "0") == "", strings.Trim(id, "f") == "": // The null revision, and the working directory.
@@ -186,7 +195,7 @@ func isChangeset(id string) bool { return len(id) == 40 && strings.Trim(id, "012
 
 // export writes a job's changeset to its tree. A tar file carries links and the
 // executable bit on any system, which a checkout does not.
-func (r *hgRemote) export(ctx context.Context, clone string, job *getter.Job) error {
+func (r *repository) export(ctx context.Context, clone string, job *getter.Job) error {
 	pin := job.Pin
 	if pin == "" {
 		var err error
@@ -194,13 +203,14 @@ func (r *hgRemote) export(ctx context.Context, clone string, job *getter.Job) er
 			return err
 		}
 	} else if !isChangeset(string(pin)) {
-		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the pin %q is not a changeset id", pin), "resolve the source again with --update")
+		return download.BadPin("the pin %q is not a changeset id", pin)
 	}
 	const name = "export.tar"
 	args := []string{"archive", "--repository=" + clone, "--rev=" + string(pin), "--type=tar", "--prefix=.", "--no-decode", "--subrepos", "--", name}
-	if _, err := r.run(ctx, args...); errors.Is(err, errUnknownRevision) {
-		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "the repository lacks changeset %s, or one that a subrepository needs", pin),
-			"it may have been stripped or made secret; --update resolves the source again")
+	_, err := r.run(ctx, args...)
+	if errors.Is(err, errUnknownRevision) {
+		return hint.With(getter.Errorf(getter.ErrNotFound, "the repository lacks changeset %s, or one that a subrepository needs", pin),
+			"it may have been stripped or made secret; {} resolves the source again", hint.Update)
 	} else if err != nil {
 		return err
 	}

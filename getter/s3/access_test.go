@@ -1,4 +1,4 @@
-package gogetter
+package s3
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
 )
@@ -25,12 +26,12 @@ func newFakeSTS(t *testing.T) *testserver.Server {
 	return sts
 }
 
-func TestS3RoleIsAssumedInTheRegionOfTheAddress(t *testing.T) {
+func TestRoleIsAssumedInTheRegionOfTheAddress(t *testing.T) {
 	f, sts := newFakeS3(t, testserver.Options{}, nil), newFakeSTS(t)
 	f.put(t, "a.txt", "a")
 	dir := testserver.Files{"config": "[profile role]\nrole_arn = arn:aws:iam::123456789012:role/r\ncredential_source = Environment\n"}.Write(t, t.TempDir())
 	t.Setenv("AWS_CONFIG_FILE", filepath.Join(dir, "config"))
-	g := S3()
+	g := New()
 	for address, region := range map[string]string{
 		"s3-eu-west-1.amazonaws.com/modules/a.txt?aws_profile=role":     "eu-west-1",
 		"modules.s3.us-gov-west-1.amazonaws.com/a.txt?aws_profile=role": "us-gov-west-1",
@@ -38,7 +39,7 @@ func TestS3RoleIsAssumedInTheRegionOfTheAddress(t *testing.T) {
 		"s3::https://s3.amazonaws.com/modules/a.txt?aws_profile=role":   "us-east-1",
 	} {
 		sts.Reset()
-		gives(t, g, request{Address: address}, plain("a.txt", "a"))
+		gettercheck.Gives(t, g, request{Address: address}, gettercheck.Plain("a.txt", "a"))
 		asked := sts.Requests()
 		if len(asked) != 1 || !strings.Contains(asked[0].Header.Get("Authorization"), "/"+region+"/sts/") || !strings.HasPrefix(f.signedWith(), "ASSUMED/") {
 			t.Errorf("%s: STS got %v, and S3 %q", address, asked, f.signedWith())
@@ -46,7 +47,7 @@ func TestS3RoleIsAssumedInTheRegionOfTheAddress(t *testing.T) {
 	}
 }
 
-func TestS3WebIdentityNeedsNoRegionVariable(t *testing.T) {
+func TestWebIdentityNeedsNoRegionVariable(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, nil)
 	newFakeSTS(t)
 	f.put(t, "a.txt", "a")
@@ -55,25 +56,25 @@ func TestS3WebIdentityNeedsNoRegionVariable(t *testing.T) {
 	t.Setenv("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/r")
 	t.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", filepath.Join(testserver.Files{"token": "jwt"}.Write(t, t.TempDir()), "token"))
 	for _, address := range []string{"s3-eu-west-1.amazonaws.com/modules/a.txt", "s3://modules/a.txt", f.bucket + "/a.txt"} {
-		if gives(t, S3(), request{Address: address}, plain("a.txt", "a")); !strings.HasPrefix(f.signedWith(), "ASSUMED/") {
+		if gettercheck.Gives(t, New(), request{Address: address}, gettercheck.Plain("a.txt", "a")); !strings.HasPrefix(f.signedWith(), "ASSUMED/") {
 			t.Errorf("%s was signed with %q", address, f.signedWith())
 		}
 	}
 }
 
-func TestS3WhatMayBeHidden(t *testing.T) {
+func TestWhatMayBeHidden(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, nil)
 	for address, hidden := range map[string]bool{
 		"s3::" + f.URL + "/absent/a.zip": true, "s3://absent/a.zip": false, f.bucket + "/absent.zip": false, f.bucket + "/absent/": false,
 	} {
-		_, err := gettertest.Get(t, S3(), request{Address: address})
+		_, err := gettertest.Get(t, New(), request{Address: address})
 		if !errors.Is(err, getter.ErrNotFound) || errors.Is(err, fault.ErrMaybeHidden) != hidden {
 			t.Errorf("%s: got %v", address, err)
 		}
 	}
 }
 
-func TestS3ConcealedSources(t *testing.T) {
+func TestConcealedSources(t *testing.T) {
 	f := newFakeS3(t, testserver.Options{}, nil)
 	const grant = "0123456789abcdefghij"
 	f.put(t, "a.txt", "a")
@@ -85,7 +86,7 @@ func TestS3ConcealedSources(t *testing.T) {
 		}
 		queries = append(queries, &getter.Query{Source: src.Concealed()})
 	}
-	if err := S3().Resolve(t.Context(), gettertest.NewEnv(t), queries); err != nil {
+	if err := New().Resolve(t.Context(), gettertest.NewEnv(t), queries); err != nil {
 		t.Fatal(err)
 	}
 	if queries[0].Pin == "" || queries[1].Pin != "" || queries[2].Err == nil || strings.Contains(queries[2].Err.Error(), grant) {

@@ -1,4 +1,4 @@
-package gogetter
+package s3client
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,21 +18,23 @@ import (
 	"github.com/modfetch/modfetch/source"
 )
 
-// loginLife is how long a search for credentials is remembered. Off AWS, one
+// loginLifetime is how long a search for credentials is remembered. Off AWS, one
 // that finds nothing takes seconds.
-const loginLife = time.Minute
+const loginLifetime = time.Minute
 
-// An s3Login is the SDK's configuration with its credentials found.
-type s3Login struct {
+// A login is the SDK's configuration with its credentials found.
+type login struct {
 	config aws.Config
 	// origin says where the credentials came from, for hints.
 	origin string
 	// missing is why requests are anonymous, or nil if they are signed.
 	missing error
-	expires time.Time
+	found   time.Time
 }
 
-func (l s3Login) deniedHint() string {
+func (l login) expired() bool { return time.Since(l.found) > loginLifetime }
+
+func (l login) deniedHint() string {
 	if l.missing != nil {
 		return "the request was anonymous; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (" + l.missing.Error() + ")"
 	}
@@ -41,58 +42,44 @@ func (l s3Login) deniedHint() string {
 		"; without s3:ListBucket, a missing key is reported this way too"
 }
 
-// An s3LoginKey holds what an address adds to the search for credentials.
-type s3LoginKey struct {
+// A loginKey holds what an address adds to the search for credentials.
+type loginKey struct {
 	profile string
 	// region is where a role is assumed, unless the configuration names a region.
 	region string
 }
 
-// s3Logins remembers the logins that were found.
-type s3Logins struct {
-	mu    sync.Mutex
-	found map[s3LoginKey]s3Login
-}
-
-// find returns src's login: the keys in the address, else its profile, else the
-// SDK's default chain, else none.
-func (l *s3Logins) find(ctx context.Context, src source.Source) (s3Login, error) {
-	profile := src.Param("aws_profile")
-	key := s3LoginKey{profile: profile, region: cmp.Or(addressRegion(src), defaultRegion)}
+// findLogin returns src's login: the keys in the address, else its profile, else
+// the SDK's default chain, else an anonymous one. The caller holds c.mu.
+func (c *Connector) findLogin(ctx context.Context, src source.Source, key loginKey) (login, error) {
 	id, secret, token := src.Param("aws_access_key_id"), src.Param("aws_access_key_secret"), src.Param("aws_access_token")
 	if id != "" || secret != "" || token != "" {
 		if id == "" || secret == "" {
-			return s3Login{}, getter.Errorf(getter.ErrInvalid, "keys in an address need both aws_access_key_id and aws_access_key_secret")
+			return login{}, getter.Errorf(getter.ErrInvalid, "keys in an address need both aws_access_key_id and aws_access_key_secret")
 		}
 		cfg, err := loadAWSConfig(ctx, key, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id, secret, token)))
-		return s3Login{config: cfg, origin: "the address"}, err
+		return login{config: cfg, origin: "the address", found: time.Now()}, err
 	}
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if login := l.found[key]; time.Now().Before(login.expires) {
-		return login, nil
+	if !c.logins[key].expired() {
+		return c.logins[key], nil
 	}
 	cfg, err := loadAWSConfig(ctx, key)
 	if err != nil {
-		return s3Login{}, err
+		return login{}, err
 	}
-	login := s3Login{config: cfg, origin: "the environment or the AWS profile"}
 	_, err = cfg.Credentials.Retrieve(ctx)
-	if login.missing = hideProcessOutput(err); ctx.Err() != nil {
-		return s3Login{}, ctx.Err()
-	} else if login.missing != nil && profile != "" {
-		return s3Login{}, getter.WithHint(getter.Errorf(getter.ErrAuth, "the AWS profile %q gives no credentials: %w", profile, login.missing),
+	missing := hideProcessOutput(err)
+	switch {
+	case ctx.Err() != nil:
+		return login{}, ctx.Err()
+	case missing != nil && key.profile != "":
+		return login{}, getter.WithHint(getter.Errorf(getter.ErrAuth, "the AWS profile %q gives no credentials: %w", key.profile, missing),
 			"if it uses single sign-on, run `aws sso login` for it")
-	} else if login.missing != nil {
-		login.config.Credentials = aws.AnonymousCredentials{} // The bucket may be public.
+	case missing != nil:
+		cfg.Credentials = aws.AnonymousCredentials{} // The bucket may be public.
 	}
-	if l.found == nil {
-		l.found = map[s3LoginKey]s3Login{}
-	}
-	login.expires = time.Now().Add(loginLife)
-	l.found[key] = login
-	return login, nil
+	c.logins[key] = login{config: cfg, origin: "the environment or the AWS profile", missing: missing, found: time.Now()}
+	return c.logins[key], nil
 }
 
 // hideProcessOutput replaces the SDK's error about a credential_process whose
@@ -104,11 +91,11 @@ func hideProcessOutput(err error) error {
 	return err
 }
 
-func loadAWSConfig(ctx context.Context, key s3LoginKey, options ...func(*config.LoadOptions) error) (aws.Config, error) {
+func loadAWSConfig(ctx context.Context, key loginKey, options ...func(*config.LoadOptions) error) (aws.Config, error) {
 	options = append(options,
 		config.WithLogger(logging.Nop{}), // The default one prints.
 		config.WithSharedConfigProfile(key.profile),
-		config.WithDefaultRegion(key.region),
+		config.WithDefaultRegion(cmp.Or(key.region, defaultRegion)),
 		config.WithEC2IMDSEndpoint(os.Getenv("AWS_METADATA_URL")), // go-getter's name for it.
 	)
 	cfg, err := config.LoadDefaultConfig(ctx, options...)

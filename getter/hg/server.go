@@ -1,4 +1,4 @@
-package gogetter
+package hg
 
 import (
 	"bufio"
@@ -11,15 +11,15 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/proc"
 )
 
-// An hgServer is one hg process that runs commands sent to its standard input
-// (the "command server"). So Python
-// starts once for a whole batch, and no address or password is on a command line.
-type hgServer struct {
+// A commandServer is one hg process that runs the commands sent to its standard
+// input. So Python starts once for a whole batch, and no address or password is on
+// a command line.
+type commandServer struct {
 	dir string
 
 	cmd    *exec.Cmd
@@ -32,20 +32,19 @@ type hgServer struct {
 type tail struct{ kept []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
-	const most = 8 << 10
+	const maxKept = 8 << 10
 	t.kept = append(t.kept, p...)
-	t.kept = t.kept[max(0, len(t.kept)-most):]
+	t.kept = t.kept[max(0, len(t.kept)-maxKept):]
 	return len(p), nil
 }
 
-func (s *hgServer) start(ctx context.Context) error {
-	cmd := exec.CommandContext(ctx, "hg", "serve", "--cmdserver", "pipe")
+func (s *commandServer) start(ctx context.Context) error {
+	// A cancellation ends ssh too, and ssh has no terminal to wait for an answer on.
+	cmd := proc.Command(ctx, "hg", "serve", "--cmdserver", "pipe")
 	cmd.Dir, cmd.Stderr = s.dir, &s.stderr
 	// HGPLAIN turns off aliases, defaults and translations.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HGPLAINEXCEPT=") })
 	cmd.Env = append(cmd.Env, "HGPLAIN=1", "HGENCODING=UTF-8")
-	cmd.WaitDelay = time.Second
-	endWithChildren(cmd)
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -54,20 +53,21 @@ func (s *hgServer) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) {
+	err = cmd.Start()
+	if errors.Is(err, exec.ErrNotFound) {
 		return getter.WithHint(errors.New("the hg program is not on the PATH"), "install Mercurial to fetch hg:: sources")
 	} else if err != nil {
 		return err
 	}
 	s.cmd, s.in, s.out = cmd, in, bufio.NewReader(out)
 	if _, _, err := s.read(io.Discard, io.Discard); err != nil { // The greeting.
-		return s.broken(err)
+		return s.kill(err)
 	}
 	return nil
 }
 
-// stop ends the process, which leaves when its input does.
-func (s *hgServer) stop() {
+// stop closes the process's input, which makes it exit.
+func (s *commandServer) stop() {
 	if s.cmd != nil {
 		_ = s.in.Close()
 		_ = s.cmd.Wait() // Each command has reported for itself.
@@ -75,14 +75,15 @@ func (s *hgServer) stop() {
 	}
 }
 
-func (s *hgServer) broken(err error) error {
+// kill ends a process that broke the protocol with err, and returns the error to report.
+func (s *commandServer) kill(err error) error {
 	_ = s.cmd.Cancel()
 	s.stop()
 	return fmt.Errorf("hg stopped answering: %w: %s", err, strings.TrimSpace(string(s.stderr.kept)))
 }
 
 // run runs one command, and returns the end of its output.
-func (s *hgServer) run(ctx context.Context, args []string) (string, error) {
+func (s *commandServer) run(ctx context.Context, args []string) (string, error) {
 	request := strings.Join(args, "\x00")
 	if strings.Count(request, "\x00") >= len(args) {
 		return "", getter.Errorf(getter.ErrInvalid, "the address holds an escaped NUL byte")
@@ -94,13 +95,14 @@ func (s *hgServer) run(ctx context.Context, args []string) (string, error) {
 	}
 	message := binary.BigEndian.AppendUint32([]byte("runcommand\n"), uint32(len(request)))
 	if _, err := s.in.Write(append(message, request...)); err != nil {
-		return "", s.broken(err)
+		return "", s.kill(err)
 	}
-	var out, complaints tail
+	var out, stderr tail
 	for {
-		switch done, status, err := s.read(&out, &complaints); {
+		done, status, err := s.read(&out, &stderr)
+		switch {
 		case err != nil:
-			return "", s.broken(err)
+			return "", s.kill(err)
 		case done && status == 0:
 			return string(out.kept), nil
 		case done:
@@ -111,13 +113,13 @@ func (s *hgServer) run(ctx context.Context, args []string) (string, error) {
 					relayed.WriteString(line)
 				}
 			}
-			return "", explainHg(relayed.String() + string(complaints.kept))
+			return "", classify(relayed.String() + string(stderr.kept))
 		}
 	}
 }
 
 // read takes one message: a channel's letter, a length, and that many bytes.
-func (s *hgServer) read(out, complaints io.Writer) (done bool, status int32, err error) {
+func (s *commandServer) read(out, stderr io.Writer) (done bool, status int32, err error) {
 	var header struct {
 		Channel byte
 		Length  uint32
@@ -134,7 +136,7 @@ func (s *hgServer) read(out, complaints io.Writer) (done bool, status int32, err
 	case 'o':
 		_, err = io.CopyN(out, s.out, int64(header.Length))
 	case 'e', 'd':
-		_, err = io.CopyN(complaints, s.out, int64(header.Length))
+		_, err = io.CopyN(stderr, s.out, int64(header.Length))
 	default:
 		err = errors.New("it printed something that is not its protocol")
 	}

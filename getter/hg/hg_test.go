@@ -1,4 +1,4 @@
-package gogetter
+package hg
 
 import (
 	"bufio"
@@ -16,17 +16,19 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
 )
 
 // hgRepos builds repositories under one directory.
-type hgRepos struct{ hg *hgServer }
+type hgRepos struct{ hg *commandServer }
 
 func newHgRepos(t *testing.T) hgRepos {
 	testserver.Require(t, "hg")
-	r := hgRepos{&hgServer{dir: t.TempDir()}}
+	r := hgRepos{&commandServer{dir: t.TempDir()}}
 	t.Cleanup(r.hg.stop)
 	return r
 }
@@ -56,7 +58,7 @@ func (r hgRepos) commit(t testing.TB, name string, files gettertest.Files) gette
 			}
 		}
 	}
-	onDisk(files).Write(t, r.path(name))
+	gettercheck.OnDisk(files).Write(t, r.path(name))
 	r.run(t, name, "debugrebuilddirstate") // A file of the same size and second would pass for unchanged.
 	r.run(t, name, "commit", "--addremove", "--message=change")
 	return getter.Pin(r.run(t, name, "log", "--rev=.", "--template={node}"))
@@ -100,24 +102,24 @@ func forkHg(t *testing.T) {
 	t.Setenv("PATH", dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
 }
 
-func TestMercurialConforms(t *testing.T) {
+func TestConforms(t *testing.T) {
 	forkHg(t)
 	repos := newHgRepos(t)
 	gettertest.Run(t, gettertest.Suite{
-		New:     Mercurial,
+		New:     func() getter.Getter { return New() },
 		Address: func(name string) string { return "hg::" + repos.path(name) },
 		Publish: func(t testing.TB, name string, files gettertest.Files) { repos.commit(t, name, files) },
 		Links:   true, Executables: true, OldVersions: true,
 	})
 }
 
-func TestMercurialRevisions(t *testing.T) {
+func TestRevisions(t *testing.T) {
 	repos := newHgRepos(t)
-	first := repos.commit(t, "r", plain("main.tf", "first"))
+	first := repos.commit(t, "r", gettercheck.Plain("main.tf", "first"))
 	repos.run(t, "r", "bookmark", "--inactive", "--", "-mark")
-	second := repos.commit(t, "r", plain("main.tf", "second", "other.tf", "other"))
+	second := repos.commit(t, "r", gettercheck.Plain("main.tf", "second", "other.tf", "other"))
 	repos.run(t, "r", "branch", "next")
-	next := repos.commit(t, "r", plain("main.tf", "next"))
+	next := repos.commit(t, "r", gettercheck.Plain("main.tf", "next"))
 	repos.run(t, "r", "tag", "--rev="+string(first), "v1.0+build")
 	tip := getter.Pin(repos.run(t, "r", "log", "--rev=tip", "--template={node}"))
 	srv := repos.serve(t, testserver.Options{})
@@ -137,7 +139,7 @@ func TestMercurialRevisions(t *testing.T) {
 	for rev := range want {
 		queries = append(queries, &getter.Query{Source: base.WithParam("rev", rev)})
 	}
-	if err := Mercurial().Resolve(t.Context(), gettertest.NewEnv(t), queries); err != nil {
+	if err := New().Resolve(t.Context(), gettertest.NewEnv(t), queries); err != nil {
 		t.Fatal(err)
 	}
 	for _, q := range queries {
@@ -152,36 +154,36 @@ func TestMercurialRevisions(t *testing.T) {
 		t.Error("a rev was taken for an option")
 	}
 
-	if pin := gives(t, Mercurial(), request{Address: address + "?rev=next~1"}, plain("main.tf", "next")); pin != next {
+	if pin := gettercheck.Gives(t, New(), request{Address: address + "?rev=next~1"}, gettercheck.Plain("main.tf", "next")); pin != next {
 		t.Errorf("next~1 is %s, want %s", pin, next)
 	}
-	gives(t, Mercurial(), request{Address: address + "?rev=next", Pin: second}, plain("main.tf", "second", "other.tf", "other"))
-	refuses(t, Mercurial(), request{Address: address, Pin: getter.Pin(strings.Repeat("5a", 20))}, getter.ErrNotFound, "--update")
-	refuses(t, Mercurial(), request{Address: address + "?ref=next"}, getter.ErrInvalid, "?rev=")
-	refuses(t, Mercurial(), request{Address: address + "-absent"}, getter.ErrNotFound, "")
+	gettercheck.Gives(t, New(), request{Address: address + "?rev=next", Pin: second}, gettercheck.Plain("main.tf", "second", "other.tf", "other"))
+	gettercheck.Refuses(t, New(), request{Address: address, Pin: getter.Pin(strings.Repeat("5a", 20))}, getter.ErrNotFound, string(hint.Update))
+	gettercheck.Refuses(t, New(), request{Address: address + "?ref=next"}, getter.ErrInvalid, "?rev=")
+	gettercheck.Refuses(t, New(), request{Address: address + "-absent"}, getter.ErrNotFound, "")
 	srv.Inject(testserver.Fault{Status: http.StatusNotFound})
-	refuses(t, Mercurial(), request{Address: address}, fault.ErrMaybeHidden, "without access")
+	gettercheck.Refuses(t, New(), request{Address: address}, fault.ErrMaybeHidden, "without access")
 	srv.Heal()
 
 	srv.Inject(testserver.Fault{Status: http.StatusServiceUnavailable})
-	refuses(t, Mercurial(), request{Address: address}, errTransient, "503")
+	gettercheck.Refuses(t, New(), request{Address: address}, gettercheck.ErrTransient, "503")
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	srv.Heal()
 	srv.Inject(testserver.Fault{Stall: true, Hit: cancel})
 	q := &getter.Query{Source: base}
-	if _ = Mercurial().Resolve(ctx, gettertest.NewEnv(t), []*getter.Query{q}); !errors.Is(q.Err, context.Canceled) {
+	if _ = New().Resolve(ctx, gettertest.NewEnv(t), []*getter.Query{q}); !errors.Is(q.Err, context.Canceled) {
 		t.Errorf("cancelled while the server was silent: %v", q.Err)
 	}
 }
 
-func TestMercurialLoginAndSubrepositories(t *testing.T) {
+func TestLoginAndSubrepositories(t *testing.T) {
 	repos := newHgRepos(t)
-	repos.commit(t, "lib", plain("lib.tf", "lib"))
+	repos.commit(t, "lib", gettercheck.Plain("lib.tf", "lib"))
 	for name, location := range map[string]string{"top": "../lib", "leaky": repos.path("lib")} {
 		repos.run(t, name, "clone", repos.path("lib"), "lib")
-		repos.commit(t, name, plain(".hgsub", "lib = "+location+"\n"))
+		repos.commit(t, name, gettercheck.Plain(".hgsub", "lib = "+location+"\n"))
 	}
 	const password = "plum kettle/4417"
 	srv := repos.serve(t, testserver.Options{User: "robin", Password: password})
@@ -189,31 +191,31 @@ func TestMercurialLoginAndSubrepositories(t *testing.T) {
 	shim := testserver.NewShim(t, "hg")
 	t.Setenv("PATH", shim.Path())
 
-	got, err := gettertest.Get(t, Mercurial(), request{Address: address + "/top"})
+	got, err := gettertest.Get(t, New(), request{Address: address + "/top"})
 	if err != nil || got.Files["lib/lib.tf"].Content != "lib" || len(got.Files) != 3 {
 		t.Errorf("got %v, %v; want .hgsub, .hgsubstate and lib/lib.tf", got.Files, err)
 	}
 	if len(shim.Calls()) != 2 || strings.Contains(shim.String(), "kettle") {
 		t.Errorf("want one process to resolve and one to fetch, with no password:\n%s", shim)
 	}
-	refuses(t, Mercurial(), request{Address: address + "/leaky"}, getter.ErrIntegrity, "path on this machine")
+	gettercheck.Refuses(t, New(), request{Address: address + "/leaky"}, getter.ErrIntegrity, "path on this machine")
 	srv.SetAuth("robin", "rotated")
-	if text := refuses(t, Mercurial(), request{Address: address + "/top"}, getter.ErrAuth, "password"); strings.Contains(text, "kettle") {
+	if text := gettercheck.Refuses(t, New(), request{Address: address + "/top"}, getter.ErrAuth, "password"); strings.Contains(text, "kettle") {
 		t.Error(text)
 	}
 }
 
-func TestMercurialWithPrivateAuthority(t *testing.T) {
+func TestWithPrivateAuthority(t *testing.T) {
 	repos := newHgRepos(t)
-	pin := repos.commit(t, "r", plain("main.tf", "m"))
+	pin := repos.commit(t, "r", gettercheck.Plain("main.tf", "m"))
 	env := gettertest.NewEnv(t)
 	r := request{Address: "hg::" + repos.serve(t, testserver.Options{CA: testserver.NewCA(t)}).URL + "/r", Env: &env, Pin: pin}
-	refuses(t, Mercurial(), r, nil, "web.cacerts")
+	gettercheck.Refuses(t, New(), r, nil, "web.cacerts")
 	env.Insecure = true
-	gives(t, Mercurial(), r, plain("main.tf", "m"))
+	gettercheck.Gives(t, New(), r, gettercheck.Plain("main.tf", "m"))
 }
 
-func TestMercurialMissing(t *testing.T) {
+func TestMissing(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	refuses(t, Mercurial(), request{Address: "hg::" + t.TempDir()}, nil, "install Mercurial")
+	gettercheck.Refuses(t, New(), request{Address: "hg::" + t.TempDir()}, nil, "install Mercurial")
 }

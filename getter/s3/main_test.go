@@ -1,0 +1,22 @@
+package s3
+
+import (
+	"os"
+	"testing"
+
+	"github.com/modfetch/modfetch/getter/gettertest"
+	"github.com/modfetch/modfetch/internal/testing/gettercheck"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
+)
+
+func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
+
+type request = gettertest.Request
+
+func TestLinksNothingOfGoGetter(t *testing.T) {
+	gettercheck.DoesNotLink(t, ".", "github.com/hashicorp/go-getter")
+}
+
+func TestTheCommandLinksNothingOfGoGetter(t *testing.T) {
+	gettercheck.DoesNotLink(t, "../../cmd/modfetch", "github.com/hashicorp/go-getter")
+}
