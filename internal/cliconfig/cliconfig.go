@@ -19,7 +19,7 @@ import (
 	// The CLI configuration is HCL 1, which allows forms that HCL 2 refuses.
 	"github.com/hashicorp/hcl"
 	"github.com/hashicorp/hcl/hcl/parser"
-	"golang.org/x/net/idna"
+	svchost "github.com/hashicorp/terraform-svchost"
 
 	"github.com/modfetch/modfetch/internal/fault"
 )
@@ -118,15 +118,12 @@ func syntaxError(name string, cause error) error {
 		"the CLI configuration %s is not valid HCL or JSON in UTF-8 (`terraform version` or `tofu version` shows the details)", name)
 }
 
-// CanonicalHost makes the spellings of one host equal: lower case, Punycode,
-// and no default port.
+// CanonicalHost makes the spellings of one host equal: lower case, Punycode, and no
+// default port. Unlike the tools, it also takes Punycode and IPv6 addresses.
 func CanonicalHost(host string) string {
-	name, port, hasPort := strings.Cut(strings.TrimSuffix(strings.ToLower(host), ":443"), ":")
-	if ascii, err := idna.Lookup.ToASCII(name); err == nil {
-		name = ascii
+	canonical, err := svchost.ForComparison(host)
+	if err != nil {
+		return strings.TrimSuffix(strings.ToLower(host), ":443")
 	}
-	if hasPort {
-		return name + ":" + port
-	}
-	return name
+	return canonical.String()
 }

@@ -6,12 +6,13 @@
 package address
 
 import (
+	"cmp"
 	"net/url"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 
+	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"golang.org/x/net/idna"
 
 	"github.com/modfetch/modfetch/internal/fault"
@@ -74,8 +75,9 @@ func CleanLocal(text string) (string, bool) {
 	if !strings.HasPrefix(text, "./") && !strings.HasPrefix(text, "../") {
 		return "", false
 	}
-	// So the parent directory is "./..", as the tools have it.
-	if text = path.Clean(text); !strings.HasPrefix(text, "../") {
+	text = path.Clean(text)
+	// The tools spell even the parent directory as "./..".
+	if !strings.HasPrefix(text, "../") {
 		text = "./" + text
 	}
 	return text, true
@@ -108,61 +110,32 @@ func cutQuery(text string) (location, query string) {
 	return text, ""
 }
 
-const (
-	digits     = "0123456789"
-	lowerCase  = "abcdefghijklmnopqrstuvwxyz"
-	alphabetic = lowerCase + "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	// maxPart is the longest namespace, name or system.
-	maxPart = 64
-)
-
+// splitRegistry reads a registry address. host is spelled as the tools show it, and
+// is "" if the address names none.
 func splitRegistry(pkg string) (host, module string, ok bool) {
-	parts := strings.Split(pkg, "/")
-	if len(parts) == 4 {
-		if host, ok = registryHost(parts[0]); !ok {
-			return "", "", false
-		}
-		parts = parts[1:]
+	host, rest, _ := strings.Cut(pkg, "/")
+	hasHost := strings.Count(rest, "/") == 2
+	if hasHost {
+		inUnicode, _ := idna.ToUnicode(host) // The parser refuses Punycode, and finds any other fault.
+		pkg = inUnicode + "/" + rest
 	}
-	if len(parts) != 3 || !isName(parts[0]) || !isName(parts[1]) || !madeOf(parts[2], digits+lowerCase) {
+	parsed, err := tfaddr.ParseModuleSource(pkg)
+	if err != nil {
 		return "", "", false
 	}
-	return host, strings.Join(parts, "/"), true
-}
-
-func isName(text string) bool {
-	return madeOf(text, digits+alphabetic+"-_") && strings.Trim(text, "-_") == text
-}
-
-func madeOf(text, characters string) bool {
-	return text != "" && len(text) <= maxPart && strings.Trim(text, characters) == ""
-}
-
-// registryHost returns a host as the tools show it: in lower-case Unicode,
-// without the default port.
-func registryHost(text string) (string, bool) {
-	name, port, hasPort := strings.Cut(text, ":")
-	name, err := idna.Lookup.ToUnicode(name)
-	if err != nil || !strings.Contains(name, ".") {
-		return "", false
+	if !hasHost {
+		return "", parsed.Package.ForRegistryProtocol(), true
 	}
-	if hasPort {
-		number, err := strconv.ParseUint(port, 10, 16)
-		if err != nil {
-			return "", false
-		}
-		if number != 443 {
-			name += ":" + strconv.FormatUint(number, 10)
-		}
-	}
-	return name, name != "github.com" && name != "bitbucket.org"
+	return parsed.Package.Host.ForDisplay(), parsed.Package.ForRegistryProtocol(), true
 }
+
+const alphanumeric = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 // expand turns a shorthand into a URL with its getter in front. A shorthand for
 // GitHub may imply a subdirectory.
 func expand(pkg string) (full, subdir string, ok bool) {
 	forced, rest, isForced := strings.Cut(pkg, "::")
-	if !isForced || !madeOf(forced, digits+alphabetic) {
+	if !isForced || forced == "" || strings.Trim(forced, alphanumeric) != "" {
 		forced, rest = "", pkg
 	}
 	if filepath.VolumeName(rest) == "" {
@@ -171,9 +144,7 @@ func expand(pkg string) (full, subdir string, ok bool) {
 		}
 	}
 	implied, full, subdir := expandShorthand(rest)
-	if forced == "" {
-		forced = implied
-	}
+	forced = cmp.Or(forced, implied)
 	if forced != "" && full != "" {
 		full = forced + "::" + full
 	}
@@ -192,7 +163,7 @@ func expandShorthand(text string) (getter, full, subdir string) {
 	case host == "bitbucket.org" && len(parts) >= 2:
 		return "git", gitURL(location, query), ""
 	case strings.HasSuffix(host, "googleapis.com") && len(parts) >= 5:
-		return "gcs", reprint("https://www.googleapis.com/storage/" + strings.Join(parts[2:], "/") + query), ""
+		return "gcs", normalizeURL("https://www.googleapis.com/storage/" + strings.Join(parts[2:], "/") + query), ""
 	case strings.HasSuffix(host, ".amazonaws.com") && len(parts) >= 2:
 		return "s3", s3URL(host, strings.Join(parts[1:], "/")+query), ""
 	case filepath.IsAbs(text):
@@ -202,7 +173,7 @@ func expandShorthand(text string) (getter, full, subdir string) {
 }
 
 func gitURL(location, query string) string {
-	return reprint("https://" + strings.TrimSuffix(location, ".git") + ".git" + query)
+	return normalizeURL("https://" + strings.TrimSuffix(location, ".git") + ".git" + query)
 }
 
 func sshURL(location, query string) string {
@@ -220,14 +191,14 @@ func s3URL(host, key string) string {
 	labels := strings.Split(host, ".")
 	switch {
 	case len(labels) == 3:
-		return reprint("https://" + host + "/" + key)
+		return normalizeURL("https://" + host + "/" + key)
 	case len(labels) == 4, len(labels) == 5 && labels[1] == "s3":
-		return reprint("https://" + strings.Join(labels[1:], ".") + "/" + labels[0] + "/" + key)
+		return normalizeURL("https://" + strings.Join(labels[1:], ".") + "/" + labels[0] + "/" + key)
 	}
 	return ""
 }
 
-func reprint(text string) string {
+func normalizeURL(text string) string {
 	u, err := url.Parse(text)
 	if err != nil {
 		return ""

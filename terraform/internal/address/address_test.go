@@ -22,6 +22,7 @@ func TestParse(t *testing.T) {
 		{"./", "./.", address.Local},
 		{"Acme/Net/aws//a/./b/", "default.test/Acme/Net/aws//a/b", address.Registry},
 		{"Example.TEST:443/acme/net/aws", "example.test/acme/net/aws", address.Registry},
+		{"xn--bcher-kva.test:08443/acme/net/aws", "bücher.test:8443/acme/net/aws", address.Registry},
 		{"gitlab.com/acme/net/aws", "gitlab.com/acme/net/aws", address.Registry},
 		{"github.com/acme/net/aws", "git::https://github.com/acme/net.git//aws", address.Remote},
 		{"bitbucket.org/acme/net//a?ref=v1", "git::https://bitbucket.org/acme/net.git//a?ref=v1", address.Remote},
