@@ -220,7 +220,7 @@ func TestOfflineReachesNoSubmodule(t *testing.T) {
 	local.Commit("main", files{".gitmodules": testserver.Gitmodule("lib", lib.URL), "lib": testserver.Gitlink(lib.Commit("main", version("lib")))})
 	m := newMachine(t)
 	m.env.Offline = true
-	m.fails(local.URL, nil, "--offline")
+	m.fails(local.URL, nil, "run once without Offline")
 	if got := len(server.Requests()); got > 0 {
 		t.Errorf("got %d requests", got)
 	}

@@ -17,17 +17,22 @@ package git
 import (
 	"cmp"
 	"context"
-	"os"
+	"maps"
+	"path/filepath"
 	"slices"
-	"strconv"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/term"
+	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/getter/git/internal/checkout"
+	"github.com/modfetch/modfetch/getter/git/internal/clone"
+	"github.com/modfetch/modfetch/getter/git/internal/endpoint"
+	"github.com/modfetch/modfetch/getter/git/internal/refs"
+	"github.com/modfetch/modfetch/getter/git/internal/transport"
 	"github.com/modfetch/modfetch/source"
 )
+
+// memoryForFiles is how many bytes of files one job may leave in memory for the next.
+const memoryForFiles = 24 << 20
 
 // Options configure a [Getter]. The zero value is a sound default.
 type Options struct {
@@ -41,150 +46,107 @@ type Options struct {
 }
 
 // A Getter fetches git sources. It is safe for concurrent use.
-type Getter struct {
-	options Options
-	// terminal is held by the one git process that may prompt.
-	terminal *semaphore.Weighted
-}
+type Getter struct{ terminal *transport.Terminal }
 
-var _ getter.Cloner = (*Getter)(nil)
+var (
+	_ getter.Cloner        = (*Getter)(nil)
+	_ getter.VersionLister = (*Getter)(nil)
+)
 
 // New returns a getter. It does not look for git until it is used.
 func New(options Options) *Getter {
-	return &Getter{options: options, terminal: semaphore.NewWeighted(1)}
+	return &Getter{transport.NewTerminal(options.NoPrompt, options.BeforePrompt)}
 }
 
 // Check implements [getter.Checker].
 func (*Getter) Check(src source.Source, _ getter.Mode) error {
-	_, err := parseAddress(src, "")
+	_, err := endpoint.ParseAddress(src, "")
 	return err
 }
 
 // Resolve gives each query the id of the commit that its ref names now. While
 // the cache has nothing of the remote, it may leave that to Fetch, which can then
 // move the history and the files side by side.
+//
+// With [getter.Env.ResolveOnly] it leaves nothing to Fetch, and fetches the history
+// only for a ref that the remote's list of refs cannot answer.
 func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
-	var questions []*question
-	var addrs []address
-	for _, query := range queries {
-		addr, err := parseAddress(query.Source, query.Dest)
-		if query.Err = err; err == nil {
-			questions, addrs = append(questions, &question{Query: query, address: addr}), append(addrs, addr)
+	// Fetch resolves too, so resolving works on jobs.
+	jobs := make([]*getter.Job, len(queries))
+	for i, query := range queries {
+		jobs[i] = &getter.Job{Source: query.Source, Dest: query.Dest}
+	}
+	var err error
+	parsed := parseJobs(jobs)
+	if env.ResolveOnly || !shouldPrefetch(env, parsed) {
+		err = g.forEachBatch(ctx, env, parsed, func(b batch) error { return b.resolve(ctx, b.jobs) })
+	}
+	for i, query := range queries {
+		query.Pin, query.Branch, query.Warnings, query.Err = jobs[i].Pin, jobs[i].Branch, jobs[i].Warnings, jobs[i].Err
+	}
+	return err
+}
+
+// ListVersions returns the remote's tags, sorted by name, with their commits as pins.
+// It lists the remote's refs once, and fetches nothing.
+func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.Query) ([]getter.Version, error) {
+	var versions []getter.Version
+	err := g.forOneJob(ctx, env, &getter.Job{Source: query.Source, Dest: query.Dest}, func(b batch) error {
+		session := b.openCache()
+		defer session.Close()
+		table, _, err := session.Origin.ListRefs(ctx, false)
+		for _, name := range slices.Sorted(maps.Keys(table)) {
+			if strings.HasPrefix(name, refs.Tags) {
+				versions = append(versions, getter.Version{Name: table.RefForTag(name), Pin: getter.Pin(table[name])})
+			}
 		}
-	}
-	if overlaps(env, addrs) {
-		return nil
-	}
-	groups, err := groupByRoute(ctx, g, env, questions, func(q *question) *address { return &q.address })
-	if err != nil {
 		return err
-	}
-	if len(groups) == 1 {
-		return g.resolve(ctx, env, groups[0])
-	}
-	for _, group := range groups {
-		err := g.resolve(ctx, env, group)
-		for _, q := range group {
-			q.Err = cmp.Or(q.Err, err)
-		}
-	}
-	return nil
+	})
+	return versions, err
 }
 
 // Fetch writes the files of each job's commit. It moves only what the cache
 // lacks of those commits, and of their [getter.Job.Paths] if they have any.
 func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
-	groups, err := g.groupTasks(ctx, env, jobs)
-	if err != nil {
-		return err
-	}
-	if len(groups) == 1 {
-		return g.fetchTasks(ctx, env, groups[0])
-	}
-	for _, group := range groups {
-		err := g.fetchTasks(ctx, env, group)
-		for _, t := range group {
-			t.Err = cmp.Or(t.Err, err)
+	return g.forEachBatch(ctx, env, parseJobs(jobs), func(b batch) error {
+		pinned, err := b.pinAll(ctx)
+		if err != nil {
+			return err
 		}
-	}
-	return nil
-}
-
-// fetchTasks does tasks that have one route.
-func (g *Getter) fetchTasks(ctx context.Context, env getter.Env, tasks []*task) error {
-	tasks, err := g.prepare(ctx, env, tasks)
-	if err != nil {
-		return err
-	}
-	s, err := g.begin(env)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	if len(tasks) > 1 {
-		s.memory = memory{files: map[string][]byte{}, room: maxKeptBytes}
-	}
-	s.deliver(ctx, tasks, func(p *plan) error { return p.write(ctx) })
-	return nil
-}
-
-// groupTasks fails the jobs that are wrong as written, and groups the others by
-// their routes.
-func (g *Getter) groupTasks(ctx context.Context, env getter.Env, jobs []*getter.Job) ([][]*task, error) {
-	var tasks []*task
-	for _, job := range jobs {
-		addr, err := parseAddress(job.Source, job.Dest)
-		if err == nil && job.Pin != "" {
-			err = checkPin(job.Pin)
+		session := b.openCache()
+		defer session.Close()
+		if len(pinned) > 1 {
+			session.MemoryLeft = memoryForFiles
 		}
-		if job.Err = err; err == nil {
-			tasks = append(tasks, &task{job, addr})
-		}
-	}
-	return groupByRoute(ctx, g, env, tasks, func(t *task) *address { return &t.address })
-}
-
-// prepare resolves the tasks that came without a pin, and returns those that have
-// not failed.
-func (g *Getter) prepare(ctx context.Context, env getter.Env, tasks []*task) ([]*task, error) {
-	var unpinned []*task
-	var questions []*question
-	var addrs []address
-	for _, t := range tasks {
-		if t.Pin == "" {
-			unpinned, addrs = append(unpinned, t), append(addrs, t.address)
-			questions = append(questions, &question{Query: &getter.Query{Source: t.Source}, address: t.address})
-		}
-	}
-
-	var beside sync.WaitGroup
-	besideCtx, abandon := context.WithCancel(ctx)
-	defer abandon()
-	if len(unpinned) > 0 && overlaps(env, addrs) {
-		beside.Go(func() { g.prefetch(besideCtx, env, unpinned) })
-	}
-	err := g.resolve(ctx, env, questions)
-	if err != nil {
-		abandon()
-	}
-	beside.Wait()
-	for i, t := range unpinned {
-		t.Pin, t.Branch, t.Err = questions[i].Pin, questions[i].Branch, questions[i].Err
-		t.Warnings = append(t.Warnings, questions[i].Warnings...)
-	}
-	return slices.DeleteFunc(slices.Clone(tasks), func(t *task) bool { return t.Err != nil }), err
-}
-
-func checkPin(pin getter.Pin) error {
-	if isID(string(pin)) {
+		checkout.Run(ctx, session, b.routes, pinned, func(plan *checkout.Plan) error { return plan.Write(ctx) })
 		return nil
-	}
-	return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the pin %.80q is not a full commit id", pin),
-		"the lock file was edited; resolve the source again with --update")
+	})
 }
 
-// mayPrompt reports whether there is a user to ask.
-func (g *Getter) mayPrompt() bool {
-	allowed, err := strconv.ParseBool(os.Getenv("GIT_TERMINAL_PROMPT"))
-	return !g.options.NoPrompt && (allowed || err != nil) && term.IsTerminal(int(os.Stdin.Fd()))
+// Clone makes dir a clone of src with pin checked out, or with what src names
+// now if pin is empty. The clone needs nothing from the cache, has its
+// submodules and LFS content, is shallow only if src has a depth, and has no
+// secret in its origin's URL.
+//
+// dir must be absent, empty or a clone of the same repository. A clone is updated
+// as git checkout would: it fails rather than overwrite a file that was edited.
+func (g *Getter) Clone(ctx context.Context, env getter.Env, src source.Source, pin getter.Pin, dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	env.WillClone = true
+	return g.forOneJob(ctx, env, &getter.Job{Source: src, Pin: pin, Dest: cmp.Or(env.CloneDest, dir)}, func(b batch) error {
+		if err := clone.CheckDestination(ctx, b.git, dir, src); err != nil {
+			return err
+		}
+		pinned, err := b.pinAll(ctx)
+		if err != nil {
+			return err
+		}
+		session := b.openCache()
+		defer session.Close()
+		checkout.Run(ctx, session, b.routes, pinned, func(plan *checkout.Plan) error { return clone.Update(ctx, plan, dir) })
+		return nil
+	})
 }

@@ -67,7 +67,7 @@ func TestAPinThatIsGoneFailsAlone(t *testing.T) {
 	good := &getter.Job{Source: parse(t, repo.URL), Pin: getter.Pin(first), Tree: stage.New(nil, stage.Limits{})}
 	gone := &getter.Job{Source: parse(t, repo.URL), Pin: getter.Pin(strings.Repeat("5", 40)), Tree: stage.New(nil, stage.Limits{})}
 	must(t, git.New(git.Options{}).Fetch(t.Context(), newMachine(t).env, []*getter.Job{gone, good}))
-	if good.Err != nil || !errors.Is(gone.Err, getter.ErrNotFound) || !strings.Contains(describe(gone.Err), "--update") {
+	if good.Err != nil || !errors.Is(gone.Err, getter.ErrNotFound) || !strings.Contains(describe(gone.Err), "again with Update") {
 		t.Errorf("got %v and %s", good.Err, describe(gone.Err))
 	}
 }

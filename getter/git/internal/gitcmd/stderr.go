@@ -1,0 +1,82 @@
+package gitcmd
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+)
+
+// A stderrTail keeps the end of a command's standard error as a terminal would
+// show it, without the progress lines that were overwritten.
+type stderrTail struct {
+	text []byte
+	// written counts all bytes, and may be read while the command runs.
+	written atomic.Int64
+}
+
+func (t *stderrTail) Write(p []byte) (int, error) {
+	const keep = 16 << 10
+	t.written.Add(int64(len(p)))
+	for _, b := range p {
+		last := len(t.text) - 1
+		overwritesLine := last >= 0 && t.text[last] == '\r' && b != '\n'
+		if overwritesLine {
+			t.text[last] = '\n'
+			lineStart := bytes.LastIndexByte(t.text[:last], '\n') + 1
+			if isProgress(t.text[lineStart:]) {
+				t.text = t.text[:lineStart]
+			}
+		}
+		t.text = append(t.text, b)
+	}
+	if len(t.text) > 2*keep {
+		// Only whole lines are dropped, since half of a secret would escape scrubbing.
+		_, rest, _ := bytes.Cut(t.text[len(t.text)-keep:], []byte("\n"))
+		t.text = append(t.text[:0], rest...)
+	}
+	return len(p), nil
+}
+
+func isProgress(line []byte) bool {
+	return bytes.Contains(line, []byte("% (")) || bytes.Contains(line, []byte(" objects: "))
+}
+
+// errorLines returns the lines of stderr that tell what went wrong. A server
+// writes some of them, so control characters are dropped.
+func errorLines(stderr string) []string {
+	var lines []string
+	for line := range strings.Lines(stderr) {
+		line = strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) {
+				return -1
+			}
+			return r
+		}, line)
+		line = strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(line, "fatal:"), "error:"))
+		if line != "" && line != "remote:" && !isNoise(line) {
+			lines = append(lines, fmt.Sprintf("%.300s", line))
+		}
+	}
+	return lines
+}
+
+func isNoise(line string) bool {
+	for _, prefix := range []string{"Cloning into", "From ", "hint:", "warning:", "Warning:", "@@@", "* [new", "- [deleted]", "remote: Total",
+		"Please make sure you have", "and the repository exists", "Could not read from remote repository"} {
+		if strings.HasPrefix(line, prefix) {
+			return true
+		}
+	}
+	return strings.HasSuffix(line, ", done.") || strings.Contains(line, "% (") || isTrace(line)
+}
+
+// isTrace recognises the lines of the GIT_TRACE variables. They would hide the
+// cause, and may hold a request's headers.
+func isTrace(line string) bool {
+	first, _, _ := strings.Cut(line, " ")
+	_, err := time.Parse(time.TimeOnly, first)
+	return err == nil || strings.HasPrefix(line, `{"event":`)
+}
