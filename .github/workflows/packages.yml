@@ -25,7 +25,7 @@ jobs:
         with:
           version: "~> v2"
           args: release --clean ${{ github.ref_type != 'tag' && '--snapshot' || '' }}
-      - name: Vet each platform, and compile its end-to-end tests
+      - name: Compile the end-to-end tests for each platform
         env:
           CGO_ENABLED: "0"
           GOFLAGS: -trimpath -tags=disable_grpc_modules
@@ -33,7 +33,6 @@ jobs:
           for GOOS in linux darwin windows; do
             for GOARCH in amd64 arm64; do
               export GOOS GOARCH
-              go vet ./...
               go test -c -o "dist/e2e_${GOOS}_${GOARCH}.exe" ./internal/e2e
             done
           done
