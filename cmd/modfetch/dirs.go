@@ -97,6 +97,9 @@ func (a *app) needingLocks(ctx context.Context, dirs []string) []string {
 				return false
 			}
 		}
+		if !terraform.IsModule(dir) {
+			return false
+		}
 		client, err := a.client()
 		if err != nil {
 			return false
