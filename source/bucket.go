@@ -54,19 +54,20 @@ func (s Source) normaliseGCS() (Source, error) {
 	if s.fragment != "" && !isNumber(s.fragment) {
 		return Source{}, invalid(`the generation after "#" is not a number`, `write a "#" in an object's name as %23`)
 	}
-	path, google := s.path, true
+	path, isGoogle := s.path, true
 	bucket, virtual := strings.CutSuffix(s.host, ".storage.googleapis.com")
-	switch names := strings.SplitN(path, "/", 4); {
+	names := strings.SplitN(path, "/", 4)
+	switch {
 	case s.scheme == "gs" || s.scheme == "gcs" && !strings.HasSuffix(s.host, ".googleapis.com"):
 		path = "/" + s.host + path
 	case virtual:
 		path = "/" + bucket + path
 	case len(names) == 4 && names[1] == "storage" && strings.HasPrefix(names[2], "v1"):
-		path, google = "/"+names[3], strings.HasSuffix(s.host, ".googleapis.com")
+		path, isGoogle = "/"+names[3], strings.HasSuffix(s.host, ".googleapis.com")
 	case s.host != "storage.googleapis.com" && s.host != "storage.cloud.google.com":
 		return Source{}, invalid("the path does not begin with /storage/v1/BUCKET", hint)
 	}
-	if google {
+	if isGoogle {
 		s.scheme, s.host = "https", gcsHost
 	}
 	return s.withObject(gcsAPI, path, hint)
@@ -111,7 +112,9 @@ func (s Source) normaliseS3() (Source, error) {
 	if s.scheme == "s3" {
 		// go-getter reads the host as a server, the AWS tools as a bucket.
 		s.scheme = "https"
-		if s.host = strings.TrimSuffix(s.host, ":443"); !strings.ContainsAny(s.host, ".:") && s.host != "localhost" {
+		s.host = strings.TrimSuffix(s.host, ":443")
+		hostIsBucket := !strings.ContainsAny(s.host, ".:") && s.host != "localhost"
+		if hostIsBucket {
 			s.host, path = "s3.amazonaws.com", "/"+s.host+path
 		}
 	}
@@ -121,9 +124,10 @@ func (s Source) normaliseS3() (Source, error) {
 		if !ok {
 			return Source{}, invalid("the host is not one of S3's", hint)
 		}
-		// The name before these is no bucket's, and a stranger may own the bucket
-		// that has it.
-		switch service, _, _ := strings.Cut(endpoint, "."); service {
+		// In the host of an access point, the first name is not a bucket's, and a
+		// stranger may own the bucket of that name.
+		service, _, _ := strings.Cut(endpoint, ".")
+		switch service {
 		case "s3-accesspoint", "s3-accesspoint-fips", "s3-global", "s3-object-lambda", "s3-object-lambda-fips", "s3-outposts":
 			return Source{}, invalid("the host is an access point's, which is not supported",
 				"write the access point's alias in place of a bucket: s3://ALIAS/KEY?region=REGION")

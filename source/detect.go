@@ -15,7 +15,7 @@ const escapeHint = `in a user name or password, write "/" as %2F, "?" as %3F, "#
 // errSSHPort gets its hint from Parse, which has the whole address to correct.
 var errSSHPort = errors.New("the port is not a number from 0 to 65535")
 
-// detect reads an address that has lost its subdirectory and query.
+// detect reads an address whose subdirectory and query have been cut off.
 func detect(forced, location string) (Source, error) {
 	if forced == "https" {
 		forced = "http"
@@ -31,7 +31,8 @@ func detect(forced, location string) (Source, error) {
 }
 
 func detectForm(forced, location string) (Source, error) {
-	switch scheme, rest := cutScheme(location); {
+	scheme, rest := cutScheme(location)
+	switch {
 	case forced == "git" && namesHelper(location):
 		return parseHelper(location)
 	case scheme == "file":
@@ -41,30 +42,39 @@ func detectForm(forced, location string) (Source, error) {
 		s.written = hide(location)
 		return s, err
 	}
-	first, _, nested := strings.Cut(location, "/")
+	first, _, hasSlash := strings.Cut(location, "/")
 	host := strings.ToLower(first)
 	switch {
 	case forced == "registry", forced == "" && isRegistry(location):
 		return parseRegistry(location)
 	case forced == "file", isExplicitPath(location):
 		return parsePath(location)
-	case nested && isForge(host):
-		return parseForge(host, location[len(first)+1:])
-	case nested && awsDomain(host) != "" && consistsOf(host, ".-_"):
+	case hasSlash && isGitHost(host):
+		return parseGitHost(host, location[len(first)+1:])
+	case hasSlash && cloudGetter(host) != "":
 		s, err := parseURL("https", location)
-		s.getter = "s3"
-		return s, err
-	case nested && strings.HasSuffix(host, ".googleapis.com") && consistsOf(host, ".-_"):
-		s, err := parseURL("https", location)
-		s.getter = "gcs"
+		s.getter = cloudGetter(host)
 		return s, err
 	case isSCP(forced, first):
 		return parseSCP(location)
-	case strings.Contains(first, ":"), nested && isLoginAtHost(first):
+	case strings.Contains(first, ":"), hasSlash && isLoginAtHost(first):
 		return Source{}, invalid("the address has no scheme",
 			`begin a URL with https:// or git::https://, and a local path with "./"`)
 	}
 	return parsePath(location)
+}
+
+// cloudGetter returns the getter for a host of AWS or Google Cloud, or "".
+func cloudGetter(host string) string {
+	switch {
+	case !consistsOf(host, ".-_"):
+		return ""
+	case awsDomain(host) != "":
+		return "s3"
+	case strings.HasSuffix(host, ".googleapis.com"):
+		return "gcs"
+	}
+	return ""
 }
 
 // isLoginAtHost tells "token@example.com" from a directory such as "vpc@1.2".
@@ -73,7 +83,7 @@ func isLoginAtHost(name string) bool {
 	return at > 0 && dot > at && dot+1 < len(name) && isLetter(name[dot+1])
 }
 
-// parseURL reads what follows "scheme://". It does without url.Parse, whose
+// parseURL reads what follows "scheme://". It avoids url.Parse, whose
 // errors quote passwords.
 func parseURL(scheme, rest string) (Source, error) {
 	s := Source{getter: getterOf(scheme), scheme: scheme, terragrunt: scheme == "tfr"}
@@ -130,7 +140,7 @@ func isSSH(scheme string) bool {
 	return scheme == "ssh" || scheme == "sftp" || strings.HasSuffix(scheme, "+ssh")
 }
 
-// cleanHost checks "host[:port]", and drops a port that says nothing. Its
+// cleanHost checks "host[:port]", and drops a default port. Its
 // errors quote neither part: a password that holds "/" ends up in them.
 func cleanHost(scheme, authority string) (string, error) {
 	host, port := authority, ""
@@ -175,12 +185,12 @@ func isHost(host string) bool {
 	})
 }
 
-func isForge(host string) bool {
+func isGitHost(host string) bool {
 	return host == "github.com" || host == "gitlab.com" || host == "bitbucket.org"
 }
 
-// parseForge reads the "org/repo[/subdir]" of a forge's shorthand.
-func parseForge(host, rest string) (Source, error) {
+// parseGitHost reads the "org/repo[/subdir]" that follows github.com/ and the like.
+func parseGitHost(host, rest string) (Source, error) {
 	rest, fragment, _ := strings.Cut(rest, "#")
 	names := strings.Split(rest, "/")
 	if len(names) < 2 || names[0] == "" || names[1] == "" {
@@ -233,7 +243,7 @@ func parseSCP(location string) (Source, error) {
 	case path[0] == '-' || path[0] == ':':
 		return Source{}, invalid(fmt.Sprintf("a repository's path cannot begin with %q", path[:1]), "")
 	case user == "git" || path[0] == '/' || path[0] == '~':
-		// For the user "git" this is go-getter's reading, and what forges mean.
+		// For the user "git" this is go-getter's reading, and what git hosts mean.
 		s.path = escape("/"+strings.TrimPrefix(path, "/"), pathBytes)
 		s.expanded = hide("ssh://" + location[:colon] + s.path)
 	default:

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/modfetch/modfetch/hint"
 )
 
 // UsesRemoteHelper reports whether s is a git source that names a remote helper,
@@ -83,24 +85,25 @@ func parseHelper(location string) (Source, error) {
 	return s, nil
 }
 
-// sshURLHint returns the corrected address if address mixes an ssh:// URL with
-// the colon of the scp style, as ssh://git@host:org/repo does. Otherwise it
-// returns "".
-func sshURLHint(address string) string {
+// sshPortHint returns the next step for an ssh:// URL whose port is not a number. If it
+// has the colon of the scp style, as ssh://git@host:org/repo does, that is the corrected
+// address.
+func sshPortHint(address string) hint.Hint {
+	general := hint.Hint{Text: `an ssh:// URL has "/" after the host: write ssh://git@host/org/repo.git, or git@host:org/repo.git`}
 	forced, location := cutGetter(strings.TrimSpace(address))
 	scheme, rest := cutScheme(location)
 	authority, _, _ := strings.Cut(rest, "/")
 	colon := strings.LastIndex(authority, ":")
 	// Before an "@", the colon may start a password, which must not be printed.
 	if !isSSH(scheme) || colon < 0 || strings.Contains(rest[colon:], "@") {
-		return ""
+		return general
 	}
 	if forced != "" {
 		forced += "::"
 	}
 	corrected, err := parse(forced + scheme + "://" + rest[:colon] + "/" + rest[colon+1:])
 	if err != nil {
-		return ""
+		return general
 	}
-	return corrected.String()
+	return hint.Hint{Text: `an ssh:// URL has "/" after the host, not ":"; try`, Address: corrected.String()}
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -9,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -24,11 +26,7 @@ const maxLength = 32 << 10
 func Parse(address string) (Source, error) {
 	s, err := parse(address)
 	if errors.Is(err, errSSHPort) {
-		hint := `an ssh:// URL has "/" after the host: write ssh://git@host/org/repo.git, or git@host:org/repo.git`
-		if corrected := sshURLHint(address); corrected != "" {
-			hint = "an ssh:// URL has \"/\" after the host, not \":\"; try\n" + corrected
-		}
-		return Source{}, fault.WithHint(fault.Errorf(fault.ErrInvalid, "%w", err), hint)
+		return Source{}, hint.Attach(fault.Errorf(fault.ErrInvalid, "%w", err), sshPortHint(address))
 	}
 	if err != nil {
 		return Source{}, err
@@ -53,13 +51,14 @@ func parse(address string) (Source, error) {
 		return Source{}, invalid("the address holds a line break, a control character or invalid UTF-8", "")
 	}
 	forced, rest := cutGetter(address)
-	switch again, _ := cutGetter(rest); {
+	forcedAgain, _ := cutGetter(rest)
+	switch {
 	case rest == "":
 		return Source{}, invalid("the address is empty", "")
 	case rest[0] == '-':
 		return Source{}, invalid(`an address cannot begin with "-"`, `if it is a local path, write "./" before it`)
-	case again == "git", again != "" && forced != "git": // After "git::", a second name is a remote helper.
-		return Source{}, invalid(fmt.Sprintf("the address forces two getters, %q and %q", forced, again), "remove one of them")
+	case forcedAgain == "git", forcedAgain != "" && forced != "git": // After "git::", a second name is a remote helper.
+		return Source{}, invalid(fmt.Sprintf("the address forces two getters, %q and %q", forced, forcedAgain), "remove one of them")
 	}
 
 	location, subdir, query := split(rest)
@@ -72,15 +71,15 @@ func parse(address string) (Source, error) {
 	}
 	if s.form != formPath {
 		var fragment string
-		if query, fragment, _ = strings.Cut(query, "#"); fragment != "" {
-			s.fragment = fragment
-		}
+		query, fragment, _ = strings.Cut(query, "#")
+		s.fragment = cmp.Or(fragment, s.fragment)
 	}
 	s.query = hide(query)
 	if s.subdir != "" {
 		subdir = s.subdir + "/" + subdir
 	}
-	if s.subdir = subdir; subdir != "" && s.form == formURL {
+	s.subdir = subdir
+	if subdir != "" && s.form == formURL {
 		s.path = strings.TrimSuffix(s.path, "/") // As in "dir/#fragment//subdir".
 	}
 	if s, err = s.normalise(); err != nil {
@@ -116,7 +115,8 @@ func split(address string) (location, subdir, query string) {
 	start := 0
 	helper, _ := cutHelper(address)
 	beforeQuery, _, _ := strings.Cut(address, "?")
-	switch scheme, rest := cutScheme(address); {
+	scheme, rest := cutScheme(address)
+	switch {
 	case helper != "" && strings.Contains(beforeQuery, "://"):
 		start = strings.Index(address, "://") + len("://")
 	case scheme == "file" && strings.HasPrefix(rest, "//"):
@@ -128,7 +128,7 @@ func split(address string) (location, subdir, query string) {
 	case strings.HasPrefix(address, "//"), hasDrive(address) && strings.HasPrefix(address[2:], "//"):
 		start = strings.Index(address, "//") + 2
 	}
-	rest, query, _ := strings.Cut(address[start:], "?")
+	rest, query, _ = strings.Cut(address[start:], "?")
 	rest, subdir, _ = strings.Cut(rest, "//")
 	return address[:start] + rest, subdir, query
 }
@@ -175,7 +175,8 @@ func (s Source) normalise() (Source, error) {
 	case "registry":
 		return s.normaliseRegistry()
 	case "oci":
-		if s.path = strings.TrimRight(s.path, "/"); s.path == "" {
+		s.path = strings.TrimRight(s.path, "/")
+		if s.path == "" {
 			return Source{}, invalid("the address names no repository", "write oci://HOST/REPOSITORY?tag=TAG")
 		}
 	}
@@ -204,7 +205,8 @@ func (s Source) normaliseRepository() (Source, error) {
 	}
 	// "?ref=v1//sub" works by accident in go-getter's shorthands, and no ref
 	// holds "//".
-	if ref, subdir, ok := strings.Cut(s.Param("ref"), "//"); ok && s.getter == "git" {
+	ref, subdir, hasSubdir := strings.Cut(s.Param("ref"), "//")
+	if hasSubdir && s.getter == "git" {
 		if s.subdir != "" {
 			return Source{}, invalid("the address has a subdirectory both before and after ?ref=", "")
 		}
@@ -216,7 +218,7 @@ func (s Source) normaliseRepository() (Source, error) {
 
 func (s Source) checkParams() error {
 	for _, p := range s.params() {
-		if s.owns(p.name) && !validEscapes(p.rawValue()) {
+		if s.readsParam(p.name) && !validEscapes(p.rawValue()) {
 			return invalid(fmt.Sprintf(`the %s parameter holds a "%%" that starts no escape`, p.name), `write "%" itself as %25`)
 		}
 	}
@@ -233,8 +235,8 @@ func (s Source) checkParams() error {
 	return nil
 }
 
-func invalid(cause, hint string) error {
-	return fault.WithHint(fault.Errorf(fault.ErrInvalid, "%s", cause), hint)
+func invalid(cause, nextStep string) error {
+	return hint.With(fault.Errorf(fault.ErrInvalid, "%s", cause), nextStep)
 }
 
 func tooLong() error {

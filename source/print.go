@@ -10,9 +10,9 @@ import (
 // It parses back to a source that prints the same. Rotating a password or a
 // signature does not change it. A parameter that may be either a secret or part
 // of the source's identity is replaced by a hash.
-func (s Source) String() string { return s.print(s.sift(true)) }
+func (s Source) String() string { return s.print(s.splitQuery(true)) }
 
-func (s Source) print(q sifted) string {
+func (s Source) print(q queryParts) string {
 	if s.IsZero() {
 		return ""
 	}
@@ -29,15 +29,17 @@ func (s Source) print(q sifted) string {
 	if s.needsGetter() {
 		text = s.getter + "::" + text
 	}
-	if params := append(q.foreign, q.own...); len(params) > 0 {
+	if params := append(q.forServer, q.own...); len(params) > 0 {
 		text += "?" + joinParams(params)
 	}
-	if s.fragment != "" && (s.subdir == "" || s.getter == "gcs" || strings.Contains(text, "?")) {
-		text += "#" + s.fragment
-	} else if s.fragment != "" {
-		text = strings.TrimSuffix(text, "//"+s.subdir) + "#" + s.fragment + "//" + s.subdir
+	switch {
+	case s.fragment == "":
+		return text
+	case s.subdir == "" || s.getter == "gcs" || strings.Contains(text, "?"):
+		return text + "#" + s.fragment
 	}
-	return text
+	// At the end, the fragment would be read as part of the subdirectory.
+	return strings.TrimSuffix(text, "//"+s.subdir) + "#" + s.fragment + "//" + s.subdir
 }
 
 // needsGetter reports whether the normal form begins with "getter::".
@@ -81,7 +83,7 @@ func (s Source) location() string {
 func (s Source) Lossless() bool {
 	// An address cannot spell a subdirectory after a path's final slash.
 	slashLost := s.subdir != "" && s.form == formURL && s.path != "/" && strings.HasSuffix(s.path, "/")
-	return !s.concealed && !slashLost && !s.hasSecretLogin() && !s.sift(true).lossy
+	return !s.concealed && !slashLost && !s.hasSecretLogin() && !s.splitQuery(true).lossy
 }
 
 // Remote returns the key by which sources are grouped: the repository of a git,
@@ -90,7 +92,8 @@ func (s Source) Lossless() bool {
 // modfetch's own parameters. It holds no secret. For git it is also what the
 // git program takes as the repository.
 func (s Source) Remote() string {
-	switch bucket, _ := s.Object(); {
+	bucket, _ := s.Object()
+	switch {
 	case s.IsZero():
 		return ""
 	case s.IsLocal():
@@ -104,8 +107,8 @@ func (s Source) Remote() string {
 	case s.getter == "git", s.getter == "hg", s.getter == "oci", s.getter == "registry":
 		return s.location()
 	}
-	if foreign := s.sift(true).foreign; len(foreign) > 0 {
-		return s.location() + "?" + joinParams(foreign)
+	if forServer := s.splitQuery(true).forServer; len(forServer) > 0 {
+		return s.location() + "?" + joinParams(forServer)
 	}
 	return s.location()
 }
@@ -140,7 +143,8 @@ func normalChecksum(value string) string {
 	digits := lower[strings.Index(lower, ":")+1:]
 	sum, err := hex.DecodeString(digits)
 	kind := map[int]string{16: "md5", 20: "sha1", 32: "sha256", 64: "sha512"}[len(sum)]
-	if err != nil || kind == "" || lower != digits && lower != kind+":"+digits {
+	namesOtherKind := lower != digits && lower != kind+":"+digits
+	if err != nil || kind == "" || namesOtherKind {
 		return value
 	}
 	return kind + ":" + digits

@@ -87,7 +87,8 @@ func (s Source) WithParam(name, value string) Source {
 	named := func(p param) bool { return p.name == name }
 	params := s.params()
 	at := slices.IndexFunc(params, named)
-	if params = slices.DeleteFunc(params, named); at < 0 {
+	params = slices.DeleteFunc(params, named)
+	if at < 0 {
 		at = len(params)
 	}
 	if value != "" {
@@ -118,7 +119,7 @@ func (s Source) ownParams() []string {
 	return []string{"archive", "filename", "checksum"}
 }
 
-func (s Source) owns(name string) bool { return slices.Contains(s.ownParams(), name) }
+func (s Source) readsParam(name string) bool { return slices.Contains(s.ownParams(), name) }
 
 // escape percent-encodes all but unreserved bytes and those in keep.
 func escape(text, keep string) string {

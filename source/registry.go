@@ -8,11 +8,10 @@ func isRegistry(location string) bool {
 	names := strings.Split(location, "/")
 	if len(names) == 4 {
 		host := strings.ToLower(names[0])
-		if host == "github.com" || host == "bitbucket.org" || awsDomain(host) != "" && isS3Host(host) ||
-			strings.HasSuffix(host, ".googleapis.com") || !strings.ContainsAny(host, ".:") || host[0] == '.' {
-			return false
-		}
-		if _, err := cleanHost("https", host); err != nil {
+		belongsToOtherGetter := host == "github.com" || host == "bitbucket.org" ||
+			awsDomain(host) != "" && isS3Host(host) || strings.HasSuffix(host, ".googleapis.com")
+		looksLikePath := !strings.ContainsAny(host, ".:") || host[0] == '.'
+		if _, err := cleanHost("https", host); err != nil || belongsToOtherGetter || looksLikePath {
 			return false
 		}
 		names = names[1:]
@@ -38,11 +37,16 @@ func parseRegistry(location string) (Source, error) {
 }
 
 func (s Source) normaliseRegistry() (Source, error) {
-	if s.scheme != "tfr" && s.scheme != "https" || s.fragment != "" || s.user != (hidden{}) ||
-		!isModule(strings.Split(strings.Trim(s.path, "/"), "/")) {
+	hasOtherParts := s.scheme != "tfr" && s.scheme != "https" || s.fragment != "" || s.user != (hidden{})
+	if hasOtherParts || !isModule(strings.Split(strings.Trim(s.path, "/"), "/")) {
 		return Source{}, invalid("a registry address is [HOST/]NAMESPACE/NAME/SYSTEM",
 			`names hold letters, digits, "-" and "_"; SYSTEM holds lower-case letters and digits`)
 	}
 	s.scheme, s.path = "https", "/"+strings.Trim(s.path, "/")
 	return s, nil
 }
+
+// IsTerragrunt reports whether s is a registry address that was written with
+// Terragrunt's tfr:// scheme, to which Terragrunt's variables apply. The normal
+// form does not keep that spelling.
+func (s Source) IsTerragrunt() bool { return s.terragrunt }

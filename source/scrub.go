@@ -18,32 +18,32 @@ type span struct{ start, end int }
 // and in base64. A secret of under eight bytes counts only as a whole word, and
 // one that is also part of the normal form only next to "@" or "=".
 func (s Source) Scrub(text string) string {
-	needles := s.needles()
-	if len(needles) == 0 {
+	secrets := s.secretSpellings()
+	if len(secrets) == 0 {
 		return text
 	}
 	printed := s.String()
 	var found []span
-	// origin maps each position of view to its position in text.
-	view, origin := text, []int(nil)
-	for level := 0; ; level++ {
-		for _, needle := range needles {
-			for _, at := range occurrences(view, needle, strings.Contains(printed, needle)) {
-				if origin != nil {
-					at = span{origin[at.start], origin[at.end]}
+	// positions maps each index of decoded to its index in text. Nil means the same.
+	decoded, positions := text, []int(nil)
+	for timesDecoded := 0; ; timesDecoded++ {
+		for _, spelling := range secrets {
+			for _, at := range occurrences(decoded, spelling, strings.Contains(printed, spelling)) {
+				if positions != nil {
+					at = span{positions[at.start], positions[at.end]}
 				}
 				found = append(found, at)
 			}
 		}
-		if level == 2 || !strings.Contains(view, "%") {
+		if timesDecoded == 2 || !strings.Contains(decoded, "%") {
 			return mask(text, found)
 		}
-		view, origin = decodeView(view, origin)
+		decoded, positions = decodeEscapes(decoded, positions)
 	}
 }
 
-// needles returns the secrets of s in each spelling that decodeView cannot undo.
-func (s Source) needles() []string {
+// secretSpellings returns the secrets of s in each spelling that decodeEscapes cannot undo.
+func (s Source) secretSpellings() []string {
 	secrets := s.secrets()
 	if key, err := base64.StdEncoding.DecodeString(s.Param("sshkey")); err == nil {
 		for line := range strings.Lines(string(key)) {
@@ -52,29 +52,30 @@ func (s Source) needles() []string {
 			}
 		}
 	}
-	var needles []string
+	var spellings []string
 	for _, secret := range secrets {
 		if secret == "" || secret == ":" {
 			continue
 		}
 		quoted := strconv.Quote(secret)
 		marshalled, _ := json.Marshal(secret) // A string always marshals.
-		needles = append(needles, secret, strings.ReplaceAll(secret, " ", "+"), html.EscapeString(secret),
+		spellings = append(spellings, secret, strings.ReplaceAll(secret, " ", "+"), html.EscapeString(secret),
 			quoted[1:len(quoted)-1], string(marshalled[1:len(marshalled)-1]),
 			base64.RawStdEncoding.EncodeToString([]byte(secret)), base64.RawURLEncoding.EncodeToString([]byte(secret)))
 	}
-	slices.Sort(needles)
-	return slices.Compact(needles)
+	slices.Sort(spellings)
+	return slices.Compact(spellings)
 }
 
-func occurrences(text, needle string, isPublic bool) []span {
+// occurrences finds secret in text, by the rules of [Source.Scrub].
+func occurrences(text, secret string, isInNormalForm bool) []span {
 	var found []span
 	for from := 0; ; {
-		i := strings.Index(text[from:], needle)
+		i := strings.Index(text[from:], secret)
 		if i < 0 {
 			return found
 		}
-		at := span{from + i, from + i + len(needle)}
+		at := span{from + i, from + i + len(secret)}
 		before, after := byte(' '), byte(' ')
 		if at.start > 0 {
 			before = text[at.start-1]
@@ -82,30 +83,31 @@ func occurrences(text, needle string, isPublic bool) []span {
 		if at.end < len(text) {
 			after = text[at.end]
 		}
-		inWord := len(needle) < 8 && (isAlphanumeric(before) || isAlphanumeric(after))
-		if !inWord && (!isPublic || before == '=' || after == '@') {
+		inWord := len(secret) < 8 && (isAlphanumeric(before) || isAlphanumeric(after))
+		if !inWord && (!isInNormalForm || before == '=' || after == '@') {
 			found = append(found, at)
 		}
 		from = at.end
 	}
 }
 
-// decodeView decodes the valid percent escapes of view, and carries origin along.
-func decodeView(view string, origin []int) (string, []int) {
-	decoded := make([]byte, 0, len(view))
-	next := make([]int, 0, len(view)+1)
+// decodeEscapes decodes the valid percent escapes of text. It returns where each byte
+// of the result came from: an index of text, or the entry of positions at that index.
+func decodeEscapes(text string, positions []int) (string, []int) {
+	decoded := make([]byte, 0, len(text))
+	next := make([]int, 0, len(text)+1)
 	for i := 0; ; i++ {
-		if origin == nil {
+		if positions == nil {
 			next = append(next, i)
 		} else {
-			next = append(next, origin[i])
+			next = append(next, positions[i])
 		}
-		if i == len(view) {
+		if i == len(text) {
 			return string(decoded), next
 		}
-		c := view[i]
-		if c == '%' && i+2 < len(view) {
-			if n, err := strconv.ParseUint(view[i+1:i+3], 16, 8); err == nil {
+		c := text[i]
+		if c == '%' && i+2 < len(text) {
+			if n, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
 				c, i = byte(n), i+2
 			}
 		}
@@ -145,10 +147,10 @@ func Redact(address string) string {
 			found = append(found, span{strings.LastIndex(address[:at], login), at})
 		}
 	}
-	const most = 300
+	const maxShown = 300
 	text := mask(address, found)
-	if len(text) > most {
-		text = text[:most] + "..."
+	if len(text) > maxShown {
+		text = text[:maxShown] + "..."
 	}
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
@@ -170,7 +172,7 @@ func secretValues(text string) []span {
 		for start > 0 && (isAlphanumeric(text[start-1]) || strings.IndexByte("_-%", text[start-1]) >= 0) {
 			start--
 		}
-		if class := classify(unescape(text[start:i]), nil); class == secret || class == doubtful {
+		if class := classify(unescape(text[start:i]), nil); class == secret || class == maybeSecret {
 			value, _, _ := strings.Cut(text[i+1:], "&")
 			found = append(found, span{i + 1, i + 1 + len(value)})
 			i += len(value)

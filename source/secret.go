@@ -13,10 +13,10 @@ import (
 type class int
 
 const (
-	public    class = iota // kept
-	secret                 // dropped, and scrubbed from text
-	companion              // dropped, since it changes with each signature
-	doubtful               // hashed, and scrubbed from text
+	public        class = iota // kept
+	secret                     // dropped, and scrubbed from text
+	signaturePart              // dropped, since it changes with each signature
+	maybeSecret                // hashed, and scrubbed from text
 )
 
 // classify judges a parameter by its name. signed holds the lower-case names of
@@ -24,12 +24,11 @@ const (
 func classify(name string, signed map[string]bool) class {
 	name = strings.ToLower(name)
 	for _, vendor := range []string{"x-amz-", "x-goog-"} {
-		switch field, ok := strings.CutPrefix(name, vendor); {
-		case !ok:
-		case field == "signature", field == "credential", field == "security-token":
+		switch name {
+		case vendor + "signature", vendor + "credential", vendor + "security-token":
 			return secret
-		case field == "algorithm", field == "date", field == "expires", field == "signedheaders", field == "content-sha256":
-			return companion
+		case vendor + "algorithm", vendor + "date", vendor + "expires", vendor + "signedheaders", vendor + "content-sha256":
+			return signaturePart
 		}
 	}
 	switch name {
@@ -39,19 +38,19 @@ func classify(name string, signed map[string]bool) class {
 		return secret
 	case "expires", "googleaccessid", "key-pair-id", "policy":
 		if signed["signature"] {
-			return companion
+			return signaturePart
 		}
 	case "se", "st", "sp", "sv", "sr", "si", "ss", "sip", "spr", "srt", "sdd",
 		"skoid", "sktid", "skt", "ske", "sks", "skv", "saoid", "suoid", "scid":
 		if signed["sig"] { // An Azure shared access signature.
-			return companion
+			return signaturePart
 		}
 	case "code", "pass", "pwd", "pat", "sas":
-		return doubtful
+		return maybeSecret
 	}
 	for _, word := range []string{"token", "secret", "key", "passw", "signature", "auth", "credential", "jwt", "hmac", "session"} {
 		if strings.Contains(name, word) {
-			return doubtful
+			return maybeSecret
 		}
 	}
 	return public
@@ -75,18 +74,18 @@ func isHashed(value string) bool {
 	return ok && err == nil && len(digits) == 16
 }
 
-// sifted is a query with its secrets taken out.
-type sifted struct {
-	foreign []param // as written
-	own     []param // in normal form
-	secrets []string
-	lossy   bool
+// queryParts is a query with its secrets taken out.
+type queryParts struct {
+	forServer []param // the parameters that modfetch does not read, as written
+	own       []param // those that it does read, in normal form
+	secrets   []string
+	lossy     bool // whether anything was dropped or hashed
 }
 
-// sift separates the query's secrets from the rest. With descend, it looks
-// into parameters that hold URLs; without, it takes those for secrets.
-func (s Source) sift(descend bool) sifted {
-	var out sifted
+// splitQuery separates the query's secrets from the rest. Without lookInsideURLs, a
+// parameter that holds a URL counts as a secret.
+func (s Source) splitQuery(lookInsideURLs bool) queryParts {
+	var out queryParts
 	params := s.params()
 	signed := map[string]bool{}
 	for _, p := range params {
@@ -95,25 +94,26 @@ func (s Source) sift(descend bool) sifted {
 		}
 	}
 	for _, p := range params {
-		if p.raw == "" || s.owns(p.name) {
+		if p.raw == "" || s.readsParam(p.name) {
 			continue
 		}
-		switch value, class := p.value(), classify(p.name, signed); {
+		value, class := p.value(), classify(p.name, signed)
+		switch {
 		case class == secret:
 			out.secrets, out.lossy = append(out.secrets, value, p.rawValue()), true
-		case class == companion:
+		case class == signaturePart:
 			out.lossy = true
-		case class == doubtful && value != "", !out.harmless(value, descend):
-			out.foreign = append(out.foreign, newParam(p.name, out.hash(value)))
+		case class == maybeSecret && value != "", !out.hasNoSecret(value, lookInsideURLs):
+			out.forServer = append(out.forServer, newParam(p.name, out.hash(value)))
 		default:
-			out.foreign = append(out.foreign, param{p.name, strings.ReplaceAll(p.raw, " ", "%20")})
+			out.forServer = append(out.forServer, param{p.name, strings.ReplaceAll(p.raw, " ", "%20")})
 		}
 	}
 	for _, name := range s.ownParams() {
 		value := s.normalValue(name, s.Param(name))
 		if list, ok := strings.CutPrefix(value, "file:"); ok && name == "checksum" {
-			value = "file:" + out.checksumList(list, descend)
-		} else if !out.harmless(value, descend) {
+			value = "file:" + out.checksumList(list, lookInsideURLs)
+		} else if !out.hasNoSecret(value, lookInsideURLs) {
 			value = out.hash(value)
 		}
 		if value != "" {
@@ -123,16 +123,17 @@ func (s Source) sift(descend bool) sifted {
 	return out
 }
 
-func (q *sifted) hash(value string) string {
-	if q.lossy = true; !isHashed(value) {
+func (q *queryParts) hash(value string) string {
+	q.lossy = true
+	if !isHashed(value) {
 		q.secrets = append(q.secrets, value)
 	}
 	return hashed(value)
 }
 
-// harmless reports whether a value is free of inner secrets: those of a URL,
+// hasNoSecret reports whether a value is free of inner secrets: those of a URL,
 // or of a parameter that a mistyped separator joined to it.
-func (q *sifted) harmless(value string, descend bool) bool {
+func (q *queryParts) hasNoSecret(value string, lookInsideURLs bool) bool {
 	if isHashed(value) {
 		return false
 	}
@@ -144,25 +145,25 @@ func (q *sifted) harmless(value string, descend bool) bool {
 		return len(found) == 0
 	}
 	inner, err := parse(value)
-	if err != nil || !descend {
+	if err != nil || !lookInsideURLs {
 		return false
 	}
-	sifted := inner.sift(false)
-	q.secrets = slices.Concat(q.secrets, inner.loginSecrets(), sifted.secrets)
-	return !sifted.lossy && !inner.hasSecretLogin()
+	innerQuery := inner.splitQuery(false)
+	q.secrets = slices.Concat(q.secrets, inner.loginSecrets(), innerQuery.secrets)
+	return !innerQuery.lossy && !inner.hasSecretLogin()
 }
 
 // checksumList returns the printable form of the URL in checksum=file:URL.
-func (q *sifted) checksumList(list string, descend bool) string {
-	if q.harmless(list, descend) {
+func (q *queryParts) checksumList(list string, lookInsideURLs bool) string {
+	if q.hasNoSecret(list, lookInsideURLs) {
 		return list
 	}
 	inner, err := parse(list)
-	if err != nil || !descend || inner.form != formURL || !strings.Contains(list, "://") {
+	if err != nil || !lookInsideURLs || inner.form != formURL || !strings.Contains(list, "://") {
 		return q.hash(list)
 	}
 	q.lossy = true
-	return inner.print(inner.sift(false))
+	return inner.print(inner.splitQuery(false))
 }
 
 // hasSecretLogin reports whether the normal form drops part of the login. Only
@@ -179,8 +180,9 @@ func (s Source) loginSecrets() []string {
 	}
 	name, password, _ := s.login()
 	secrets := []string{password, name + ":" + password, base64.StdEncoding.EncodeToString([]byte(name + ":" + password))}
-	// Beside a real password a short name is a person's, and worth reading.
-	if !isSSH(s.scheme) && (len(password) <= 1 || password == "x-oauth-basic" || len(name) >= 16) {
+	// Beside a real password, a short user name is a person's, and messages may show it.
+	nameMayBeToken := len(password) <= 1 || password == "x-oauth-basic" || len(name) >= minCredentialLength
+	if nameMayBeToken && !isSSH(s.scheme) {
 		secrets = append(secrets, name)
 	}
 	return secrets

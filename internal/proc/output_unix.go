@@ -14,19 +14,20 @@ import (
 // maxPipeSize is the most that a pipe holds.
 const maxPipeSize = 1 << 20
 
-// collect copies cmd's output in place of package exec, which drops what it has
-// not read once the grace is over: on a busy machine, the program's own last
-// words. finish must be called when cmd has ended, or after an error.
-func collect(cmd *exec.Cmd) (finish func() error, err error) {
-	var ends [][2]*os.File
+// copyOutput copies cmd's output in place of package exec, which drops what it has
+// not read when pipeTimeout is over: on a busy machine, the end of the program's own
+// output. finish must be called when cmd has ended, or after an error.
+func copyOutput(cmd *exec.Cmd) (finish func() error, err error) {
+	type pipe struct{ reader, writer *os.File }
+	var pipes []pipe
 	copied := make(chan error, 2)
 	finish = func() (err error) {
-		deadline := time.Now().Add(grace)
-		for _, pipe := range ends {
-			err = errors.Join(err, pipe[1].Close())
-			_ = pipe[0].SetReadDeadline(deadline) // It is closed if the copy has failed.
+		deadline := time.Now().Add(pipeTimeout)
+		for _, p := range pipes {
+			err = errors.Join(err, p.writer.Close())
+			_ = p.reader.SetReadDeadline(deadline) // It is closed if the copy has failed.
 		}
-		for range ends {
+		for range pipes {
 			err = errors.Join(err, <-copied)
 		}
 		return err
@@ -40,7 +41,8 @@ func collect(cmd *exec.Cmd) (finish func() error, err error) {
 		if err != nil {
 			return finish, err
 		}
-		*stream, ends = into, append(ends, [2]*os.File{from, into})
+		*stream = into
+		pipes = append(pipes, pipe{from, into})
 		go func() {
 			defer from.Close()
 			_, err := io.Copy(to, from)

@@ -10,17 +10,17 @@ import (
 	"time"
 )
 
-// grace is how long a program's pipes may stay open after it has ended. A
+// pipeTimeout is how long a program's pipes may stay open after it has ended. A
 // daemon that it started, such as an ssh control master, may hold them for good.
-const grace = 500 * time.Millisecond
+const pipeTimeout = 500 * time.Millisecond
 
 // Command is exec.CommandContext for a program that has no terminal. When ctx
 // ends, the program and all that it started are killed.
 func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.WaitDelay = grace
+	cmd.WaitDelay = pipeTimeout
 	cmd.SysProcAttr = detached()
-	cmd.Cancel = func() error { return killFamily(cmd.Process) }
+	cmd.Cancel = func() error { return killTree(cmd.Process) }
 	return cmd
 }
 
@@ -30,7 +30,7 @@ func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 // ends, they are all asked to stop, which lets them restore the terminal.
 func Foreground(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.WaitDelay = grace
+	cmd.WaitDelay = pipeTimeout
 	cmd.Cancel = func() error { return interrupt(cmd.Process) }
 	return cmd
 }
@@ -39,7 +39,7 @@ func Foreground(ctx context.Context, name string, args ...string) *exec.Cmd {
 // no failure, and that they cost none of its output. Stdout and Stderr must not
 // be the same writer.
 func Run(cmd *exec.Cmd) (err error) {
-	finish, err := collect(cmd)
+	finish, err := copyOutput(cmd)
 	defer func() { err = cmp.Or(err, finish()) }()
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 	"syscall"
 )
 
-// killFamily kills the process group that process leads.
-func killFamily(process *os.Process) error {
+// killTree kills the process group that process leads.
+func killTree(process *os.Process) error {
 	err := syscall.Kill(-process.Pid, syscall.SIGKILL)
 	if errors.Is(err, syscall.ESRCH) {
 		return os.ErrProcessDone
@@ -34,8 +34,10 @@ func interrupt(process *os.Process) error {
 			children[parent] = append(children[parent], pid)
 		}
 	}
-	for family := children[process.Pid]; len(family) > 0; family = append(family[1:], children[family[0]]...) {
-		_ = syscall.Kill(family[0], syscall.SIGTERM) // It may have ended.
+	descendants := children[process.Pid]
+	for i := 0; i < len(descendants); i++ {
+		_ = syscall.Kill(descendants[i], syscall.SIGTERM) // It may have ended.
+		descendants = append(descendants, children[descendants[i]]...)
 	}
 	return nil
 }

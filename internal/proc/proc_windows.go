@@ -14,15 +14,15 @@ func detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: createNoWindow}
 }
 
-// killFamily kills process and its descendants.
-func killFamily(process *os.Process) error {
+// killTree kills process and its descendants.
+func killTree(process *os.Process) error {
 	if exec.Command("taskkill", "/T", "/F", "/PID", strconv.Itoa(process.Pid)).Run() != nil {
 		return process.Kill()
 	}
 	return nil
 }
 
-func interrupt(process *os.Process) error { return killFamily(process) }
+func interrupt(process *os.Process) error { return killTree(process) }
 
-// collect leaves the output to package exec, since these pipes have no deadlines.
-func collect(*exec.Cmd) (finish func() error, err error) { return func() error { return nil }, nil }
+// copyOutput leaves the output to package exec, since these pipes have no deadlines.
+func copyOutput(*exec.Cmd) (finish func() error, err error) { return func() error { return nil }, nil }
