@@ -4,7 +4,19 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/hg"
 	"github.com/modfetch/modfetch/getter/s3"
+	"github.com/modfetch/modfetch/gogetter/gcs"
+	"github.com/modfetch/modfetch/gogetter/git"
 )
+
+// GitGetter is modfetch's git getter as a go-getter Getter.
+//
+// Deprecated: Use [git.GitGetter], which links none of modfetch's other getters.
+type GitGetter = git.GitGetter
+
+// GCSGetter is modfetch's Google Cloud Storage getter as a go-getter Getter.
+//
+// Deprecated: Use [gcs.GCSGetter], which links none of modfetch's other getters.
+type GCSGetter = gcs.GCSGetter
 
 // S3 returns the getter for Amazon S3 and compatible servers.
 //

@@ -1,10 +1,5 @@
-// Package gogetter connects modfetch and go-getter, in both directions. It is
-// the only package of modfetch that imports go-getter.
+// Package gogetter lets a program on modfetch use a go-getter Getter: see [Wrap].
 //
-// For a program on go-getter, [GitGetter] and [GCSGetter] replace go-getter's
-// getters of the same names.
-//
-// For a program on modfetch, [Wrap] turns any go-getter Getter into one of ours,
-// and [S3] and [Mercurial] serve the two protocols of go-getter that have no
-// package under getter/.
+// For the other direction, packages gogetter/git and gogetter/gcs have replacements
+// for go-getter's own getters. No other package of modfetch imports go-getter.
 package gogetter

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"maps"
 	"os"
 	"path/filepath"
 
@@ -14,16 +13,6 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/gogetter"
 )
-
-// A program on go-getter adopts modfetch's git getter by changing one entry.
-func ExampleGitGetter() {
-	getters := maps.Clone(gg.Getters)
-	getters["git"] = new(gogetter.GitGetter)
-
-	if err := gg.Get("vendor/vpc", "git::https://example.com/infra.git?ref=v1.2.0", gg.WithGetters(getters)); err != nil {
-		log.Fatal(err)
-	}
-}
 
 func ExampleWrap() {
 	dir, err := os.MkdirTemp("", "example")

@@ -18,6 +18,7 @@ import (
 	upstream "github.com/hashicorp/go-getter"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/gogetter/internal/adapter"
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/fault"
@@ -40,24 +41,17 @@ func (wrapped) Resolve(context.Context, getter.Env, []*getter.Query) error { ret
 
 func (w wrapped) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
 	for _, job := range jobs {
-		if job.Err = ctx.Err(); job.Err != nil {
+		if ctx.Err() != nil {
+			job.Err = ctx.Err()
 			continue
 		}
 		pin, err := w.fetch(ctx, env, job)
-		if job.Err = settle(ctx, job.Source, err); job.Err == nil {
+		job.Err = adapter.CleanError(ctx, job.Source, err)
+		if job.Err == nil {
 			job.Pin = pin
 		}
 	}
 	return nil
-}
-
-// settle prepares an error for the caller. Programs and libraries report a
-// cancellation in words of their own, and quote addresses whole.
-func settle(ctx context.Context, src source.Source, err error) error {
-	if err != nil && ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return fault.Rewrite(err, src.Scrub)
 }
 
 func (w wrapped) fetch(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, error) {
@@ -160,9 +154,10 @@ func classifyUpstream(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return getter.Errorf(getter.ErrNotFound, "%w", err)
 	}
-	// Its HTTP getter has only these words for a status.
+	// go-getter's HTTP getter has no error type for a status, only this text.
 	var status int
-	if _, scanErr := fmt.Sscanf(err.Error(), "bad response code: %d", &status); scanErr == nil && status >= http.StatusMultipleChoices {
+	_, scanErr := fmt.Sscanf(err.Error(), "bad response code: %d", &status)
+	if scanErr == nil && status >= http.StatusMultipleChoices {
 		return httpx.Check(&http.Response{StatusCode: status})
 	}
 	return httpx.Classify(err)

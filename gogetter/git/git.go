@@ -1,9 +1,10 @@
-package gogetter
+// Package git is modfetch's git getter as a replacement for go-getter's. It links
+// nothing of modfetch's other getters.
+package git
 
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -16,35 +17,36 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
-	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/gogetter/internal/adapter"
 	"github.com/modfetch/modfetch/source"
 )
 
 // A GitGetter is modfetch's git getter as a go-getter Getter. The zero value is
 // ready to use.
 type GitGetter struct {
-	// Options are those of package git.
+	// Options are those of modfetch's own git getter.
 	Options git.Options
 	// Timeout bounds each call. Zero is no bound.
 	Timeout time.Duration
 	// Limits bound the file that GetFile fetches.
 	Limits getter.Limits
 
-	adapter adapter
+	adapter adapter.Adapter
 }
 
 var _ upstream.Getter = (*GitGetter)(nil)
 
-// SetClient lends g the client's context, umask and Insecure. It turns on the
+// SetClient gives g the client's context, umask and Insecure. It turns on the
 // client's DisableSymlinks if its source may lead to a repository.
 func (g *GitGetter) SetClient(client *upstream.Client) {
-	g.adapter.client.Store(client)
+	g.adapter.Client.Store(client)
 	if client == nil {
 		return
 	}
 	// Get does this too, but knows only the last of the clients that share g. That
 	// may be another download's, or the one that followed an X-Terraform-Get.
-	if src, err := source.Parse(client.Src); err != nil || src.Getter() == "git" || src.Getter() == "http" {
+	src, err := source.Parse(client.Src)
+	if err != nil || src.Getter() == "git" || src.Getter() == "http" {
 		disableSymlinks(client)
 	}
 }
@@ -66,11 +68,11 @@ func (*GitGetter) ClientMode(*url.URL) (upstream.ClientMode, error) {
 // be absent, empty or a clone of the same repository. A clone is updated as git
 // checkout would, so Get fails rather than overwrite a file that was edited.
 func (g *GitGetter) Get(dst string, u *url.URL) error {
-	disableSymlinks(g.adapter.client.Load())
+	disableSymlinks(g.adapter.Client.Load())
 	_, err := os.Lstat(dst)
 	absent := errors.Is(err, fs.ErrNotExist)
-	return g.adapter.call("git", u, g.Timeout, g.Limits, func(ctx context.Context, t transfer) error {
-		err := git.New(g.Options).Clone(ctx, t.env, t.src, "", dst)
+	return g.adapter.Call("git", u, g.Timeout, g.Limits, func(ctx context.Context, t adapter.Transfer) error {
+		err := git.New(g.Options).Clone(ctx, t.Env, t.Source, "", dst)
 		if err != nil && absent {
 			_ = os.RemoveAll(dst) // Half a clone would pass for a whole one.
 		}
@@ -93,13 +95,11 @@ func (g *GitGetter) GetFile(dst string, u *url.URL) error {
 		return getter.Errorf(getter.ErrInvalid, "the address does not end in the name of a file")
 	}
 	pattern := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(name)
-	return g.adapter.call("git", &repository, g.Timeout, g.Limits, func(ctx context.Context, t transfer) error {
+	return g.adapter.Call("git", &repository, g.Timeout, g.Limits, func(ctx context.Context, t adapter.Transfer) error {
 		var err error
-		if t.dest, err = filepath.Abs(dst); err != nil {
+		if t.Dest, err = filepath.Abs(dst); err != nil {
 			return err
 		}
-		return t.fetch(ctx, git.New(g.Options), getter.ModeAny, []string{pattern}, func(files listing.Package, pack io.ReaderAt) error {
-			return t.placeFile(dst, name, files, pack)
-		})
+		return t.GetFile(ctx, git.New(g.Options), getter.Job{Paths: []string{pattern}}, name, dst)
 	})
 }
