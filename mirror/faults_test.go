@@ -15,6 +15,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
@@ -24,9 +25,9 @@ const childCommand = "seed-in-a-child"
 func child(args []string) int {
 	cache, to, dir := args[0], args[1], args[2]
 	m := must(Open(to, Options{}))
-	store := &mortal{directory: directory(to)}
+	store := &mortal{Directory: mirrorformat.Directory(to)}
 	store.steps.Store(must(strconv.ParseInt(args[3], 10, 64)))
-	m.store = store
+	m.reader.Store = store
 	report, err := Seed(context.Background(), newClient(modfetch.Options{CacheDir: cache}), m, SeedOptions{}, dir)
 	if err = cmp.Or(err, report.Err()); err != nil {
 		fmt.Println(states(report), err, getter.Hints(err))
@@ -37,7 +38,7 @@ func child(args []string) int {
 
 // A mortal store takes a step before, during and after each write.
 type mortal struct {
-	directory
+	mirrorformat.Directory
 	steps atomic.Int64
 }
 
@@ -50,7 +51,7 @@ func (m *mortal) step() {
 
 func (m *mortal) Put(ctx context.Context, name string, write func(io.Writer) error) error {
 	defer m.step()
-	return m.directory.Put(ctx, name, func(w io.Writer) error {
+	return m.Directory.Put(ctx, name, func(w io.Writer) error {
 		m.step()
 		defer m.step()
 		return write(w)
@@ -59,7 +60,7 @@ func (m *mortal) Put(ctx context.Context, name string, write func(io.Writer) err
 
 func (m *mortal) Swap(ctx context.Context, name string, edit func(io.Reader) ([]byte, error)) error {
 	defer m.step()
-	return m.directory.Swap(ctx, name, func(old io.Reader) ([]byte, error) {
+	return m.Directory.Swap(ctx, name, func(old io.Reader) ([]byte, error) {
 		m.step()
 		return edit(old)
 	})
@@ -70,11 +71,11 @@ func (m *mortal) Swap(ctx context.Context, name string, edit func(io.Reader) ([]
 func (w *world) wantRecovery(dir string, want testserver.Files) {
 	w.Helper()
 	for name, text := range w.files() {
-		if right, final := want[name]; final && name != indexName && text != right {
+		if right, final := want[name]; final && name != mirrorformat.IndexName && text != right {
 			w.Errorf("%s is partial", name)
 		}
 	}
-	if _, indexed := w.files()[indexName]; indexed {
+	if _, indexed := w.files()[mirrorformat.IndexName]; indexed {
 		if err := must(Verify(w.Context(), w.mirror())).Err(); err != nil {
 			w.Errorf("the index is ahead of the archives: %v", err)
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
@@ -52,7 +53,9 @@ func digestOf(files fstest.MapFS) dedup.Digest {
 	return dedup.Digest(tree.Digest())
 }
 
-func fixtureArchive() string { return filepath.Join(fixture, archiveName(digestOf(fixtureFiles))) }
+func fixtureArchive() string {
+	return filepath.Join(fixture, mirrorformat.ArchiveName(digestOf(fixtureFiles)))
+}
 
 func TestVersion1(t *testing.T) {
 	m := must(Open(fixture, Options{}))
@@ -62,19 +65,19 @@ func TestVersion1(t *testing.T) {
 	if report := must(Verify(t.Context(), m)); states(report) != "present" {
 		t.Error(report.Err())
 	}
-	index := must(os.ReadFile(filepath.Join(fixture, indexName)))
+	index := must(os.ReadFile(filepath.Join(fixture, mirrorformat.IndexName)))
 	saved := append([]byte("\ufeff"), bytes.ReplaceAll(index, []byte("\n"), []byte("\r\n"))...)
-	if got, err := parseIndex(saved); !slices.Equal(got, fixtureEntries()) {
+	if got, err := mirrorformat.ReadIndex(bytes.NewReader(saved)); !slices.Equal(got, fixtureEntries()) {
 		t.Errorf("with CRLF and a BOM: %v, %v", got, err)
 	}
 
 	// These also hold the bytes equal across systems and runs. If an upgrade of
 	// the compressor changes them, old mirrors still work: add a second fixture.
 	var archive bytes.Buffer
-	if err := pack(t.Context(), &archive, fixtureFiles, digestOf(fixtureFiles)); err != nil || !bytes.Equal(archive.Bytes(), must(os.ReadFile(fixtureArchive()))) {
+	if err := mirrorformat.Pack(t.Context(), &archive, fixtureFiles, digestOf(fixtureFiles)); err != nil || !bytes.Equal(archive.Bytes(), must(os.ReadFile(fixtureArchive()))) {
 		t.Errorf("the archive's bytes changed: %v", err)
 	}
-	if got := must(formatIndex(fixtureEntries())); !bytes.Equal(got, index) {
+	if got := must(mirrorformat.FormatIndex(fixtureEntries())); !bytes.Equal(got, index) {
 		t.Errorf("the index's bytes changed:\n%s", got)
 	}
 }
@@ -101,11 +104,11 @@ func TestAnyTreeKeepsItsDigest(t *testing.T) {
 		}
 		digest := digestOf(files)
 		var archive bytes.Buffer
-		if err := pack(t.Context(), &archive, files, digest); err != nil {
+		if err := mirrorformat.Pack(t.Context(), &archive, files, digest); err != nil {
 			rt.Fatal(err)
 		}
 		tree := stage.New(nil, stage.Limits{})
-		if _, err := unpack(t.Context(), &archive, tree); err != nil || tree.Digest() != string(digest) {
+		if _, err := mirrorformat.Unpack(t.Context(), &archive, tree); err != nil || tree.Digest() != string(digest) {
 			rt.Fatalf("%s became %s, %v", digest, tree.Digest(), err)
 		}
 	})
@@ -120,23 +123,23 @@ func TestEveryDamagedByteIsFound(t *testing.T) {
 		spoilt = append(spoilt, flipped, sound[:i])
 	}
 	for i, data := range spoilt {
-		if _, err := unpack(t.Context(), bytes.NewReader(data), stage.New(nil, stage.Limits{})); !errors.Is(err, getter.ErrIntegrity) {
+		if _, err := mirrorformat.Unpack(t.Context(), bytes.NewReader(data), stage.New(nil, stage.Limits{})); !errors.Is(err, getter.ErrIntegrity) {
 			t.Errorf("case %d of %d: got %v", i, len(spoilt), err)
 		}
 	}
 
-	index := must(os.ReadFile(filepath.Join(fixture, indexName)))
+	index := must(os.ReadFile(filepath.Join(fixture, mirrorformat.IndexName)))
 	for i := range index {
 		flipped := slices.Clone(index)
 		flipped[i] ^= 1
-		if _, err := parseIndex(flipped); !errors.Is(err, getter.ErrIntegrity) {
+		if _, err := mirrorformat.ReadIndex(bytes.NewReader(flipped)); !errors.Is(err, getter.ErrIntegrity) {
 			t.Errorf("byte %d of the index: got %v", i, err)
 		}
 	}
 }
 
 func TestLimits(t *testing.T) {
-	if _, err := readIndex(bytes.NewReader(make([]byte, maxIndexSize+1))); !errors.Is(err, getter.ErrLimit) {
+	if _, err := mirrorformat.ReadIndex(bytes.NewReader(make([]byte, mirrorformat.MaxIndexSize+1))); !errors.Is(err, getter.ErrLimit) {
 		t.Errorf("a huge index: %v", err)
 	}
 	report := must(Verify(t.Context(), must(Open(fixture, Options{Limits: getter.Limits{MaxSize: 4}}))))
@@ -146,18 +149,18 @@ func TestLimits(t *testing.T) {
 }
 
 func FuzzIndex(f *testing.F) {
-	f.Add(must(os.ReadFile(filepath.Join(fixture, indexName))))
-	f.Add(must(formatIndex(nil)))
+	f.Add(must(os.ReadFile(filepath.Join(fixture, mirrorformat.IndexName))))
+	f.Add(must(mirrorformat.FormatIndex(nil)))
 	f.Add([]byte(`{"version":1,"entries":[null,{}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, err := parseIndex(data)
+		entries, err := mirrorformat.ReadIndex(bytes.NewReader(data))
 		if err != nil {
 			if !errors.Is(err, getter.ErrIntegrity) && !errors.Is(err, getter.ErrInvalid) {
 				t.Fatalf("an error of no kind: %v", err)
 			}
 			return
 		}
-		if again, err := parseIndex(must(formatIndex(entries))); err != nil || !slices.Equal(again, entries) {
+		if again, err := mirrorformat.ReadIndex(bytes.NewReader(must(mirrorformat.FormatIndex(entries)))); err != nil || !slices.Equal(again, entries) {
 			t.Fatalf("%v became %v, %v", entries, again, err)
 		}
 	})
@@ -166,7 +169,7 @@ func FuzzIndex(f *testing.F) {
 func FuzzArchive(f *testing.F) {
 	f.Add(must(os.ReadFile(fixtureArchive())))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, err := unpack(t.Context(), bytes.NewReader(data), stage.New(nil, stage.Limits{MaxSize: 1 << 20, MaxEntries: 100}))
+		_, err := mirrorformat.Unpack(t.Context(), bytes.NewReader(data), stage.New(nil, stage.Limits{MaxSize: 1 << 20, MaxEntries: 100}))
 		if err != nil && !cmp.Or(errors.Is(err, getter.ErrIntegrity), errors.Is(err, getter.ErrLimit)) {
 			t.Fatalf("an error of no kind: %v", err)
 		}
@@ -177,7 +180,7 @@ func TestTheOrderOfSeedingDoesNotShowInTheIndex(t *testing.T) {
 	tag := fixtureEntries()[0]
 	branch := tag
 	branch.Branch = "main"
-	if a, b := merge(nil, []lock.Entry{tag, branch}), merge(nil, []lock.Entry{branch, tag}); !slices.Equal(a, b) {
+	if a, b := mirrorformat.Merge(nil, []lock.Entry{tag, branch}), mirrorformat.Merge(nil, []lock.Entry{branch, tag}); !slices.Equal(a, b) {
 		t.Errorf("got %+v and %+v", a, b)
 	}
 }

@@ -1,5 +1,6 @@
-// Package mirror owns the mirror format: one reproducible archive for each
-// digest, and an index. Any directory, web server or bucket can host it.
+// Package mirror opens, seeds and verifies mirrors. A mirror is one reproducible
+// archive for each digest, and an index. Any directory, web server or bucket can
+// host it.
 //
 // A mirror is never trusted: every archive is checked against its digest.
 // Archives are written before the index that names them, and each file appears
@@ -12,22 +13,19 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
-
-const addressHint = "check the mirror's address; `modfetch mirror seed` makes a mirror"
 
 // A Store holds a mirror's files, under slash paths. It is safe for concurrent
 // use, and its errors hold no secret. One that is an [io.Closer] is closed with
@@ -61,6 +59,10 @@ type Options struct {
 	Stores map[string]Opener
 	// Limits bound each archive that [Seed] and [Verify] read.
 	Limits getter.Limits
+	// Jobs is how many archives they read or write at once. The default is 4.
+	Jobs int
+	// Attempts is how often they try after a transient failure. The default is 4.
+	Attempts int
 	// StallTimeout is how long a transfer may make no progress.
 	StallTimeout time.Duration
 	// Insecure turns off the checking of TLS certificates.
@@ -72,24 +74,21 @@ type Options struct {
 // A Mirror is one mirror. It implements modfetch.Mirror, and is safe for
 // concurrent use.
 type Mirror struct {
-	name  string
-	store Store
-	env   getter.Env
-
-	mu sync.Mutex
-	// isMirror is set once an index has been seen.
-	isMirror bool
+	name    string
+	options Options
+	reader  mirrorformat.Reader
 }
 
 // Open returns the mirror at address: a directory, a file, http or https URL,
 // or a kind in [Options.Stores]. It does no I/O. The address may hold secrets.
 func Open(address string, options Options) (*Mirror, error) {
-	env := options.env()
 	if strings.TrimSpace(address) == "" {
 		return nil, getter.Errorf(getter.ErrInvalid, "the mirror's address is empty")
 	}
+	m := &Mirror{name: address, options: options.withDefaults()}
 	if isPath(address) {
-		return &Mirror{name: address, store: directory(address), env: env}, nil
+		m.reader.Store = mirrorformat.Directory(address)
+		return m, nil
 	}
 	src, err := source.Parse(address)
 	if err != nil {
@@ -98,39 +97,39 @@ func Open(address string, options Options) (*Mirror, error) {
 	if src.Subdir() != "" {
 		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "a mirror's address cannot have a //subdirectory"), "use a single slash")
 	}
-	opener := options.Stores[src.Getter()]
+	m.name = displayName(src)
+	env := getter.Env{
+		Logger: m.options.Logger, Progress: func(int64) {},
+		Limits: m.options.Limits, StallTimeout: m.options.StallTimeout, Insecure: options.Insecure,
+	}
+	open := options.Stores[src.Getter()]
 	switch {
-	case opener != nil:
+	case open != nil:
+		m.reader.Store, err = open(src, env)
 	case src.Getter() == "file":
-		return &Mirror{name: src.LocalPath(), store: directory(src.LocalPath()), env: env}, nil
+		m.name, m.reader.Store = src.LocalPath(), mirrorformat.Directory(src.LocalPath())
 	case src.Getter() == "http":
-		opener = openWeb
+		m.reader.Store = mirrorformat.NewWeb(src, env)
 	default:
 		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "this program cannot use a %q address as a mirror", src.Getter()),
 			"a mirror is a directory, an http(s):// URL or, where the program supports them, gs://BUCKET/PREFIX or s3::https://HOST/BUCKET/PREFIX")
 	}
-	mirror := &Mirror{name: displayName(src), env: env}
-	if mirror.store, err = opener(src, env); err != nil {
-		return nil, mirror.wrap(err)
+	if err != nil {
+		return nil, m.wrap(err)
 	}
-	return mirror, nil
+	return m, nil
 }
 
-func (o Options) env() getter.Env {
-	env := getter.Env{Logger: o.Logger, Progress: func(int64) {}, Limits: o.Limits, StallTimeout: o.StallTimeout, Insecure: o.Insecure}
-	if env.Logger == nil {
-		env.Logger = hclog.NewNullLogger()
+// withDefaults takes a negative number for zero.
+func (o Options) withDefaults() Options {
+	o.Jobs, o.Attempts = cmp.Or(max(o.Jobs, 0), 4), max(o.Attempts, 0)
+	o.StallTimeout = cmp.Or(max(o.StallTimeout, 0), getter.DefaultStallTimeout)
+	o.Limits.MaxSize = cmp.Or(max(o.Limits.MaxSize, 0), getter.DefaultMaxSize)
+	o.Limits.MaxEntries = cmp.Or(max(o.Limits.MaxEntries, 0), getter.DefaultMaxEntries)
+	if o.Logger == nil {
+		o.Logger = hclog.NewNullLogger()
 	}
-	if env.StallTimeout <= 0 {
-		env.StallTimeout = getter.DefaultStallTimeout
-	}
-	if env.Limits.MaxSize <= 0 {
-		env.Limits.MaxSize = getter.DefaultMaxSize
-	}
-	if env.Limits.MaxEntries <= 0 {
-		env.Limits.MaxEntries = getter.DefaultMaxEntries
-	}
-	return env
+	return o
 }
 
 // isPath tells a directory from a URL. Unlike a source, a directory needs no
@@ -157,7 +156,7 @@ func (m *Mirror) String() string { return m.name }
 
 // Close releases the mirror's connections.
 func (m *Mirror) Close() error {
-	if closer, ok := m.store.(io.Closer); ok {
+	if closer, ok := m.reader.Store.(io.Closer); ok {
 		return closer.Close()
 	}
 	return nil
@@ -172,61 +171,11 @@ func (m *Mirror) wrap(err error) error {
 
 // Index returns the entries that the mirror was seeded with. Of those with one
 // source, the one that was seeded last comes first.
-func (m *Mirror) Index(ctx context.Context) ([]lock.Entry, error) {
-	file, err := m.store.Open(ctx, indexName)
-	if errors.Is(err, getter.ErrNotFound) {
-		err = getter.WithHint(fmt.Errorf("%s: %w", indexName, err), addressHint)
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return readIndex(file)
-}
+func (m *Mirror) Index(ctx context.Context) ([]lock.Entry, error) { return m.reader.Index(ctx) }
 
 // Fetch writes the snapshot with the given digest to tree. It fails with
 // getter.ErrNotFound if the mirror has no such archive, and with
 // getter.ErrIntegrity if it is malformed. The caller checks the digest.
 func (m *Mirror) Fetch(ctx context.Context, digest dedup.Digest, tree getter.Tree) error {
-	_, err := m.fetch(ctx, digest, tree)
-	if errors.Is(err, getter.ErrNotFound) {
-		return cmp.Or(m.checkIsMirror(ctx), err)
-	}
-	return err
-}
-
-// checkIsMirror keeps a mistyped address or a newer format from passing, in
-// silence, for a mirror that lacks one archive.
-func (m *Mirror) checkIsMirror(ctx context.Context) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.isMirror {
-		return nil
-	}
-	_, err := m.Index(ctx)
-	if errors.Is(err, getter.ErrNotFound) {
-		return getter.WithHint(errors.New("this is not a mirror: "+err.Error()), addressHint)
-	}
-	if m.isMirror = err == nil || errors.Is(err, getter.ErrIntegrity); m.isMirror {
-		return nil
-	}
-	return err
-}
-
-// fetch also returns the size of the archive.
-func (m *Mirror) fetch(ctx context.Context, digest dedup.Digest, tree getter.Tree) (int64, error) {
-	if _, err := dedup.ParseDigest(string(digest)); err != nil {
-		return 0, err
-	}
-	name := archiveName(digest)
-	file, err := m.store.Open(ctx, name)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", name, err)
-	}
-	defer file.Close()
-	size, err := unpack(ctx, file, tree)
-	if err != nil {
-		return size, fmt.Errorf("%s: %w", name, err)
-	}
-	return size, nil
+	return m.reader.Fetch(ctx, digest, tree)
 }

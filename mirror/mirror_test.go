@@ -12,6 +12,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
@@ -20,7 +21,7 @@ import (
 var _ modfetch.Mirror = (*Mirror)(nil)
 
 func TestOpen(t *testing.T) {
-	bucket := func(source.Source, getter.Env) (Store, error) { return directory(""), nil }
+	bucket := func(source.Source, getter.Env) (Store, error) { return mirrorformat.Directory(""), nil }
 	options := Options{Stores: map[string]Opener{"s3": bucket}}
 	for address, want := range map[string]string{
 		"mirror":            "mirror",
@@ -54,12 +55,12 @@ func TestWebServer(t *testing.T) {
 	m := open("s3cret", "/v1/")
 	defer m.Close()
 
-	server.Inject(testserver.Fault{Match: indexName, Status: http.StatusServiceUnavailable, Times: 1})
-	server.Inject(testserver.Fault{Match: archiveExt, Reset: true, After: 50, Times: 1})
+	server.Inject(testserver.Fault{Match: mirrorformat.IndexName, Status: http.StatusServiceUnavailable, Times: 1})
+	server.Inject(testserver.Fault{Match: ".tar.gz", Reset: true, After: 50, Times: 1})
 	if report, err := Verify(t.Context(), m); err != nil || states(report) != "present" || len(server.Requests()) != 4 {
 		t.Errorf("got %v, %v after %d requests", err, report.Err(), len(server.Requests()))
 	}
-	if uri := server.Requests()[0].URI; uri != "/v1/"+indexName+"?z=1&sig=s3cret%2B" {
+	if uri := server.Requests()[0].URI; uri != "/v1/"+mirrorformat.IndexName+"?z=1&sig=s3cret%2B" {
 		t.Errorf("asked for %s", uri)
 	}
 

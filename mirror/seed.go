@@ -11,6 +11,10 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
+	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -20,6 +24,11 @@ type SeedOptions struct {
 	// entries that they stand for. They add nothing to what is seeded. A
 	// directory's manifest lends its addresses without being asked.
 	Requests []modfetch.Request
+	// FindRequests, if set, returns more Requests, as terraform.Requests does. That
+	// may mean fetching every package, which a mirror that is nearly complete should
+	// not cost. So it is called only after a source has failed, with the directories
+	// that lock Terraform packages. Its error becomes a warning if a source still fails.
+	FindRequests func(ctx context.Context, roots []string) ([]modfetch.Request, error)
 }
 
 // Seed copies everything that the directories' lock files pin into a mirror.
@@ -32,35 +41,45 @@ type SeedOptions struct {
 // The failure of one archive is in the report, and does not stop the others.
 // The returned error is about the input, or the mirror as a whole.
 func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options SeedOptions, dirs ...string) (Report, error) {
-	store, ok := to.store.(WritableStore)
+	store, ok := to.reader.Store.(WritableStore)
 	if !ok {
 		return Report{}, getter.WithHint(to.wrap(getter.Errorf(getter.ErrInvalid, "this kind of mirror can only be read")),
 			"seed a directory and upload its files, or seed a gs:// prefix")
 	}
-	wants, err := readWants(dirs, options.Requests)
+	if len(dirs) == 0 {
+		dirs = []string{"."}
+	}
+	pins, err := readLocks(dirs)
 	if err != nil {
 		return Report{}, err
 	}
+	useAddresses(pins, options.Requests)
 	// Find a newer format, or a refusal, before anything is fetched.
-	if _, err := to.indexWithRetries(ctx); err != nil && !errors.Is(err, getter.ErrNotFound) && !errors.Is(err, getter.ErrIntegrity) {
+	_, err = to.indexWithRetries(ctx)
+	if err != nil && !errors.Is(err, getter.ErrNotFound) && !errors.Is(err, getter.ErrIntegrity) {
 		return Report{}, err
 	}
-	if dir, ok := store.(directory); ok {
-		dir.tidy()
+	if dir, ok := store.(mirrorformat.Directory); ok {
+		dir.Tidy()
 	}
 
-	s := &seeder{client: client, mirror: to, store: store, wants: map[dedup.Digest][]want{}}
-	entries := make([]lock.Entry, len(wants))
-	for i, w := range wants {
-		entries[i] = w.entry
-		s.wants[w.entry.Digest] = append(s.wants[w.entry.Digest], w)
+	s := &seeder{client: client, mirror: to, store: store, pins: pins, lacking: map[dedup.Digest]State{}}
+	s.report.Items = to.inspectAll(ctx, batch.Map(pins, func(p pinned) lock.Entry { return p.entry }))
+	for _, item := range s.report.Items {
+		switch item.State {
+		case Missing:
+			s.lacking[item.Digest] = Added
+		case Damaged:
+			s.lacking[item.Digest] = Repaired
+		}
 	}
-	s.report.Items = itemsOf(entries)
-	eachItem(s.report.Items, func(item *Item) { to.inspect(ctx, item) })
-	if err := s.fill(ctx); err != nil {
-		return s.report, err
+	err = s.writeArchives(ctx)
+	if err == nil && len(s.lacking) > 0 && options.FindRequests != nil {
+		err = s.retryWithRequests(ctx, options)
 	}
-	err = s.writeIndex(ctx)
+	if err == nil {
+		err = s.writeIndex(ctx)
+	}
 	return s.report, err
 }
 
@@ -68,24 +87,17 @@ type seeder struct {
 	client *modfetch.Client
 	mirror *Mirror
 	store  WritableStore
-	wants  map[dedup.Digest][]want
-	report Report
+	pins   []pinned
+	// lacking has the archives that are still to be written, each with the state
+	// that writing it leads to.
+	lacking map[dedup.Digest]State
+	report  Report
 }
 
-func lacking(item Item) bool { return item.State == Missing || item.State == Damaged }
-
-// fill writes the archives that are lacking.
-func (s *seeder) fill(ctx context.Context) error {
-	var wants []want
-	var requests []modfetch.Request
-	for _, item := range s.report.Items {
-		if lacking(item) {
-			for _, w := range s.wants[item.Digest] {
-				wants, requests = append(wants, w), append(requests, w.request)
-			}
-		}
-	}
-	if len(requests) == 0 {
+// writeArchives acquires the snapshots that the mirror lacks, and writes them.
+func (s *seeder) writeArchives(ctx context.Context) error {
+	pins := slices.DeleteFunc(slices.Clone(s.pins), func(p pinned) bool { return s.lacking[p.entry.Digest] == "" })
+	if len(pins) == 0 {
 		return nil
 	}
 	run, err := s.client.Begin(ctx)
@@ -94,58 +106,84 @@ func (s *seeder) fill(ctx context.Context) error {
 	}
 	// Any one source of a digest will do.
 	files, failures := map[dedup.Digest]fs.FS{}, map[dedup.Digest]error{}
-	for i, result := range run.Acquire(ctx, requests...) {
-		if digest := wants[i].entry.Digest; result.Err != nil {
-			failures[digest] = explain(result.Err, wants[i])
-		} else if result.Entry.Digest != digest {
+	for i, result := range run.Acquire(ctx, batch.Map(pins, func(p pinned) modfetch.Request { return p.request })...) {
+		digest := pins[i].entry.Digest
+		lacksSecrets := pins[i].request.Source == pins[i].entry.Source
+		switch {
+		case lacksSecrets && errors.Is(result.Err, getter.ErrAuth):
+			failures[digest] = hint.With(result.Err,
+				"a lock file holds no secrets; if this address needs one, run {} or {} with the same cache first", hint.Sync, hint.Install)
+		case result.Err != nil:
+			failures[digest] = result.Err
+		case result.Entry.Digest != digest:
 			failures[digest] = getter.Errorf(getter.ErrIntegrity, "the lock file pins %s, but the source has %s", digest, result.Entry.Digest)
-		} else {
+		default:
 			files[digest] = result.Files()
 		}
 	}
-	eachItem(s.report.Items, func(item *Item) {
-		switch {
-		case !lacking(*item):
-		case files[item.Digest] == nil:
-			item.State, item.Err = Failed, failures[item.Digest]
-		default:
-			s.put(ctx, item, files[item.Digest])
+	s.report.Items = parallel.Map(s.mirror.options.Jobs, s.report.Items, func(item Item) Item {
+		if s.lacking[item.Digest] == "" {
+			return item
 		}
+		item.State, item.Err = Failed, failures[item.Digest]
+		if files[item.Digest] != nil {
+			item.Size, item.Err = s.writeArchive(ctx, item.Digest, files[item.Digest])
+		}
+		if item.Err == nil {
+			item.State = s.lacking[item.Digest]
+		}
+		return item
 	})
+	for _, item := range s.report.Items {
+		if item.Err == nil {
+			delete(s.lacking, item.Digest)
+		}
+	}
 	return run.Close()
 }
 
-func explain(err error, w want) error {
-	if w.request.Source == w.entry.Source && errors.Is(err, getter.ErrAuth) {
-		return getter.WithHint(err, "a lock file holds no secrets; if this address needs one, run sync or tf with the same cache first")
+// retryWithRequests is writeArchives with the addresses that FindRequests knows.
+func (s *seeder) retryWithRequests(ctx context.Context, options SeedOptions) error {
+	var roots []string
+	for _, p := range s.pins {
+		if p.entry.Package {
+			roots = append(roots, p.request.Dir)
+		}
+	}
+	if len(roots) == 0 {
+		return nil
+	}
+	requests, findErr := options.FindRequests(ctx, slices.Compact(roots))
+	useAddresses(s.pins, requests)
+	err := s.writeArchives(ctx)
+	if findErr != nil && len(s.lacking) > 0 {
+		s.report.Warnings = append(s.report.Warnings, "not every call could be read for its credentials:\n"+findErr.Error())
 	}
 	return err
 }
 
-func (s *seeder) put(ctx context.Context, item *Item, files fs.FS) {
-	var counter counted
+// writeArchive returns the size of the archive that it wrote.
+func (s *seeder) writeArchive(ctx context.Context, digest dedup.Digest, files fs.FS) (int64, error) {
+	name := mirrorformat.ArchiveName(digest)
+	var counter countingWriter
 	err := s.mirror.retry(ctx, func() error {
-		return s.store.Put(ctx, archiveName(item.Digest), func(w io.Writer) error {
-			counter = counted{w: w}
-			return pack(ctx, &counter, files, item.Digest)
+		return s.store.Put(ctx, name, func(w io.Writer) error {
+			counter = countingWriter{w: w}
+			return mirrorformat.Pack(ctx, &counter, files, digest)
 		})
 	})
-	switch {
-	case err != nil:
-		item.State, item.Err = Failed, s.mirror.wrap(fmt.Errorf("writing %s: %w", archiveName(item.Digest), err))
-	case item.State == Damaged:
-		item.State, item.Size, item.Err = Repaired, counter.n, nil
-	default:
-		item.State, item.Size, item.Err = Added, counter.n, nil
+	if err != nil {
+		return 0, s.mirror.wrap(fmt.Errorf("writing %s: %w", name, err))
 	}
+	return counter.n, nil
 }
 
-type counted struct {
+type countingWriter struct {
 	w io.Writer
 	n int64
 }
 
-func (c *counted) Write(p []byte) (int, error) {
+func (c *countingWriter) Write(p []byte) (int, error) {
 	n, err := c.w.Write(p)
 	c.n += int64(n)
 	return n, err
@@ -153,33 +191,25 @@ func (c *counted) Write(p []byte) (int, error) {
 
 // writeIndex adds the entries whose archives are sound.
 func (s *seeder) writeIndex(ctx context.Context) error {
-	var seeded []lock.Entry
+	sound := map[dedup.Digest]bool{}
 	for _, item := range s.report.Items {
-		for _, w := range s.wants[item.Digest] {
-			if item.Err == nil {
-				seeded = append(seeded, w.entry)
-			}
+		sound[item.Digest] = item.Err == nil
+	}
+	var seeded []lock.Entry
+	for _, p := range s.pins {
+		if sound[p.entry.Digest] {
+			seeded = append(seeded, p.entry)
 		}
 	}
 	if len(seeded) == 0 && len(s.report.Items) > 0 {
 		return nil
 	}
 	var rebuilt bool
-	edit := func(file io.Reader) (_ []byte, err error) {
-		var old []lock.Entry
-		if file != nil {
-			old, err = readIndex(file)
-		}
-		if rebuilt = errors.Is(err, getter.ErrIntegrity); err != nil && !rebuilt {
-			return nil, err
-		}
-		merged := merge(forIndex(old), forIndex(seeded))
-		if file != nil && !rebuilt && slices.Equal(old, merged) {
-			return nil, nil
-		}
-		return formatIndex(merged)
+	edit := func(old io.Reader) (data []byte, err error) {
+		data, rebuilt, err = mirrorformat.UpdateIndex(old, seeded)
+		return data, err
 	}
-	if err := s.mirror.retry(ctx, func() error { return s.store.Swap(ctx, indexName, edit) }); err != nil {
+	if err := s.mirror.retry(ctx, func() error { return s.store.Swap(ctx, mirrorformat.IndexName, edit) }); err != nil {
 		return s.mirror.wrap(fmt.Errorf("writing the index: %w", err))
 	}
 	if rebuilt {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
@@ -32,7 +33,7 @@ func TestAirGap(t *testing.T) {
 	w.seed("added added", dir)
 	server.Close()
 	w.origin.Close()
-	if index := w.files()[indexName]; strings.Contains(index, "s3cret") {
+	if index := w.files()[mirrorformat.IndexName]; strings.Contains(index, "s3cret") {
 		t.Errorf("the index holds a secret:\n%s", index)
 	}
 
@@ -70,9 +71,9 @@ func TestSeedIsIncrementalAndReproducible(t *testing.T) {
 	}
 	w.wantFiles(want)
 
-	before := must(os.Stat(filepath.Join(w.to, indexName)))
+	before := must(os.Stat(filepath.Join(w.to, mirrorformat.IndexName)))
 	w.seed("present present present", one, two)
-	if !os.SameFile(before, must(os.Stat(filepath.Join(w.to, indexName)))) {
+	if !os.SameFile(before, must(os.Stat(filepath.Join(w.to, mirrorformat.IndexName)))) {
 		t.Error("an unchanged index was written again")
 	}
 }
@@ -103,8 +104,8 @@ func TestVerifyFindsDamageAndSeedRepairsIt(t *testing.T) {
 	sound := w.files()
 
 	// A well-formed archive under the wrong name is the hardest damage to see.
-	testserver.Files{archiveName(items[0].Digest): sound[archiveName(items[2].Digest)]}.Write(t, w.to)
-	if err := os.Remove(filepath.Join(w.to, archiveName(items[1].Digest))); err != nil {
+	testserver.Files{mirrorformat.ArchiveName(items[0].Digest): sound[mirrorformat.ArchiveName(items[2].Digest)]}.Write(t, w.to)
+	if err := os.Remove(filepath.Join(w.to, mirrorformat.ArchiveName(items[1].Digest))); err != nil {
 		t.Fatal(err)
 	}
 	if report := must(Verify(t.Context(), w.mirror())); states(report) != "damaged missing present" || !errors.Is(report.Items[1].Err, getter.ErrIntegrity) {
@@ -118,7 +119,7 @@ func TestVerifyFindsDamageAndSeedRepairsIt(t *testing.T) {
 	w.seed("repaired added present", dir)
 	w.wantFiles(sound)
 
-	testserver.Files{indexName: strings.Replace(sound[indexName], "a.tf", "e.tf", 1)}.Write(t, w.to)
+	testserver.Files{mirrorformat.IndexName: strings.Replace(sound[mirrorformat.IndexName], "a.tf", "e.tf", 1)}.Write(t, w.to)
 	report, err := Verify(t.Context(), w.mirror(), must(lock.Read(filepath.Join(dir, lock.FileName))))
 	if !errors.Is(err, getter.ErrIntegrity) || states(report) != "present present present" {
 		t.Errorf("a damaged index gave %q, %v", states(report), err)
@@ -163,7 +164,7 @@ func TestAFailedSourceStopsNothingElse(t *testing.T) {
 func TestCallersLendSecrets(t *testing.T) {
 	w := newWorld(t)
 	var packed bytes.Buffer
-	must(0, pack(t.Context(), &packed, fixtureFiles, digestOf(fixtureFiles)))
+	must(0, mirrorformat.Pack(t.Context(), &packed, fixtureFiles, digestOf(fixtureFiles)))
 	w.origin.Put("a.tar.gz", packed.Bytes())
 	request := modfetch.Request{Source: w.address("a.tar.gz//scripts"), Package: true, Dest: filepath.Join(t.TempDir(), "a")}
 	entry := must(newClient(modfetch.Options{CacheDir: t.TempDir()}).Fetch(t.Context(), request))[0].Entry
@@ -187,9 +188,9 @@ func TestBadInputWritesNothing(t *testing.T) {
 		t.Error("the mirror was made")
 	}
 
-	newer := testserver.Files{indexName: `{"version": 2, "entries": {}}`}
+	newer := testserver.Files{mirrorformat.IndexName: `{"version": 2, "entries": {}}`}
 	top := newer.Write(t, w.to)
-	for address, want := range map[string]string{top: "newer", filepath.Join(top, indexName): "not a directory", w.origin.URL: "can only be read"} {
+	for address, want := range map[string]string{top: "newer", filepath.Join(top, mirrorformat.IndexName): "not a directory", w.origin.URL: "can only be read"} {
 		w.to = address
 		if _, err := w.trySeed(SeedOptions{}, dir); !errors.Is(err, getter.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -10,16 +10,11 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/parallel"
-	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/lock"
-)
-
-const (
-	parallelArchives = 4
-	attempts         = 4
-	firstPause       = 200 * time.Millisecond
-	longestPause     = time.Minute
 )
 
 // A Report tells what [Seed] did, or what [Verify] found.
@@ -80,8 +75,7 @@ func Verify(ctx context.Context, m *Mirror, locks ...*lock.File) (Report, error)
 	for _, file := range locks {
 		entries = append(entries, file.Entries()...)
 	}
-	report := Report{Items: itemsOf(entries)}
-	eachItem(report.Items, func(item *Item) { m.inspect(ctx, item) })
+	report := Report{Items: m.inspectAll(ctx, entries)}
 	return report, err
 }
 
@@ -93,51 +87,32 @@ func (m *Mirror) indexWithRetries(ctx context.Context) (entries []lock.Entry, er
 	return entries, m.wrap(err)
 }
 
-// itemsOf returns an item for each digest.
-func itemsOf(entries []lock.Entry) []Item {
-	sources := map[dedup.Digest][]string{}
-	for _, entry := range entries {
-		sources[entry.Digest] = append(sources[entry.Digest], entry.Source)
-	}
-	items := make([]Item, 0, len(sources))
-	for digest, names := range sources {
-		slices.Sort(names)
-		items = append(items, Item{Digest: digest, Sources: slices.Compact(names)})
-	}
+// inspectAll reads the archives of entries, and returns an item for each digest.
+func (m *Mirror) inspectAll(ctx context.Context, entries []lock.Entry) []Item {
+	byDigest := batch.GroupBy(entries, func(entry lock.Entry) dedup.Digest { return entry.Digest })
+	items := parallel.Map(m.options.Jobs, byDigest, func(same []lock.Entry) Item {
+		sources := batch.Map(same, func(entry lock.Entry) string { return entry.Source })
+		slices.Sort(sources)
+		return m.inspect(ctx, Item{Digest: same[0].Digest, Sources: slices.Compact(sources)})
+	})
 	slices.SortFunc(items, func(a, b Item) int {
 		return cmp.Or(cmp.Compare(a.Sources[0], b.Sources[0]), cmp.Compare(a.Digest, b.Digest))
 	})
 	return items
 }
 
-func eachItem(items []Item, work func(*Item)) {
-	pointers := make([]*Item, len(items))
-	for i := range items {
-		pointers[i] = &items[i]
-	}
-	parallel.Each(parallelArchives, pointers, work)
-}
-
-// inspect reads an item's archive, and sets its state.
-func (m *Mirror) inspect(ctx context.Context, item *Item) {
-	err := m.retry(ctx, func() error {
-		tree := stage.New(nil, stage.Limits(m.env.Limits))
-		size, err := m.fetch(ctx, item.Digest, tree)
-		if err != nil {
-			return err
-		}
-		if got := tree.Digest(); got != string(item.Digest) {
-			return fmt.Errorf("%s: %w", archiveName(item.Digest), damaged(fmt.Errorf("its files have the digest %s", got)))
-		}
-		item.Size = size
-		return nil
+// inspect reads an item's archive, and returns the item with its state.
+func (m *Mirror) inspect(ctx context.Context, item Item) Item {
+	err := m.retry(ctx, func() (err error) {
+		item.Size, err = m.reader.Check(ctx, item.Digest, m.options.Limits)
+		return err
 	})
 	switch {
 	case err == nil:
 		item.State = Present
 	case errors.Is(err, getter.ErrNotFound):
 		item.State = Missing
-		err = getter.WithHint(getter.Errorf(getter.ErrIntegrity, "%s is missing", archiveName(item.Digest)), "seeding the mirror again adds it")
+		err = getter.WithHint(getter.Errorf(getter.ErrIntegrity, "%s is missing", mirrorformat.ArchiveName(item.Digest)), "seeding the mirror again adds it")
 	case errors.Is(err, getter.ErrIntegrity), errors.Is(err, getter.ErrLimit):
 		// Damage to a tar header can look like a file past the limit.
 		item.State = Damaged
@@ -146,20 +121,13 @@ func (m *Mirror) inspect(ctx context.Context, item *Item) {
 		item.State = Failed
 	}
 	item.Err = m.wrap(err)
+	return item
 }
 
-// retry repeats work while it fails in a way that may pass.
+// retry repeats work after transient failures.
 func (m *Mirror) retry(ctx context.Context, work func() error) error {
-	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, pause*2 {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		err := work()
-		transient, ok := errors.AsType[*getter.TransientError](err)
-		if !ok || attempt == attempts || transient.RetryAfter > longestPause {
-			return err
-		}
-		m.env.Logger.Debug("trying the mirror again", "mirror", m.name, "error", err)
-		_ = parallel.Sleep(ctx, max(pause, transient.RetryAfter)) // The next attempt sees that ctx has ended.
+	logRetry := func(err error, _ time.Duration) {
+		m.options.Logger.Debug("trying the mirror again", "mirror", m.name, "error", err)
 	}
+	return retry.Policy{Attempts: m.options.Attempts, OnRetry: logRetry}.Do(ctx, work)
 }

@@ -50,6 +50,8 @@ func (a *app) openMirror(address string) (*mirror.Mirror, error) {
 	return mirror.Open(address, mirror.Options{
 		Stores:       map[string]mirror.Opener{"gcs": gcsmirror.Open, "s3": s3mirror.Open},
 		Limits:       a.flags.client.Limits,
+		Jobs:         a.flags.client.Jobs,
+		Attempts:     a.flags.client.Attempts,
 		StallTimeout: a.flags.client.StallTimeout,
 		Insecure:     a.flags.client.Insecure,
 		Logger:       a.logger(),

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
-	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/mirror"
 	"github.com/modfetch/modfetch/terraform"
@@ -27,41 +25,12 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 	if needing := a.needingLocks(ctx, dirs); len(needing) > 0 {
 		dirs = needing
 	}
-	report, err := mirror.Seed(ctx, client, to, mirror.SeedOptions{}, dirs...)
-
-	// A lock file has no secrets. If its addresses were not enough, borrow those
-	// in the Terraform configurations. That means fetching every package, which
-	// a mirror that is nearly complete should not cost.
-	var roots []string
-	if err == nil && report.Err() != nil {
-		roots = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !locksPackages(dir) })
+	findRequests := func(ctx context.Context, roots []string) ([]modfetch.Request, error) {
+		return terraform.Requests(ctx, client, a.terraformOptions(), roots...)
 	}
-	if len(roots) > 0 {
-		requests, unread := terraform.Requests(ctx, client, a.terraformOptions(), roots...)
-		first := report.Items
-		report, err = mirror.Seed(ctx, client, to, mirror.SeedOptions{Requests: requests}, dirs...)
-		keepWritten(report.Items, first)
-		if unread != nil && report.Err() != nil {
-			a.report.Warn("not every call could be read for its credentials:\n" + unread.Error())
-		}
-	}
+	report, err := mirror.Seed(ctx, client, to, mirror.SeedOptions{FindRequests: findRequests}, dirs...)
 	a.report.Mirror(report, err)
 	return nil
-}
-
-// keepWritten gives the items that an earlier pass wrote the state they had then.
-func keepWritten(items, earlier []mirror.Item) {
-	written := map[dedup.Digest]mirror.State{}
-	for _, item := range earlier {
-		if item.Err == nil {
-			written[item.Digest] = item.State
-		}
-	}
-	for i, item := range items {
-		if item.State == mirror.Present {
-			items[i].State = cmp.Or(written[item.Digest], item.State)
-		}
-	}
 }
 
 func (a *app) mirrorVerify(ctx context.Context, operands []string) error {

@@ -51,7 +51,7 @@ func (s *store) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	}
 	reader, err := bucket.Open(ctx, path.Join(s.prefix, name), 0)
 	if err != nil {
-		return nil, err
+		return nil, err // A nil *Reader would not be a nil interface.
 	}
 	return reader, nil
 }
@@ -86,7 +86,8 @@ func (s *store) Swap(ctx context.Context, name string, edit func(io.Reader) ([]b
 func swap(ctx context.Context, bucket *gcsclient.Bucket, name string, edit func(io.Reader) ([]byte, error)) error {
 	var old io.Reader
 	unchanged := storage.Conditions{DoesNotExist: true}
-	if reader, err := bucket.Open(ctx, name, 0); err == nil {
+	reader, err := bucket.Open(ctx, name, 0)
+	if err == nil {
 		defer reader.Close()
 		old, unchanged = reader, storage.Conditions{GenerationMatch: reader.Attrs.Generation}
 	} else if !errors.Is(err, getter.ErrNotFound) {
@@ -113,7 +114,7 @@ func upload(ctx context.Context, bucket *gcsclient.Bucket, object *storage.Objec
 	w.CacheControl = "no-cache"
 	// No 16 MiB buffer for each upload: the caller retries from the start.
 	w.ChunkSize = 0
-	out := classified{w, func(err error) error { return bucket.Classify(err, gcsclient.Write, object.ObjectName()) }}
+	out := classifyingWriter{w, func(err error) error { return bucket.Classify(err, gcsclient.Write, object.ObjectName()) }}
 	if err := write(out); err != nil {
 		// Cancelling alone ends the upload. Close would race with that, and might
 		// commit the part that was written.
@@ -122,12 +123,12 @@ func upload(ctx context.Context, bucket *gcsclient.Bucket, object *storage.Objec
 	return out.classify(w.Close())
 }
 
-type classified struct {
+type classifyingWriter struct {
 	w        io.Writer
 	classify func(error) error
 }
 
-func (c classified) Write(p []byte) (int, error) {
+func (c classifyingWriter) Write(p []byte) (int, error) {
 	n, err := c.w.Write(p)
 	return n, c.classify(err)
 }

@@ -1,4 +1,4 @@
-package mirror
+package mirrorformat
 
 import (
 	"archive/tar"
@@ -24,14 +24,14 @@ const (
 	// that no checksum covers, so it is compared instead.
 	gzipHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 	bufferSize = 64 << 10
-	repairHint = "seeding the mirror again repairs it"
 )
 
-func archiveName(digest dedup.Digest) string { return archiveDir + "/" + digest.Hex() + archiveExt }
+// ArchiveName returns the path of a snapshot's archive in a mirror.
+func ArchiveName(digest dedup.Digest) string { return archiveDir + "/" + digest.Hex() + archiveExt }
 
-// pack writes the archive of files, and fails unless they have the digest. The
+// Pack writes the archive of files, and fails unless they have the digest. The
 // bytes depend on nothing but the files' paths, kinds and content.
-func pack(ctx context.Context, w io.Writer, files fs.FS, digest dedup.Digest) error {
+func Pack(ctx context.Context, w io.Writer, files fs.FS, digest dedup.Digest) error {
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	compressed := gzip.NewWriter(buffered)
 	compressed.ModTime = time.Unix(0, 0)
@@ -70,7 +70,8 @@ func (p packer) add(ctx context.Context, name string, entry fs.DirEntry) (err er
 	if err != nil {
 		return err
 	}
-	if header.Size = info.Size(); info.Mode()&0o100 != 0 {
+	header.Size = info.Size()
+	if info.Mode()&0o100 != 0 {
 		header.Mode = 0o755
 	}
 	file, err := p.files.Open(name)
@@ -81,13 +82,13 @@ func (p packer) add(ctx context.Context, name string, entry fs.DirEntry) (err er
 	if err := p.out.WriteHeader(header); err != nil {
 		return err
 	}
-	content := &watched{ctx: ctx, r: io.LimitReader(file, header.Size)}
+	content := &countingReader{ctx: ctx, r: io.LimitReader(file, header.Size)}
 	return p.hashed.File(name, info.Mode(), header.Size, io.TeeReader(content, p.out))
 }
 
-// unpack writes an archive's entries to tree, and returns how much it read.
-func unpack(ctx context.Context, r io.Reader, tree getter.Tree) (size int64, err error) {
-	transfer := &watched{ctx: ctx, r: r}
+// Unpack writes an archive's entries to tree, and returns how much it read.
+func Unpack(ctx context.Context, r io.Reader, tree getter.Tree) (size int64, err error) {
+	transfer := &countingReader{ctx: ctx, r: r}
 	err = extract(ctx, bufio.NewReaderSize(transfer, bufferSize), tree)
 	// A broken transfer also looks like a malformed archive, but is the cause.
 	if err != nil {
@@ -97,7 +98,8 @@ func unpack(ctx context.Context, r io.Reader, tree getter.Tree) (size int64, err
 }
 
 func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree) error {
-	if start, _ := r.Peek(len(gzipHeader)); string(start) != gzipHeader {
+	start, _ := r.Peek(len(gzipHeader)) // Unpack reports a broken transfer.
+	if string(start) != gzipHeader {
 		return damaged(errors.New("it does not start as modfetch's archives do"))
 	}
 	inflated, err := gzip.NewReader(r)
@@ -105,7 +107,7 @@ func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree) error {
 		return damaged(err)
 	}
 	inflated.Multistream(false)
-	archive := tar.NewReader(&watched{ctx: ctx, r: inflated})
+	archive := tar.NewReader(&countingReader{ctx: ctx, r: inflated})
 	for {
 		header, err := archive.Next()
 		if err == io.EOF {
@@ -114,7 +116,7 @@ func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree) error {
 		if err != nil {
 			return damaged(err)
 		}
-		if err := extractEntry(header, &watched{ctx: ctx, r: archive}, tree); err != nil {
+		if err := extractEntry(header, &countingReader{ctx: ctx, r: archive}, tree); err != nil {
 			return err
 		}
 	}
@@ -127,7 +129,7 @@ func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree) error {
 	return nil
 }
 
-func extractEntry(header *tar.Header, content *watched, tree getter.Tree) (err error) {
+func extractEntry(header *tar.Header, content *countingReader, tree getter.Tree) (err error) {
 	switch header.Typeflag {
 	case tar.TypeReg:
 		err = tree.File(header.Name, fs.FileMode(header.Mode&0o777), header.Size, content)
@@ -143,24 +145,26 @@ func extractEntry(header *tar.Header, content *watched, tree getter.Tree) (err e
 }
 
 func damaged(cause error) error {
-	return getter.WithHint(getter.Errorf(getter.ErrIntegrity, "the file is damaged: %v", cause), repairHint) // Not %w: an EOF must not show through.
+	return getter.WithHint(getter.Errorf(getter.ErrIntegrity, "the file is damaged: %v", cause), "seeding the mirror again repairs it") // Not %w: an EOF must not show through.
 }
 
-// A watched reader ends with its context, and remembers how much it read and
+// A countingReader ends with its context, and remembers how much it read and
 // how it failed, so that its errors can be told from its consumer's.
-type watched struct {
+type countingReader struct {
 	ctx context.Context
 	r   io.Reader
 	n   int64
 	err error
 }
 
-func (w *watched) Read(p []byte) (n int, err error) {
-	if err = w.ctx.Err(); err == nil {
-		n, err = w.r.Read(p)
+func (c *countingReader) Read(p []byte) (n int, err error) {
+	err = c.ctx.Err()
+	if err == nil {
+		n, err = c.r.Read(p)
 	}
-	if w.n += int64(n); err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
-		w.err = err
+	c.n += int64(n)
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+		c.err = err
 	}
 	return n, err
 }

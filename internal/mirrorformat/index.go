@@ -1,4 +1,4 @@
-package mirror
+package mirrorformat
 
 import (
 	"bytes"
@@ -14,14 +14,17 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/lock"
 )
 
 const (
-	indexName    = "modfetch-mirror.json"
+	// IndexName is the path of the index in a mirror.
+	IndexName = "modfetch-mirror.json"
+	// MaxIndexSize is the most bytes that an index may have.
+	MaxIndexSize = 16 << 20
 	indexVersion = 1
-	maxIndexSize = 16 << 20
 )
 
 type index struct {
@@ -68,53 +71,57 @@ func checksum(entries []indexEntry) string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-func readIndex(r io.Reader) ([]lock.Entry, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxIndexSize+1))
+// ReadIndex decodes an index, and checks its version and checksum.
+func ReadIndex(r io.Reader) ([]lock.Entry, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxIndexSize+1))
+	var entries []lock.Entry
 	if err == nil {
-		var entries []lock.Entry
-		if entries, err = parseIndex(data); err == nil {
-			return entries, nil
-		}
+		entries, err = parseIndex(data)
 	}
-	return nil, fmt.Errorf("%s: %w", indexName, err)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", IndexName, err)
+	}
+	return entries, nil
 }
 
 func parseIndex(data []byte) ([]lock.Entry, error) {
-	if len(data) > maxIndexSize {
+	if len(data) > MaxIndexSize {
 		return nil, indexTooLarge()
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var head struct{ Version int }
-	if err := json.Unmarshal(data, &head); err != nil {
-		return nil, damaged(err)
-	}
-	if head.Version > indexVersion {
-		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid,
-			"the mirror has format version %d, which is newer than this modfetch reads (%d)", head.Version, indexVersion), "upgrade modfetch")
-	}
 	var stored index
-	if err := json.Unmarshal(data, &stored); err != nil {
+	err := json.Unmarshal(data, &stored)
+	if err != nil {
+		// The entries of a newer format may have ended the decoding before its version.
+		var head struct{ Version int }
+		_ = json.Unmarshal(data, &head) // If this fails too, the index is damaged.
+		stored.Version = head.Version
+	}
+	if stored.Version > indexVersion {
+		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid,
+			"the mirror has format version %d, which is newer than this modfetch reads (%d)", stored.Version, indexVersion), "upgrade modfetch")
+	}
+	if err != nil {
 		return nil, damaged(err)
 	}
 	if stored.Version != indexVersion || stored.Checksum != checksum(stored.Entries) {
 		return nil, damaged(errors.New("its version or its checksum is wrong"))
 	}
-	entries := make([]lock.Entry, len(stored.Entries))
-	for i, entry := range stored.Entries {
-		entries[i] = lock.Entry{
-			Source: entry.Source, Package: entry.Package, Version: entry.Version, Location: entry.Location,
-			Subdir: entry.Subdir, Branch: entry.Branch, Pin: entry.Pin, Digest: entry.Digest,
+	return batch.Map(stored.Entries, func(e indexEntry) lock.Entry {
+		return lock.Entry{
+			Source: e.Source, Package: e.Package, Version: e.Version, Location: e.Location,
+			Subdir: e.Subdir, Branch: e.Branch, Pin: e.Pin, Digest: e.Digest,
 		}
-	}
-	return entries, nil
+	}), nil
 }
 
 func indexTooLarge() error {
-	return getter.WithHint(getter.Errorf(getter.ErrLimit, "the index is past the limit of %d MiB", maxIndexSize>>20),
+	return getter.WithHint(getter.Errorf(getter.ErrLimit, "the index is past the limit of %d MiB", MaxIndexSize>>20),
 		"seed a new mirror from the lock files that are still in use")
 }
 
-func formatIndex(entries []lock.Entry) ([]byte, error) {
+// FormatIndex encodes an index.
+func FormatIndex(entries []lock.Entry) ([]byte, error) {
 	stored := index{Version: indexVersion, Entries: make([]indexEntry, len(entries))}
 	for i, entry := range entries {
 		stored.Entries[i] = indexEntry{
@@ -130,10 +137,30 @@ func formatIndex(entries []lock.Entry) ([]byte, error) {
 	if err := encoder.Encode(stored); err != nil {
 		return nil, err
 	}
-	if out.Len() > maxIndexSize {
+	if out.Len() > MaxIndexSize {
 		return nil, indexTooLarge()
 	}
 	return out.Bytes(), nil
+}
+
+// UpdateIndex returns the index that lists seeded and all that old lists, or nil if
+// old is that index already. old is nil if the mirror has no index. A damaged one is
+// dropped, and rebuilt says so.
+func UpdateIndex(old io.Reader, seeded []lock.Entry) (data []byte, rebuilt bool, err error) {
+	var listed []lock.Entry
+	if old != nil {
+		listed, err = ReadIndex(old)
+	}
+	rebuilt = errors.Is(err, getter.ErrIntegrity)
+	if err != nil && !rebuilt {
+		return nil, false, err
+	}
+	merged := Merge(forIndex(listed), forIndex(seeded))
+	if old != nil && !rebuilt && slices.Equal(listed, merged) {
+		return nil, false, nil
+	}
+	data, err = FormatIndex(merged)
+	return data, rebuilt, err
 }
 
 // forIndex returns entries without what an index must not hold: a location that
@@ -147,10 +174,10 @@ func forIndex(entries []lock.Entry) []lock.Entry {
 	return cleaned
 }
 
-// merge adds seeded to the entries of an index. They are in the order of their
+// Merge adds seeded to the entries of an index. They are in the order of their
 // sources. Within one source the seeded come first, in an order that depends
 // only on their content, so a reader without a lock file gets the latest seed.
-func merge(old, seeded []lock.Entry) []lock.Entry {
+func Merge(old, seeded []lock.Entry) []lock.Entry {
 	merged := slices.Compact(slices.SortedFunc(slices.Values(seeded), func(a, b lock.Entry) int {
 		return cmp.Or(compareKeys(a, b), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Pin, b.Pin),
 			cmp.Compare(a.Digest, b.Digest), cmp.Compare(a.Location, b.Location), cmp.Compare(a.Subdir, b.Subdir), cmp.Compare(a.Branch, b.Branch))

@@ -1,4 +1,4 @@
-package mirror
+package mirrorformat
 
 import (
 	"context"
@@ -18,19 +18,21 @@ import (
 	"github.com/modfetch/modfetch/source"
 )
 
-// A directory is a WritableStore on a file system.
-type directory string
+// A Directory is a mirror.WritableStore on a file system.
+type Directory string
 
-func (d directory) path(name string) string {
+func (d Directory) path(name string) string {
 	return filepath.Join(string(d), filepath.FromSlash(name))
 }
 
-func (d directory) Open(_ context.Context, name string) (io.ReadCloser, error) {
+// Open implements [Store].
+func (d Directory) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	file, _, err := disk.OpenRegular(d.path(name))
 	if err == nil {
 		return file, nil
 	}
-	switch info, rootErr := os.Stat(string(d)); {
+	info, rootErr := os.Stat(string(d))
+	switch {
 	case rootErr == nil && !info.IsDir():
 		return nil, getter.Errorf(getter.ErrInvalid, "the mirror is a file, not a directory")
 	case errors.Is(rootErr, fs.ErrNotExist):
@@ -41,28 +43,30 @@ func (d directory) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	return nil, err
 }
 
-func (d directory) wait(ctx context.Context, name string) (*atomicfile.Turn, error) {
+func (d Directory) lock(ctx context.Context, name string) (*atomicfile.Turn, error) {
 	if err := os.MkdirAll(filepath.Dir(d.path(name)), 0o777); err != nil {
 		return nil, fault.Disk(err)
 	}
 	return atomicfile.Wait(ctx, d.path(name))
 }
 
-func (d directory) Put(ctx context.Context, name string, write func(io.Writer) error) error {
-	turn, err := d.wait(ctx, name)
+// Put replaces a file all at once.
+func (d Directory) Put(ctx context.Context, name string, write func(io.Writer) error) error {
+	held, err := d.lock(ctx, name)
 	if err != nil {
 		return err
 	}
-	defer turn.End()
-	return turn.Replace(write)
+	defer held.End()
+	return held.Replace(write)
 }
 
-func (d directory) Swap(ctx context.Context, name string, edit func(io.Reader) ([]byte, error)) error {
-	turn, err := d.wait(ctx, name)
+// Swap edits a file under its lock.
+func (d Directory) Swap(ctx context.Context, name string, edit func(io.Reader) ([]byte, error)) error {
+	held, err := d.lock(ctx, name)
 	if err != nil {
 		return err
 	}
-	defer turn.End()
+	defer held.End()
 	old, err := d.Open(ctx, name)
 	if err != nil && !errors.Is(err, getter.ErrNotFound) {
 		return err
@@ -74,36 +78,38 @@ func (d directory) Swap(ctx context.Context, name string, edit func(io.Reader) (
 	if err != nil || data == nil {
 		return err
 	}
-	return turn.Replace(func(w io.Writer) error {
+	return held.Replace(func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
 }
 
-// tidy removes what killed seeders left.
-func (d directory) tidy() {
-	atomicfile.Tidy(d.path(indexName))
+// Tidy removes what killed seeders left.
+func (d Directory) Tidy() {
+	atomicfile.Tidy(d.path(IndexName))
 	atomicfile.TidyAll(d.path(archiveDir), archiveExt)
 }
 
-// A web is a Store on a web server.
-type web struct {
+// A Web is a Store on a web server.
+type Web struct {
 	client *http.Client
 	base   *url.URL
 }
 
-func openWeb(address source.Source, env getter.Env) (Store, error) {
-	return &web{httpx.NewClient(env), address.URL()}, nil
+// NewWeb returns the store at an HTTP address.
+func NewWeb(address source.Source, env getter.Env) *Web {
+	return &Web{httpx.NewClient(env), address.URL()}
 }
 
-// Open sends the address's query with every request, for it may be a token.
-func (w *web) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+// Open sends the address's query with every request, since it may be a token.
+func (w *Web) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	// The index changes, and so does an archive that was repaired.
 	header := http.Header{"Cache-Control": {"max-age=0"}}
 	return httpx.Open(ctx, w.client, w.base.JoinPath(name), header)
 }
 
-func (w *web) Close() error {
+// Close releases the connections.
+func (w *Web) Close() error {
 	w.client.CloseIdleConnections()
 	return nil
 }
