@@ -132,18 +132,19 @@ func (d *directory) read(ctx context.Context, entry *listing.Entry, tree getter.
 	return nil
 }
 
-// parts is a set of files and directories. The top directory is "".
-type parts map[string]bool
+// A pathSet is a set of files and directories. The top directory is "".
+type pathSet map[string]bool
 
-// has reports whether name is one of the parts, or lies in one.
-func (p parts) has(name string) bool {
-	for ; name != "" && !p[name]; name = listing.Parent(name) { // The clauses do the work.
+// has reports whether name is in the set, or lies in a directory that is.
+func (p pathSet) has(name string) bool {
+	for name != "" && !p[name] {
+		name = listing.Parent(name)
 	}
 	return p[name]
 }
 
-// needed returns the parts that paths name, and all that their links lead to.
-func (d *directory) needed(paths []string) parts {
+// needed returns the files and directories that paths name, and all that their links lead to.
+func (d *directory) needed(paths []string) pathSet {
 	var todo []string
 	for _, pattern := range paths {
 		found, err := d.Locate(pattern)
@@ -153,9 +154,9 @@ func (d *directory) needed(paths []string) parts {
 		todo = append(todo, found)
 	}
 	if len(paths) == 0 || slices.Contains(todo, "") {
-		return parts{"": true}
+		return pathSet{"": true}
 	}
-	needed := parts{}
+	needed := pathSet{}
 	for ; len(todo) > 0; todo = todo[1:] {
 		if needed.has(todo[0]) {
 			continue

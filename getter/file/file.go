@@ -10,9 +10,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/source"
 )
@@ -45,7 +47,8 @@ func (*Getter) Resolve(_ context.Context, _ getter.Env, queries []*getter.Query)
 func (*Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
 	for _, job := range jobs {
 		var pin getter.Pin
-		if pin, job.Err = fetch(ctx, env, job); job.Err == nil {
+		pin, job.Err = fetch(ctx, env, job)
+		if job.Err == nil {
 			job.Pin = pin
 		} else if errors.Is(job.Err, fs.ErrPermission) && len(getter.Hints(job.Err)) == 0 {
 			job.Err = getter.WithHint(job.Err, "this user cannot read it; change its permissions")
@@ -84,8 +87,7 @@ func inspect(src source.Source, mode getter.Mode) (spec download.Spec, isDir boo
 	info, err := os.Stat(src.LocalPath())
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR):
-		err = getter.WithHint(getter.Errorf(getter.ErrNotFound, "there is no file or directory %s", src.LocalPath()),
-			"a relative path starts at the directory of the file that names it, or else at the working directory")
+		err = hint.Attach(getter.Errorf(getter.ErrNotFound, "there is no file or directory %s", src.LocalPath()), notFoundHint(src))
 	case err != nil:
 	case info.IsDir():
 		isDir, err = true, spec.CheckDir()
@@ -96,4 +98,17 @@ func inspect(src source.Source, mode getter.Mode) (spec download.Spec, isDir boo
 		return download.Spec{}, false, err
 	}
 	return spec, isDir, nil
+}
+
+// notFoundHint recognises a git repository that was written without its scheme, such
+// as example.com/acme/net.git, which parses as a relative path.
+func notFoundHint(src source.Source) hint.Hint {
+	address, isRelative := strings.CutPrefix(src.String(), "./")
+	host, rest, _ := strings.Cut(address, "/")
+	startsWithHost := isRelative && rest != "" && strings.Index(host, ".") > 0
+	looksLikeGit := strings.HasSuffix(src.LocalPath(), ".git") || src.Param("ref") != ""
+	if startsWithHost && looksLikeGit {
+		return hint.Hint{Text: "a git repository needs its getter and scheme; try", Address: "git::https://" + address}
+	}
+	return hint.Hint{Text: "a relative path starts at the directory of the file that names it, or else at the working directory"}
 }

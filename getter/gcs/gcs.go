@@ -68,12 +68,13 @@ func (*Getter) Check(src source.Source, mode getter.Mode) error {
 func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
 	parallel.Each(maxRequests, queries, func(query *getter.Query) {
 		t, err := g.target(ctx, env, query.Source, query.Mode)
-		if query.Err = err; err != nil {
-			return
+		if err == nil {
+			query.Warnings = t.spec.Warnings()
 		}
-		if query.Warnings = t.spec.Warnings(); !t.spec.HasList() {
-			query.Pin, _, query.Err = t.resolve(ctx)
+		if err == nil && !t.spec.HasList() {
+			query.Pin, _, err = t.resolve(ctx)
 		}
+		query.Err = download.Scrub(ctx, query.Source, err)
 	})
 	return nil
 }
@@ -87,7 +88,7 @@ func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) 
 		if err == nil {
 			err = t.fetch(ctx, job, requests)
 		}
-		job.Err = err
+		job.Err = download.Scrub(ctx, job.Source, err)
 	})
 	return nil
 }

@@ -202,7 +202,7 @@ func TestGenerations(t *testing.T) {
 	for _, address := range []string{"gs://b/main.tf#0", "gs://b/dir/#7", "gs://b/main.tf#99999999999999999999"} {
 		expectError(t, request{Address: address}, getter.ErrInvalid, "generation")
 	}
-	expectError(t, request{Address: "gs://b/dir/", Pin: "7"}, getter.ErrInvalid, "--update")
+	expectError(t, request{Address: "gs://b/dir/", Pin: "7"}, getter.ErrInvalid, "Update")
 	expectError(t, request{Address: "gs://b/dir", Pin: "prefix2:anything"}, getter.ErrInvalid, "newer modfetch")
 }
 

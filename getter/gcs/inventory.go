@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/download"
 )
 
 // An object is one generation of one object under a prefix.
@@ -30,8 +32,8 @@ func (objects inventory) encode() []byte {
 	return text
 }
 
-// decodeInventory undoes encode. It makes no sense of other text, so its result
-// must be compared with a pin.
+// decodeInventory undoes encode. It does not check the text, so its result must be
+// compared with a pin.
 func decodeInventory(text string) inventory {
 	var objects inventory
 	for line := range strings.Lines(text) {
@@ -72,14 +74,13 @@ func (p prefixPin) format() getter.Pin {
 func parsePrefixPin(text getter.Pin) (prefixPin, error) {
 	var version int
 	if _, err := fmt.Sscanf(string(text), "prefix%d:", &version); err == nil && version > 1 {
-		return prefixPin{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the pin %q was written by a newer modfetch", text),
-			"upgrade modfetch, or pin the source again with --update")
+		return prefixPin{}, hint.With(getter.Errorf(getter.ErrInvalid, "the pin %q was written by a newer modfetch", text),
+			"upgrade modfetch, or pin the source again with {}", hint.Update)
 	}
 	var p prefixPin
 	_, err := fmt.Sscanf(string(text), prefixPinFormat, &p.count, &p.newest, &p.hash)
 	if err != nil || p.count <= 0 || len(p.hash) != 2*sha256.Size || p.format() != text {
-		return prefixPin{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "%q is neither a generation nor the pin of a prefix", text),
-			"pin the source again with --update")
+		return prefixPin{}, download.BadPin("%q is neither a generation nor the pin of a prefix", text)
 	}
 	return p, nil
 }

@@ -6,11 +6,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,8 +15,9 @@ import (
 	"google.golang.org/api/iterator"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/gcsclient"
+	"github.com/modfetch/modfetch/internal/stage"
 )
 
 // errNoObjects tells an empty listing from a missing bucket.
@@ -52,7 +50,7 @@ func (t *target) walk(ctx context.Context, versions bool, visit func(object, *st
 		default:
 			visit(object{name, attrs.Generation, attrs.Size}, attrs)
 		}
-		if err := t.limits().CheckEntries(count); err != nil {
+		if err := stage.LimitsOf(t.env.Limits).CheckEntries(count); err != nil {
 			return err
 		}
 	}
@@ -79,7 +77,8 @@ func (objects inventory) sorted() inventory {
 // inventoryOf returns the objects of pin if they can still be known, and otherwise
 // the present ones.
 func (t *target) inventoryOf(ctx context.Context, pin prefixPin) (inventory, error) {
-	if noted := t.recall(); noted.pin() == pin {
+	noted := decodeInventory(string(download.ReadNote(t.env, t.noteName(), math.MaxInt64)))
+	if noted.pin() == pin {
 		return noted, nil
 	}
 	present, err := t.list(ctx)
@@ -127,29 +126,8 @@ func (t *target) listPast(ctx context.Context, pin prefixPin) (inventory, error)
 	return objects.sorted(), nil
 }
 
-// A note in Env.Dir keeps a prefix's last inventory, so that Fetch need not list
-// again what Resolve just listed. It counts only if it hashes to the wanted pin.
-func (t *target) notePath() string {
-	return filepath.Join(t.env.Dir, fmt.Sprintf("prefix1-%x", sha256.Sum256([]byte(t.prefix()))))
+// noteName names the file in Env.Dir with a prefix's last inventory, so that Fetch need
+// not list again what Resolve just listed. It is used only if it hashes to the wanted pin.
+func (t *target) noteName() string {
+	return fmt.Sprintf("prefix1-%x", sha256.Sum256([]byte(t.prefix())))
 }
-
-func (t *target) remember(objects inventory) {
-	if t.env.Dir == "" {
-		return
-	}
-	if err := disk.WriteAnew(t.notePath(), objects.encode()); err != nil {
-		t.env.Logger.Debug("the listing was not kept", "source", t.src, "error", err)
-	}
-}
-
-func (t *target) recall() inventory {
-	file, _, err := disk.OpenRegular(t.notePath())
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(file) // A part of it matches no pin.
-	return decodeInventory(string(text))
-}
-
-func (t *target) forget() { _ = os.Remove(t.notePath()) } // There may be none.

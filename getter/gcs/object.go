@@ -2,7 +2,6 @@ package gcs
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -10,6 +9,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/source"
@@ -39,7 +39,7 @@ func (t *target) fetchObjectOrCurrent(ctx context.Context, generation int64, job
 // fetchObject downloads one object, and unpacks it if it is an archive.
 func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.Tree) error {
 	if t.onlyPrefix() {
-		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is a prefix, but its pin is an object's", t), "pin the source again with --update")
+		return download.BadPin("%s is a prefix, but its pin is an object's", t)
 	}
 	if err := t.spec.LoadList(ctx, t.env, t.openList); err != nil {
 		return err
@@ -47,8 +47,8 @@ func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.
 	content, err := t.open(ctx, t.name, generation, t.spec.Format)
 	if errors.Is(err, getter.ErrNotFound) {
 		err = getter.Errorf(errNoGeneration, "there is no generation %d of %s", generation, t)
-		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "%w", err),
-			"only a bucket with object versioning keeps what was replaced; name another generation, or for a locked source use --update")
+		return hint.With(getter.Errorf(getter.ErrNotFound, "%w", err),
+			"only a bucket with object versioning keeps what was replaced; name another generation, or for a locked source use {}", hint.Update)
 	} else if err != nil {
 		return err
 	}
@@ -86,24 +86,14 @@ func (t *target) open(ctx context.Context, name string, generation int64, format
 		c.size = -1
 	} else if stored.Attrs.ContentEncoding == "gzip" && c.size != 0 {
 		buffered := bufio.NewReader(c.Reader)
+		c.Reader = buffered
+		head, _ := buffered.Peek(buffered.Size()) // The next read meets the error again.
 		// A .tar.gz may be labelled gzip without having been compressed again.
-		if c.Reader = buffered; format.Compression() != archive.Gzip || holdsGzip(buffered) {
+		if format.Compression() != archive.Gzip || archive.GzipLayers(head) == 2 {
 			c.Reader, c.size = &inflater{name: name, stored: buffered}, -1
 		}
 	}
 	return c, nil
-}
-
-// holdsGzip reports whether what r inflates to begins like gzip again.
-func holdsGzip(r *bufio.Reader) bool {
-	head, _ := r.Peek(r.Size()) // The next read meets the error again.
-	inner, err := gzip.NewReader(bytes.NewReader(head))
-	if err != nil {
-		return false
-	}
-	var magic [2]byte
-	_, err = io.ReadFull(inner, magic[:])
-	return err == nil && string(magic[:]) == "\x1f\x8b"
 }
 
 // An inflater undoes an object's Content-Encoding.

@@ -1,8 +1,11 @@
 package gcs
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -11,41 +14,40 @@ import (
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/stage"
 )
 
 // fetchPrefix downloads the objects that job needs, side by side.
 func (t *target) fetchPrefix(ctx context.Context, objects inventory, job *getter.Job, requests *semaphore.Weighted) error {
-	wanted, err := t.plan(objects, job)
+	wanted, err := t.selectObjects(objects, job)
 	if err != nil {
 		return err
 	}
-	group, running := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	for _, o := range wanted {
-		if requests.Acquire(running, 1) != nil {
+		if requests.Acquire(groupCtx, 1) != nil {
 			break
 		}
 		group.Go(func() error {
 			defer requests.Release(1)
-			return t.fetchMember(running, o, job.Tree)
+			return t.fetchFile(groupCtx, o, job.Tree)
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
+	return cmp.Or(group.Wait(), ctx.Err())
 }
 
-// plan returns the objects to download, and refuses a bad name or too large a
-// sum before any is. Of the others it notes the directories, so that a missing
-// subdirectory's neighbours can be named.
-func (t *target) plan(objects inventory, job *getter.Job) (inventory, error) {
+// selectObjects returns the objects to download, and refuses a bad name or too large a
+// total before any download begins. Of the other objects it adds the directories, so
+// that a missing subdirectory's neighbours can be named.
+func (t *target) selectObjects(objects inventory, job *getter.Job) (inventory, error) {
 	var wanted inventory
 	var size int64
 	taken := map[string]string{}
 	for _, o := range objects {
 		name, err := listing.Clean(o.name)
 		needed := download.Needs(job.Paths, o.name) || err == nil && download.Needs(job.Paths, name)
-		switch other, repeated := taken[name]; {
+		other, repeated := taken[name]
+		switch {
 		case err != nil && needed:
 			return nil, err
 		case err != nil || listing.InGitDir(name):
@@ -58,7 +60,7 @@ func (t *target) plan(objects inventory, job *getter.Job) (inventory, error) {
 				"remove or rename one of them")
 		default:
 			wanted, taken[name], size = append(wanted, o), o.name, size+o.size
-			if err := t.limits().CheckSize(size); err != nil {
+			if err := stage.LimitsOf(t.env.Limits).CheckSize(size); err != nil {
 				return nil, err
 			}
 		}
@@ -66,7 +68,7 @@ func (t *target) plan(objects inventory, job *getter.Job) (inventory, error) {
 	return wanted, nil
 }
 
-func (t *target) fetchMember(ctx context.Context, o object, tree getter.Tree) error {
+func (t *target) fetchFile(ctx context.Context, o object, tree getter.Tree) error {
 	format, _ := archive.Detect(o.name, "") // Only a parameter can be wrong.
 	content, err := t.open(ctx, t.prefix()+o.name, o.generation, format)
 	if err == nil {
@@ -75,7 +77,7 @@ func (t *target) fetchMember(ctx context.Context, o object, tree getter.Tree) er
 	}
 	if errors.Is(err, getter.ErrNotFound) {
 		// The next attempt lists again, and so gets one state of the bucket.
-		t.forget()
+		_ = os.Remove(filepath.Join(t.env.Dir, t.noteName())) // There may be none.
 		return &getter.TransientError{Err: getter.WithHint(
 			getter.Errorf(getter.ErrNotFound, "the object %q was replaced or removed since %s was listed", t.prefix()+o.name, t),
 			"try again when the upload has ended; a bucket with object versioning keeps serving what was listed")}

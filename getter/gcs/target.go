@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/gcsclient"
-	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -40,7 +40,8 @@ func (g *Getter) target(ctx context.Context, env getter.Env, src source.Source, 
 	_, t.name = src.Object()
 	if u.Fragment != "" {
 		var ok bool
-		if t.generation, ok = parseGeneration(u.Fragment); !ok || t.onlyPrefix() {
+		t.generation, ok = parseGeneration(u.Fragment)
+		if !ok || t.onlyPrefix() {
 			return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "#%s is not the generation of an object", u.Fragment),
 				"a generation follows one object's name, as `gcloud storage ls --all-versions` shows it; a lock file pins a prefix")
 		}
@@ -61,13 +62,9 @@ func (t *target) prefix() string {
 	return t.name + "/"
 }
 
-func (t *target) limits() stage.Limits {
-	return stage.LimitsOf(t.env.Limits)
-}
-
 // resolve returns the pin, and for a prefix its objects. A name may be both an
-// object and a prefix: the object wins if the address asks for a file. Either
-// way is tried before the other, and neither needs the other's permission.
+// object and a prefix: the object wins if the address asks for a file. If the
+// first way fails the other is tried, so neither needs the other's permission.
 func (t *target) resolve(ctx context.Context) (getter.Pin, inventory, error) {
 	switch {
 	case t.generation != 0:
@@ -91,7 +88,8 @@ func (t *target) resolve(ctx context.Context) (getter.Pin, inventory, error) {
 		return pin, objects, listErr
 	}
 	pin, err := t.resolveObject(ctx)
-	switch missing := errors.Is(err, getter.ErrNotFound); {
+	missing := errors.Is(err, getter.ErrNotFound)
+	switch {
 	case errors.Is(listErr, getter.ErrAuth) && (missing || errors.Is(err, getter.ErrAuth)):
 		return "", nil, listErr
 	case missing:
@@ -124,15 +122,15 @@ func (t *target) resolvePrefix(ctx context.Context) (getter.Pin, inventory, erro
 	if err != nil {
 		return "", nil, err
 	}
-	t.remember(objects)
+	download.WriteNote(t.env, t.noteName(), objects.encode())
 	return objects.pin().format(), objects, nil
 }
 
 // checkPrefix refuses an address that only makes sense for an object.
 func (t *target) checkPrefix() error {
 	if t.mode == getter.ModeFile || t.spec.Format != "" && t.src.Param("archive") != "" {
-		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is a prefix, not one object", t),
-			"name one object, or leave out archive= and --mode=file")
+		return hint.With(getter.Errorf(getter.ErrInvalid, "%s is a prefix, not one object", t),
+			"name one object, or leave out archive= and {}", hint.ModeFile)
 	}
 	return t.spec.CheckDir()
 }

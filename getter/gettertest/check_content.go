@@ -19,7 +19,7 @@ func checkFiles(t *trial) {
 		"with space/a+b#c%d": {Content: "must be escaped in a URL\n"},
 		"-dash":              {Content: "looks like an option\n"},
 		"日本語.md":             {Content: "not ASCII\n"},
-		"large.bin":          {Content: noise(300 << 10)},
+		"large.bin":          {Content: randomText(300 << 10)},
 	}
 	if t.Executables {
 		files["bin/run.sh"] = File{Content: "#!/bin/sh\n", Executable: true}
@@ -81,7 +81,8 @@ func checkNewVersion(t *trial) {
 	for _, files := range []Files{version(1), version(2), edited} {
 		it := &item{src: t.publish(files), getter: g}
 		m.run(it)
-		if t.expect("the newest version", it, files); seen[it.Pin] {
+		t.expect("the newest version", it, files)
+		if seen[it.Pin] {
 			t.Fatalf("the files changed, but the pin is still %q", it.Pin)
 		}
 		seen[it.Pin] = true
@@ -99,7 +100,8 @@ func checkOldPin(t *trial) {
 	t.publish(version(2))
 	current := t.expect("the second version", warm.get(src), version(2))
 	for what, m := range map[string]*machine{"an old pin, with a used Env.Dir": warm, "an old pin, with an empty Env.Dir": t.machine()} {
-		switch it := m.getLocked(old); {
+		it := m.getLocked(old)
+		switch {
 		case t.OldVersions || it.err == nil && it.Pin == old.Pin:
 			t.expectPin(what, it, version(1), old.Pin)
 		case it.err == nil:
@@ -117,7 +119,8 @@ func checkUnknownPin(t *trial) {
 	for _, pin := range []getter.Pin{"--not a pin", "../1"} {
 		it := t.locked(done)
 		it.Pin = pin
-		switch m.fetch(t.Context(), it); {
+		m.fetch(t.Context(), it)
+		switch {
 		case it.err == nil:
 			t.expectPin("a pin that was never given, answered without an error", it, version(1), done.Pin)
 		case isTransient(it.err):
@@ -134,7 +137,7 @@ func checkMissing(t *trial) {
 func (t *trial) expectMissing(it *item) {
 	t.Helper()
 	if !errors.Is(it.err, getter.ErrNotFound) || isTransient(it.err) {
-		t.Fatalf("a package that was never published: the error is %v, want one that matches ErrNotFound and is no TransientError", it.err)
+		t.Fatalf("a package that was never published: the error is %v, want one that matches ErrNotFound and is not a TransientError", it.err)
 	}
 }
 

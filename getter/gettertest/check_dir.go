@@ -62,7 +62,7 @@ func (m *machine) eachFile(do func(n int, path string, data []byte) error) (n in
 	return n
 }
 
-// The getter mends a damaged Env.Dir, at once or when it is asked again after a
+// The getter repairs a damaged Env.Dir, at once or when it is asked again after a
 // TransientError.
 func checkDamagedDir(t *trial) {
 	src, m := t.publish(version(1)), t.machine()

@@ -21,19 +21,19 @@ func checkTreeError(t *trial) {
 func (t *trial) expectTreeError(it *item) {
 	t.Helper()
 	if !errors.Is(it.err, errTree) || isTransient(it.err) {
-		t.Fatalf("a Tree that fails: the error is %v, want one that wraps the Tree's and is no TransientError", it.err)
+		t.Fatalf("a Tree that fails: the error is %v, want one that wraps the Tree's and is not a TransientError", it.err)
 	}
 }
 
 func checkLimits(t *trial) {
 	files := version(1)
-	files["large.bin"] = File{Content: noise(64 << 10)}
+	files["large.bin"] = File{Content: randomText(64 << 10)}
 	src := t.publish(files)
 	for _, limits := range []getter.Limits{{MaxSize: 32 << 10}, {MaxEntries: 2}} {
 		m := t.machine()
 		m.env.Limits = limits
 		if err := m.get(src).err; !errors.Is(err, getter.ErrLimit) || isTransient(err) {
-			t.Fatalf("a package past %+v: the error is %v, want one that matches ErrLimit and is no TransientError", limits, err)
+			t.Fatalf("a package past %+v: the error is %v, want one that matches ErrLimit and is not a TransientError", limits, err)
 		}
 	}
 }
@@ -46,11 +46,13 @@ func checkCancelled(t *trial) {
 
 	// A getter that learns pins only by fetching has nothing to stop here.
 	it := &item{src: src, getter: t.New()}
-	if t.machine().resolve(ctx, it); it.err != nil && !errors.Is(it.err, context.Canceled) {
+	t.machine().resolve(ctx, it)
+	if it.err != nil && !errors.Is(it.err, context.Canceled) {
 		t.Fatalf("Resolve with a cancelled context: the error does not match context.Canceled: %v", it.err)
 	}
 	it = t.locked(done)
-	if t.machine().fetch(ctx, it); !errors.Is(it.err, context.Canceled) {
+	t.machine().fetch(ctx, it)
+	if !errors.Is(it.err, context.Canceled) {
 		t.Fatalf("Fetch with a cancelled context: the error is %v, want one that matches context.Canceled", it.err)
 	}
 }
@@ -67,7 +69,8 @@ func checkInterrupted(t *trial) {
 	defer cancel()
 	it := &item{src: src, getter: t.New(), beforeAdd: func() error { cancel(); return nil }}
 	m.resolve(ctx, it)
-	if m.fetch(ctx, it); it.err == nil {
+	m.fetch(ctx, it)
+	if it.err == nil {
 		t.expect("a fetch that was cancelled part way, and reported no error", it, files)
 	} else if !errors.Is(it.err, context.Canceled) {
 		t.Fatalf("a fetch that was cancelled part way: the error does not match context.Canceled: %v", it.err)

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -34,7 +36,7 @@ type Request struct {
 	Mode    getter.Mode
 	// Pin is fetched without resolving, as if a lock file had supplied it.
 	Pin getter.Pin
-	// Env is lent to the getter. The default is a [NewEnv].
+	// Env is given to the getter. The default is a [NewEnv].
 	Env *getter.Env
 }
 
@@ -95,34 +97,21 @@ const maxRedirects = 10
 
 // eachRemote calls do with the items of each remote that have not failed.
 func (r runner) eachRemote(items []*item, do func(getter.Env, []*item)) {
-	type key struct{ getter, remote, credentials string }
-	var order []key
-	groups := map[key][]*item{}
-	for _, it := range items {
-		if it.err != nil {
-			continue
-		}
-		k := key{it.src.Getter(), it.src.Remote(), it.src.Credentials()}
-		if groups[k] == nil {
-			order = append(order, k)
-		}
-		groups[k] = append(groups[k], it)
-	}
-	for _, k := range order {
+	pending := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.err != nil })
+	for _, group := range batch.GroupBy(pending, func(it *item) string { return remoteOf(it) + " " + it.src.Credentials() }) {
 		env := r.env
-		env.Dir = r.dir(k.getter + "::" + k.remote)
-		do(env, groups[k])
+		env.Dir = r.dir(remoteOf(group[0]))
+		do(env, group)
 	}
 }
+
+func remoteOf(it *item) string { return it.src.Getter() + "::" + it.src.Remote() }
 
 func (r runner) resolve(ctx context.Context, items ...*item) {
 	for hop := 0; len(items) > 0; hop++ {
 		var redirected []*item
 		r.eachRemote(items, func(env getter.Env, group []*item) {
-			queries := make([]*getter.Query, len(group))
-			for i, it := range group {
-				queries[i] = &getter.Query{Source: whole(it.src), Mode: it.mode}
-			}
+			queries := batch.Map(group, func(it *item) *getter.Query { return &getter.Query{Source: withoutSubdir(it.src), Mode: it.mode} })
 			err := group[0].getter.Resolve(ctx, env, queries)
 			for i, it := range group {
 				query := queries[i]
@@ -157,7 +146,7 @@ func (r runner) fetch(ctx context.Context, items ...*item) {
 		jobs, trees := make([]*getter.Job, len(group)), make([]*tree, len(group))
 		for i, it := range group {
 			trees[i] = newTree(r.t, env.Limits, it.beforeAdd)
-			jobs[i] = &getter.Job{Source: whole(it.src), Mode: it.mode, Pin: it.Pin, Tree: trees[i]}
+			jobs[i] = &getter.Job{Source: withoutSubdir(it.src), Mode: it.mode, Pin: it.Pin, Tree: trees[i]}
 			if subdir := it.src.Subdir(); subdir != "" {
 				jobs[i].Paths = []string{subdir}
 			}
@@ -166,15 +155,16 @@ func (r runner) fetch(ctx context.Context, items ...*item) {
 		for i, it := range group {
 			it.Pin, it.err = jobs[i].Pin, cmp.Or(jobs[i].Err, err)
 			it.Warnings = append(it.Warnings, jobs[i].Warnings...)
-			if trees[i].seal(); it.err == nil {
+			trees[i].seal()
+			if it.err == nil {
 				it.Files, it.err = trees[i].files(it.src.Subdir())
 			}
 		}
 	})
 }
 
-// whole returns src without its subdirectory.
-func whole(src source.Source) source.Source {
+// withoutSubdir returns src without its subdirectory.
+func withoutSubdir(src source.Source) source.Source {
 	src, _ = src.WithSubdir("") // The empty subdirectory is always valid.
 	return src
 }

@@ -236,7 +236,7 @@ func TestWrongGettersFail(t *testing.T) {
 		{"gives two calls one package", "Concurrent", "wrong files"},
 		{"drops the Tree's errors", "TreeError", "wraps the Tree's"},
 		{"flattens errors", "TreeError", "wraps the Tree's"},
-		{"calls every failure transient", "Limits", "no TransientError"},
+		{"calls every failure transient", "Limits", "not a TransientError"},
 		{"ignores the context", "Cancelled", "context.Canceled"},
 		{"stops quietly when cancelled", "Interrupted", "reported no error"},
 		{"flattens errors", "Interrupted", "context.Canceled"},

@@ -14,7 +14,7 @@ import (
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
-// A tree is the pipeline's staging tree, in memory and watched.
+// A tree is the pipeline's staging tree, in memory. It notices any use after Fetch.
 type tree struct {
 	staged    *stage.Tree
 	pack      pack

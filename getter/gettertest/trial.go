@@ -34,8 +34,8 @@ func version(n int) Files {
 	}
 }
 
-// noise returns bytes that do not compress, the same ones every time.
-func noise(size int) string {
+// randomText returns bytes that do not compress, the same ones every time.
+func randomText(size int) string {
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // It never fails.
 	return string(data)
@@ -113,7 +113,7 @@ func (m *machine) getLocked(done *item) *item {
 	return it
 }
 
-// expect ends the trial unless it has delivered want under a fit pin.
+// expect ends the trial unless it has delivered want under a valid pin.
 func (t *trial) expect(what string, it *item, want Files) *item {
 	t.Helper()
 	if it.err != nil {
@@ -122,7 +122,8 @@ func (t *trial) expect(what string, it *item, want Files) *item {
 	if differences := compare(it.Files, want); differences != "" {
 		t.Fatalf("%s: wrong files:%s", what, differences)
 	}
-	switch pin := string(it.Pin); {
+	pin := string(it.Pin)
+	switch {
 	case pin == "":
 		t.Fatalf("%s: Fetch left no pin in the job", what)
 	case !utf8.ValidString(pin) || strings.ContainsFunc(pin, func(r rune) bool { return !unicode.IsPrint(r) }):
@@ -138,7 +139,8 @@ func (t *trial) expect(what string, it *item, want Files) *item {
 // expectPin is expect for a pin that is known beforehand.
 func (t *trial) expectPin(what string, it *item, want Files, pin getter.Pin) {
 	t.Helper()
-	if t.expect(what, it, want); it.Pin != pin {
+	t.expect(what, it, want)
+	if it.Pin != pin {
 		t.Fatalf("%s: the pin is %q, want %q", what, it.Pin, pin)
 	}
 }
@@ -164,7 +166,8 @@ func compare(got, want Files) string {
 }
 
 func describe(files Files, name string) string {
-	switch file, ok := files[name]; {
+	file, ok := files[name]
+	switch {
 	case !ok:
 		return "nothing"
 	case file.Link != "":

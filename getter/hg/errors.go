@@ -53,7 +53,7 @@ func classify(output string) error {
 	case mentions("HTTP Error 410"):
 		return fail(getter.ErrNotFound, "check the address with `hg identify URL`")
 	case mentions("not found", "HTTP Error 404", "no Mercurial repository", "not appear to be an hg repository"):
-		return fault.MaybeHidden(fail(getter.ErrNotFound, "check the address with `hg identify URL`; servers also answer so to a login without access"))
+		return fault.MaybeHidden(fail(getter.ErrNotFound, "check the address with `hg identify URL`; servers give the same answer to a login without access"))
 	}
 	return errors.New(text)
 }

@@ -2,7 +2,6 @@ package http
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/archive"
+	"github.com/modfetch/modfetch/internal/httpx"
 )
 
 // gzipEncoded reports whether the body is labelled as gzip. Servers do that
@@ -28,37 +28,25 @@ func (t *transfer) isGzipFile() bool {
 	return t.spec.Format.Compression() == archive.Gzip || t.spec.Format == "" && byName.Compression() == archive.Gzip
 }
 
-// decode undoes resp's Content-Encoding on body. On a gzip file the label mostly
-// just describes the file, and is undone only if another gzip file is inside.
-func decode(resp *http.Response, body io.Reader, gzipFile bool) (io.Reader, error) {
+// decode undoes resp's Content-Encoding on body, and returns its size or -1. On a
+// gzip file the label mostly just describes the file, and is undone only if another
+// gzip file is inside.
+func decode(resp *http.Response, body io.Reader, size int64, gzipFile bool) (io.Reader, int64, error) {
 	if !gzipEncoded(resp) {
-		return body, nil
+		return body, size, nil
 	}
 	const enough = 4096 // to inflate the first bytes from
 	buffered := bufio.NewReaderSize(body, enough)
 	head, err := buffered.Peek(enough)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return nil, -1, err
 	}
-	if layers := gzipLayers(head); layers == 0 || layers == 1 && gzipFile {
-		return buffered, nil
+	layers := archive.GzipLayers(head)
+	if layers == 0 || layers == 1 && gzipFile {
+		return buffered, -1, nil
 	}
 	inflated, err := gzip.NewReader(buffered)
-	return inflater{inflated}, err
-}
-
-// gzipLayers counts, up to two, how often the file that begins with head was
-// compressed.
-func gzipLayers(head []byte) int {
-	outer, err := gzip.NewReader(bytes.NewReader(head))
-	if err != nil {
-		return 0
-	}
-	var magic [3]byte
-	if _, _ = io.ReadFull(outer, magic[:]); string(magic[:]) == "\x1f\x8b\x08" {
-		return 2
-	}
-	return 1
+	return inflater{inflated}, -1, err
 }
 
 // An inflater reports a damaged encoding as ErrIntegrity.
@@ -67,13 +55,8 @@ type inflater struct{ r io.Reader }
 func (i inflater) Read(p []byte) (int, error) {
 	n, err := i.r.Read(p)
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
-	if !isTransient(err) && (corrupt || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, gzip.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)) {
+	if !httpx.IsTransient(err) && (corrupt || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, gzip.ErrHeader) || errors.Is(err, io.ErrUnexpectedEOF)) {
 		err = getter.Errorf(getter.ErrIntegrity, "the server's gzip encoding is damaged: %s", err.Error())
 	}
 	return n, err
-}
-
-func isTransient(err error) bool {
-	_, ok := errors.AsType[*getter.TransientError](err)
-	return ok
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/httpx"
 )
@@ -18,13 +19,13 @@ const minResumable = 64 << 10
 
 // fetch downloads the file, or the rest of it, and unpacks it as it arrives.
 func (t *transfer) fetch(ctx context.Context, tree getter.Tree) (getter.Pin, error) {
-	if whole := t.takeArrived(); whole.KeptSum != "" {
-		if kept := t.openPart(whole); kept != nil {
-			pin, err := t.spec.Unpack(ctx, t.env, kept.reader(), kept.size, tree)
-			return pin, t.settle(ctx, kept, whole.Version, pin, err)
+	if whole := t.takePrefetched(); whole.PartSum != "" {
+		if partial := t.openPart(whole); partial != nil {
+			pin, err := t.spec.Unpack(ctx, t.env, partial.reader(), partial.size, tree)
+			return pin, t.saveOutcome(ctx, partial, whole.Version, pin, err)
 		}
 	}
-	resp, kept, v, err := t.request(ctx)
+	resp, partial, v, err := t.request(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -33,23 +34,26 @@ func (t *transfer) fetch(ctx context.Context, tree getter.Tree) (getter.Pin, err
 		t.warnings = append(t.warnings, "the answer was saved as a file although it names another source in "+locationHeader+
 			"; to fetch that, end the address's path with a slash")
 	}
-	body, size, resumed := download.Progress(t.env, resp.Body), resp.ContentLength, kept != nil
+	body, size, resumed := download.Progress(t.env, resp.Body), resp.ContentLength, partial != nil
 	if resumed {
-		body = io.MultiReader(kept.reader(), io.TeeReader(body, kept))
+		body = io.MultiReader(partial.reader(), io.TeeReader(body, partial))
 		_, size = contentRange(resp)
-	} else if t.forget(); resumable(resp, v) {
-		if kept = t.newPart(); kept != nil {
-			body = io.TeeReader(body, kept)
+	} else {
+		t.removeFiles()
+		if resumable(resp, v) {
+			partial = t.newPart()
+		}
+		if partial != nil {
+			body = io.TeeReader(body, partial)
 		}
 	}
-	if gzipEncoded(resp) {
-		size = -1
-	}
 	var pin getter.Pin
-	if body, err = decode(resp, body, t.isGzipFile()); err == nil {
+	body, size, err = decode(resp, body, size, t.isGzipFile())
+	if err == nil {
 		pin, err = t.spec.Unpack(ctx, t.env, body, size, tree)
 	}
-	if err = t.settle(ctx, kept, v, pin, err); resumed && errors.Is(err, getter.ErrIntegrity) {
+	err = t.saveOutcome(ctx, partial, v, pin, err)
+	if resumed && errors.Is(err, getter.ErrIntegrity) {
 		// The server may have joined two versions. The next try starts at zero.
 		return "", &getter.TransientError{Err: fmt.Errorf("after resuming the download: %w", err)}
 	}
@@ -59,18 +63,18 @@ func (t *transfer) fetch(ctx context.Context, tree getter.Tree) (getter.Pin, err
 // request asks for what is missing of the file. It returns the part that the
 // answer continues, or nil if the answer is the whole file.
 func (t *transfer) request(ctx context.Context) (*http.Response, *part, version, error) {
-	earlier := t.recall()
-	if kept := t.openPart(earlier); kept != nil {
+	earlier := t.readRecord()
+	if partial := t.openPart(earlier); partial != nil {
 		resp, err := t.get(ctx, t.url, http.Header{
-			"Range":    {fmt.Sprintf("bytes=%d-", kept.size)},
+			"Range":    {fmt.Sprintf("bytes=%d-", partial.size)},
 			"If-Range": {cmp.Or(earlier.Version.ETag, earlier.Version.Modified)},
 		})
 		if err == nil && resp.StatusCode == http.StatusPartialContent && earlier.Version.confirmedBy(resp) && !gzipEncoded(resp) {
-			if start, _ := contentRange(resp); start == kept.size {
-				return resp, kept, earlier.Version, nil
+			if start, _ := contentRange(resp); start == partial.size {
+				return resp, partial, earlier.Version, nil
 			}
 		}
-		kept.close()
+		partial.close()
 		if err != nil || resp.StatusCode != http.StatusPartialContent && resp.StatusCode != http.StatusRequestedRangeNotSatisfiable {
 			return t.wholeFile(resp, err)
 		}
@@ -86,7 +90,7 @@ func (t *transfer) wholeFile(resp *http.Response, err error) (*http.Response, *p
 	if err := checkWhole(resp); err != nil {
 		_ = resp.Body.Close()
 		if errors.Is(err, getter.ErrNotFound) {
-			t.forget()
+			t.removeFiles()
 		}
 		return nil, nil, version{}, err
 	}
@@ -95,19 +99,19 @@ func (t *transfer) wholeFile(resp *http.Response, err error) (*http.Response, *p
 
 // checkWhole refuses an answer that is not the whole file.
 func checkWhole(resp *http.Response) error {
-	if err := httpx.CheckLogin(resp); err != nil {
+	code := resp.StatusCode
+	err := httpx.CheckLogin(resp)
+	if err != nil || code == http.StatusOK || code == http.StatusNonAuthoritativeInfo {
 		return err
 	}
-	if code := resp.StatusCode; code != http.StatusOK && code != http.StatusNonAuthoritativeInfo {
-		err := fmt.Errorf("the server answered %d %s instead of sending the file", code, http.StatusText(code))
-		if resp.Header.Get(locationHeader) != "" {
-			return getter.WithHint(err, "it names another source in "+locationHeader+"; to fetch that, use --mode=dir")
-		} else if code == http.StatusAccepted { // It is still making the file.
-			return &getter.TransientError{Err: err}
-		}
-		return err
+	err = fmt.Errorf("the server answered %d %s instead of sending the file", code, http.StatusText(code))
+	switch {
+	case resp.Header.Get(locationHeader) != "":
+		return hint.With(err, "it names another source in "+locationHeader+"; to fetch that, use {}", hint.ModeDir)
+	case code == http.StatusAccepted: // It is still making the file.
+		return &getter.TransientError{Err: err}
 	}
-	return nil
+	return err
 }
 
 // contentRange returns where a partial answer starts, and the file's length. The
@@ -126,17 +130,19 @@ func resumable(resp *http.Response, v version) bool {
 		(resp.ContentLength < 0 || resp.ContentLength >= minResumable)
 }
 
-// settle stores what the next call can use after a download that ended in err,
+// saveOutcome stores what the next call can use after a download that ended in err,
 // and returns err.
-func (t *transfer) settle(ctx context.Context, kept *part, v version, pin getter.Pin, err error) error {
-	if kept != nil && kept.size > 0 && err != nil && (isTransient(err) || ctx.Err() != nil) && v.strong() {
-		t.remember(record{Version: v, Kept: kept.size, KeptSum: kept.sum()})
-		kept.close()
+func (t *transfer) saveOutcome(ctx context.Context, partial *part, v version, pin getter.Pin, err error) error {
+	defer partial.close()
+	interrupted := httpx.IsTransient(err) || err != nil && ctx.Err() != nil
+	if interrupted && partial != nil && partial.size > 0 && v.strong() {
+		t.writeRecord(record{Version: v, PartSize: partial.size, PartSum: partial.sum()})
 		return err
 	}
-	kept.close()
-	if t.forget(); err == nil && v != (version{}) {
-		t.remember(record{Version: v, Pin: pin})
+	partial.close() // Windows removes no open file.
+	t.removeFiles()
+	if err == nil && v != (version{}) {
+		t.writeRecord(record{Version: v, Pin: pin})
 	}
 	return err
 }

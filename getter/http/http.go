@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
@@ -41,9 +42,9 @@ type Getter struct {
 
 	mu      sync.Mutex
 	clients map[clientKey]*http.Client
-	// arrived holds the downloads that Resolve was sent in answer to a conditional
+	// prefetched holds the downloads that Resolve was sent in answer to a conditional
 	// request, by the path of their record, until Fetch takes them.
-	arrived map[string]record
+	prefetched map[string]record
 	// seed keys the hash that tells concealed sources apart. It is never stored.
 	seed maphash.Seed
 }
@@ -55,7 +56,7 @@ type clientKey struct {
 
 // New returns a getter. It does no I/O.
 func New(options Options) *Getter {
-	return &Getter{options: options, clients: map[clientKey]*http.Client{}, arrived: map[string]record{}, seed: maphash.MakeSeed()}
+	return &Getter{options: options, clients: map[clientKey]*http.Client{}, prefetched: map[string]record{}, seed: maphash.MakeSeed()}
 }
 
 // Check implements [getter.Checker].
@@ -85,7 +86,8 @@ func (g *Getter) resolve(ctx context.Context, env getter.Env, query *getter.Quer
 	if err := t.spec.LoadList(ctx, env, t.openList); err != nil {
 		return err
 	}
-	if query.Pin = t.spec.Pin(); query.Pin == "" {
+	query.Pin = t.spec.Pin()
+	if query.Pin == "" {
 		query.Pin, err = t.revalidate(ctx)
 	}
 	return err
@@ -106,8 +108,8 @@ func (g *Getter) fetch(ctx context.Context, env getter.Env, job *getter.Job) err
 		return err
 	}
 	if t.isDirectory(job.Mode) {
-		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "the address stands for another source, and has no download of its own"),
-			"resolve it again, with --update")
+		return hint.With(getter.Errorf(getter.ErrNotFound, "the address stands for another source, and has no download of its own"),
+			"resolve it again, with {}", hint.Update)
 	}
 	if err := t.spec.LoadList(ctx, env, t.openList); err != nil {
 		return err

@@ -39,7 +39,7 @@ func (t *transfer) locate(ctx context.Context) (source.Source, error) {
 	}
 	address := resp.Header.Get(locationHeader)
 	if address == "" {
-		page, err := decode(resp, resp.Body, false)
+		page, _, err := decode(resp, resp.Body, -1, false)
 		if err == nil {
 			address, err = findMeta(io.LimitReader(page, maxPage))
 		}

@@ -46,7 +46,9 @@ func (p *part) close() {
 
 // newPart returns an empty part, or nil if the cache takes none.
 func (t *transfer) newPart() *part {
-	file, err := createAnew(t.partPath())
+	_ = os.RemoveAll(t.partPath()) // If it stays, O_EXCL refuses to write through it.
+	// The umask decides who shares a cache.
+	file, err := os.OpenFile(t.partPath(), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		t.env.Logger.Debug("cannot keep a download for resuming", "error", err)
 		return nil
@@ -56,15 +58,20 @@ func (t *transfer) newPart() *part {
 
 // openPart returns the part that r describes, or nil if it is gone or damaged.
 func (t *transfer) openPart(r record) *part {
-	if r.KeptSum == "" {
+	if r.PartSum == "" {
 		return nil
 	}
-	file, err := openRegular(t.partPath(), os.O_RDWR)
+	// A restored cache may have a link or a pipe in the file's place.
+	info, err := os.Lstat(t.partPath())
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.OpenFile(t.partPath(), os.O_RDWR, 0)
 	if err != nil {
 		return nil
 	}
-	p := &part{file: file, size: r.Kept}
-	if p.sum() != r.KeptSum {
+	p := &part{file: file, size: r.PartSize}
+	if p.sum() != r.PartSum {
 		p.close()
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/maphash"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/download"
 )
 
 // A version is how a server identifies one version of a file. The zero one
@@ -22,24 +22,25 @@ import (
 type version struct {
 	ETag     string `json:"etag,omitempty"`
 	Modified string `json:"modified,omitempty"`
-	// Place is a hash of where redirects led: two files may have equal validators.
-	Place string `json:"place,omitempty"`
+	// URLHash is a hash of where redirects led: two files may have equal validators.
+	URLHash string `json:"place,omitempty"`
 }
 
-// versionOf returns those of resp's validators that a change cannot keep.
+// versionOf returns those of resp's validators that are sure to change with the file.
 func versionOf(resp *http.Response) version {
-	v := version{ETag: resp.Header.Get("ETag"), Modified: resp.Header.Get("Last-Modified"), Place: placeOf(resp)}
+	v := version{ETag: resp.Header.Get("ETag"), Modified: resp.Header.Get("Last-Modified"), URLHash: urlHash(resp)}
 	modified, err := http.ParseTime(v.Modified)
 	now, nowErr := http.ParseTime(resp.Header.Get("Date"))
 	// A time has whole seconds, so a file that is this new may change again
 	// without a new one. Reproducible builds give every file the same early time.
-	if err != nil || nowErr != nil || now.Sub(modified) < 2*time.Second || modified.Year() <= 1980 {
+	timeIsReliable := err == nil && nowErr == nil && now.Sub(modified) >= 2*time.Second && modified.Year() > 1980
+	if !timeIsReliable {
 		v.Modified = ""
 		if err == nil && strings.Contains(v.ETag, fmt.Sprintf(`"%x-`, modified.Unix())) {
 			v.ETag = "" // nginx makes it of the time and the size.
 		}
 	}
-	// Place leaves out the query, which may be a signature or may name the file.
+	// URLHash leaves out the query, which may be a signature or may name the file.
 	if resp.Request.Response != nil && resp.Request.URL.RawQuery != "" {
 		v.Modified = ""
 	}
@@ -51,7 +52,7 @@ func versionOf(resp *http.Response) version {
 	return v
 }
 
-func placeOf(resp *http.Response) string {
+func urlHash(resp *http.Response) string {
 	u := resp.Request.URL
 	return hexSum([]byte(u.Scheme + "://" + u.Host + u.Path))
 }
@@ -67,7 +68,7 @@ func (v version) confirmedBy(resp *http.Response) bool {
 		header, want = "Last-Modified", v.Modified
 	}
 	got := resp.Header.Get(header)
-	return v.Place == placeOf(resp) && (got == "" || strings.TrimPrefix(got, "W/") == strings.TrimPrefix(want, "W/"))
+	return v.URLHash == urlHash(resp) && (got == "" || strings.TrimPrefix(got, "W/") == strings.TrimPrefix(want, "W/"))
 }
 
 // A record is what is remembered of one source between calls: a whole download
@@ -79,9 +80,9 @@ type record struct {
 
 	Pin getter.Pin `json:"pin,omitempty"`
 
-	// Kept is the length of the part file, and KeptSum its SHA-256.
-	Kept    int64  `json:"kept,omitempty"`
-	KeptSum string `json:"kept_sum,omitempty"`
+	// PartSize is the length of the part file, and PartSum its SHA-256.
+	PartSize int64  `json:"kept,omitempty"`
+	PartSum  string `json:"kept_sum,omitempty"`
 }
 
 const (
@@ -105,73 +106,38 @@ func (t *transfer) name() string {
 	return t.src.String()
 }
 
-func (t *transfer) path(extension string) string {
-	return filepath.Join(t.env.Dir, recordFormat+"-"+hexSum([]byte(t.name()))[:32]+extension)
+func (t *transfer) fileName(extension string) string {
+	return recordFormat + "-" + hexSum([]byte(t.name()))[:32] + extension
 }
 
-func (t *transfer) recordPath() string { return t.path(".record") }
-func (t *transfer) partPath() string   { return t.path(".part") }
+func (t *transfer) recordPath() string { return filepath.Join(t.env.Dir, t.fileName(".record")) }
+func (t *transfer) partPath() string   { return filepath.Join(t.env.Dir, t.fileName(".part")) }
 
 func (t *transfer) key() string {
 	return hexSum([]byte(t.name() + "\n" + t.spec.Checksum.String() + "\n" + t.spec.Filename))
 }
 
-// recall returns the source's record, or the zero one if it is absent or damaged.
+// readRecord returns the source's record, or the zero one if it is absent or damaged.
 // A record's file is its JSON, a line break, and the SHA-256 of the JSON.
-func (t *transfer) recall() record {
-	file, err := openRegular(t.recordPath(), os.O_RDONLY)
-	if err != nil {
-		return record{}
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxRecordSize))
+func (t *transfer) readRecord() record {
+	data := download.ReadNote(t.env, t.fileName(".record"), maxRecordSize)
 	text, sum, _ := bytes.Cut(data, []byte("\n"))
 	var r record
-	if err != nil || string(sum) != hexSum(text) || json.Unmarshal(text, &r) != nil || r.Key != t.key() {
+	if string(sum) != hexSum(text) || json.Unmarshal(text, &r) != nil || r.Key != t.key() {
 		return record{}
 	}
 	return r
 }
 
-// remember stores r. A record only saves work, so a failure is just logged.
-func (t *transfer) remember(r record) {
+func (t *transfer) writeRecord(r record) {
 	r.Key = t.key()
-	text, err := json.Marshal(r)
-	var file *os.File
-	if err == nil {
-		file, err = createAnew(t.recordPath())
-	}
-	if err == nil {
-		defer file.Close()
-		_, err = fmt.Fprintf(file, "%s\n%s", text, hexSum(text))
-	}
-	if err != nil {
-		t.env.Logger.Debug("cannot remember a download", "error", err)
-	}
+	text, _ := json.Marshal(r) // Strings and numbers always marshal.
+	download.WriteNote(t.env, t.fileName(".record"), fmt.Appendf(nil, "%s\n%s", text, hexSum(text)))
 }
 
-// forget removes all that is stored for the source. What it cannot remove is
+// removeFiles removes all that is stored for the source. What it cannot remove is
 // checked before it is used, like everything else.
-func (t *transfer) forget() {
+func (t *transfer) removeFiles() {
 	_ = os.RemoveAll(t.recordPath())
 	_ = os.RemoveAll(t.partPath())
-}
-
-// openRegular opens a file of the cache, where a link or a pipe may have been
-// restored in its place.
-func openRegular(path string, flag int) (*os.File, error) {
-	if info, err := os.Lstat(path); err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	return os.OpenFile(path, flag, 0) // The name is ours.
-}
-
-// createAnew never writes through whatever has the name.
-func createAnew(path string) (*os.File, error) {
-	if err := os.RemoveAll(path); err != nil {
-		return nil, err
-	}
-	return os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666) // The umask decides who shares a cache.
 }

@@ -13,7 +13,7 @@ import (
 // revalidate returns the pin of the last download if the server says that the
 // file is unchanged, and else "".
 func (t *transfer) revalidate(ctx context.Context) (getter.Pin, error) {
-	earlier := t.recall()
+	earlier := t.readRecord()
 	if earlier.Pin == "" {
 		return "", nil
 	}
@@ -32,50 +32,48 @@ func (t *transfer) revalidate(ctx context.Context) (getter.Pin, error) {
 		}
 		return "", nil
 	}
-	if err := checkWhole(resp); err != nil {
+	err = checkWhole(resp)
+	if err != nil || t.env.ResolveOnly { // Without a Fetch, the new file is not read.
 		return "", err
 	}
-	return "", t.keepAnswer(ctx, resp)
+	return "", t.prefetch(ctx, resp)
 }
 
-// keepAnswer stores a new version for Fetch, so that it is not asked for twice.
+// prefetch stores a new version for Fetch, so that it is not asked for twice.
 // Resolve gives no pin for it: the pipeline might have that one, and never call
 // the Fetch that removes the file.
-func (t *transfer) keepAnswer(ctx context.Context, resp *http.Response) error {
-	t.forget()
-	kept, v, size := t.newPart(), versionOf(resp), resp.ContentLength
-	if kept == nil {
+func (t *transfer) prefetch(ctx context.Context, resp *http.Response) error {
+	t.removeFiles()
+	partial, v := t.newPart(), versionOf(resp)
+	if partial == nil {
 		return nil
 	}
-	if gzipEncoded(resp) {
-		size = -1
-	}
 	var pin getter.Pin
-	body, err := decode(resp, download.Progress(t.env, resp.Body), t.isGzipFile())
+	body, size, err := decode(resp, download.Progress(t.env, resp.Body), resp.ContentLength, t.isGzipFile())
 	if err == nil {
-		pin, err = t.spec.Hash(ctx, t.env, io.TeeReader(body, kept), size)
+		pin, err = t.spec.Hash(ctx, t.env, io.TeeReader(body, partial), size)
 	}
-	if kept.err != nil || err != nil && !resumable(resp, v) {
-		kept.close()
-		t.forget()
+	if partial.err != nil || err != nil && !resumable(resp, v) {
+		partial.close()
+		t.removeFiles()
 		return err
 	} else if err != nil {
-		return t.settle(ctx, kept, v, "", err)
+		return t.saveOutcome(ctx, partial, v, "", err)
 	}
-	kept.close()
+	partial.close()
 	g := t.getter
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.arrived[t.recordPath()] = record{Version: v, Kept: kept.size, KeptSum: strings.TrimPrefix(string(pin), "sha256:")}
+	g.prefetched[t.recordPath()] = record{Version: v, PartSize: partial.size, PartSum: strings.TrimPrefix(string(pin), "sha256:")}
 	return nil
 }
 
-// takeArrived returns what keepAnswer stored, or the zero record. It comes from
+// takePrefetched returns what prefetch stored, or the zero record. It comes from
 // memory, since a file from an earlier run would not be the current version.
-func (t *transfer) takeArrived() record {
+func (t *transfer) takePrefetched() record {
 	g := t.getter
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	defer delete(g.arrived, t.recordPath())
-	return g.arrived[t.recordPath()]
+	defer delete(g.prefetched, t.recordPath())
+	return g.prefetched[t.recordPath()]
 }

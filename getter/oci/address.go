@@ -26,33 +26,34 @@ type address struct {
 func (a address) reference() string { return cmp.Or(a.digest.String(), a.tag) }
 
 func parseAddress(src source.Source) (address, error) {
-	const hint = "write oci://HOST/REPOSITORY?tag=TAG or oci://HOST/REPOSITORY?digest=sha256:HEX"
-	invalid := func(hint, format string, args ...any) (address, error) {
+	const advice = "write oci://HOST/REPOSITORY?tag=TAG or oci://HOST/REPOSITORY?digest=sha256:HEX"
+	invalid := func(advice, format string, args ...any) (address, error) {
 		if src.IsConcealed() {
 			return address{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the OCI address that a server named is not valid"),
 				"it is not shown, since it may hold a secret; ask the server's operator to check it")
 		}
-		return address{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, format, args...), hint)
+		return address{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, format, args...), advice)
 	}
 	u := src.URL()
 	a := address{src: src, plain: u.Scheme == "http", repo: registry.Reference{Registry: u.Host, Repository: strings.TrimPrefix(u.Path, "/")}}
-	if src.Getter() != "oci" || u.Scheme != "oci" && u.Scheme != "https" && !a.plain || u.Fragment != "" || a.repo.ValidateRegistry() != nil {
-		return invalid(hint, "%s is not the address of an OCI repository", src)
+	knownScheme := u.Scheme == "oci" || u.Scheme == "https" || u.Scheme == "http"
+	if src.Getter() != "oci" || !knownScheme || u.Fragment != "" || a.repo.ValidateRegistry() != nil {
+		return invalid(advice, "%s is not the address of an OCI repository", src)
 	}
 	if a.repo.ValidateRepository() != nil {
-		return invalid(cmp.Or(respell(a.repo), "a repository's name has lower-case letters and digits, separated by . _ - or /"),
+		return invalid(cmp.Or(dockerStyleHint(a.repo), "a repository's name has lower-case letters and digits, separated by . _ - or /"),
 			"%q is not the name of a repository", a.repo.Repository)
 	}
 	params, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
-		return invalid(hint, "the address's query is not valid")
+		return invalid(advice, "the address's query is not valid")
 	}
 	for name, values := range params {
 		switch {
 		case name != "tag" && name != "digest":
-			return invalid(hint, "an OCI address takes no parameter %q", name)
+			return invalid(advice, "an OCI address takes no parameter %q", name)
 		case len(values) > 1 || values[0] == "":
-			return invalid(hint, "%s= needs exactly one value", name)
+			return invalid(advice, "%s= needs exactly one value", name)
 		case len(params) == 2 && params.Has("tag") && params.Has("digest"):
 			return invalid("keep one; a lock file records a tag's digest", "the address has both a tag and a digest")
 		}
@@ -64,14 +65,18 @@ func parseAddress(src source.Source) (address, error) {
 		return a, nil
 	}
 	a.tag = cmp.Or(src.Param("tag"), "latest")
-	if (registry.Reference{Reference: a.tag}).ValidateReferenceAsTag() != nil {
+	if isInvalidTag(a.tag) {
 		return invalid("a tag has up to 128 letters, digits and . _ - and starts with neither . nor -; a digest goes in digest=", "%q is not a tag", a.tag)
 	}
 	return a, nil
 }
 
-// respell returns the hint for a name written as for `docker pull`, or "".
-func respell(repo registry.Reference) string {
+func isInvalidTag(tag string) bool {
+	return registry.Reference{Reference: tag}.ValidateReferenceAsTag() != nil
+}
+
+// dockerStyleHint returns the hint for a name written as for `docker pull`, or "".
+func dockerStyleHint(repo registry.Reference) string {
 	if name, sum, ok := strings.Cut(repo.Repository, "@"); ok {
 		name, _, _ = strings.Cut(name, ":")
 		return "try oci://" + repo.Registry + "/" + name + "?digest=" + sum

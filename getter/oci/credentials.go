@@ -42,7 +42,8 @@ func (g *Getter) findLogin(ctx context.Context, addr address) login {
 		return login{credential: auth.Credential{Username: u.User.Username(), Password: password}, origin: "the address"}
 	}
 	// Anyone may have written the address, and so chosen to do without TLS.
-	if ip, _ := netip.ParseAddr(u.Hostname()); addr.plain && !ip.IsLoopback() && u.Hostname() != "localhost" {
+	ip, _ := netip.ParseAddr(u.Hostname()) // A name gives the zero address, which is not loopback.
+	if addr.plain && !ip.IsLoopback() && u.Hostname() != "localhost" {
 		return login{err: errors.New("stored credentials are not sent to another machine without TLS")}
 	}
 	if g.opts.Login != nil {
@@ -107,24 +108,25 @@ type authEntry struct {
 	RegistryToken string `json:"registrytoken"`
 }
 
-// search takes the entry whose key says most about the repository, and of equal
-// ones the first. OpenTofu's blocks come before the files. A default helper or a
-// credsStore says nothing about the repository.
+// search takes the entry whose key is the longest prefix of the repository's name, and
+// of equal ones the first. OpenTofu's blocks come before the files. A default helper
+// or a credsStore has the empty key.
 func search(ctx context.Context, settings cliconfig.OCI, host, repository string) login {
-	name := normalKey(host) + "/" + repository + "/"
-	best, rank := func() login { return login{} }, -1
-	offer := func(key string, get func() login) {
-		if key = normalKey(key); len(key) > rank && (key == "" || strings.HasPrefix(name, key+"/")) {
-			best, rank = get, len(key)
+	name := normalizeKey(host) + "/" + repository + "/"
+	best, longest := func() login { return login{} }, -1
+	consider := func(key string, get func() login) {
+		key = normalizeKey(key)
+		if len(key) > longest && (key == "" || strings.HasPrefix(name, key+"/")) {
+			best, longest = get, len(key)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(settings.Logins)) {
-		if normalKey(key) != "" {
-			offer(key, func() login { return blockLogin(ctx, settings.Logins[key], host) })
+		if normalizeKey(key) != "" {
+			consider(key, func() login { return blockLogin(ctx, settings.Logins[key], host) })
 		}
 	}
 	if settings.DefaultHelper != "" {
-		offer("", func() login { return askHelper(ctx, settings.DefaultHelper, host) })
+		consider("", func() login { return askHelper(ctx, settings.DefaultHelper, host) })
 	}
 	var unreadable error
 	for _, path := range settings.DockerFiles {
@@ -132,17 +134,17 @@ func search(ctx context.Context, settings cliconfig.OCI, host, repository string
 		unreadable = cmp.Or(unreadable, err)
 		for _, key := range slices.Sorted(maps.Keys(c.CredHelpers)) {
 			if helper := c.CredHelpers[key]; key != "" && helper != "" {
-				offer(key, func() login { return askHelper(ctx, helper, host) })
+				consider(key, func() login { return askHelper(ctx, helper, host) })
 			}
 		}
 		for _, key := range slices.Sorted(maps.Keys(c.Auths)) {
 			// Docker leaves an empty entry for each login that a helper holds.
-			if entry := c.Auths[key]; normalKey(key) != "" && entry != (authEntry{}) {
-				offer(key, func() login { return entry.login(path) })
+			if entry := c.Auths[key]; normalizeKey(key) != "" && entry != (authEntry{}) {
+				consider(key, func() login { return entry.login(path) })
 			}
 		}
 		if c.CredsStore != "" {
-			offer("", func() login { return askHelper(ctx, c.CredsStore, host) })
+			consider("", func() login { return askHelper(ctx, c.CredsStore, host) })
 		}
 	}
 	found := best()
@@ -158,15 +160,16 @@ func blockLogin(ctx context.Context, block *cliconfig.OCILogin, host string) log
 	return login{credential: credential, origin: "the oci_credentials block"}
 }
 
-// normalKey returns HOST or HOST/PATH. In the old spelling of a key, a URL, the
+// normalizeKey returns HOST or HOST/PATH. In the old spelling of a key, a URL, the
 // path is the API's and names no repository.
-func normalKey(key string) string {
+func normalizeKey(key string) string {
 	_, rest, isURL := strings.Cut(key, "://")
 	if isURL {
 		key, _, _ = strings.Cut(rest, "/")
 	}
 	host, path, _ := strings.Cut(strings.ToLower(key), "/")
-	if host = strings.TrimSuffix(host, ":443"); host == "index.docker.io" || host == "registry-1.docker.io" {
+	host = strings.TrimSuffix(host, ":443")
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
 		host = "docker.io"
 	}
 	return strings.TrimSuffix(host+"/"+path, "/")
@@ -198,7 +201,8 @@ func (e authEntry) login(path string) login {
 		pair, err := base64.StdEncoding.DecodeString(e.Auth)
 		var ok bool
 		// `echo USER:PASSWORD | base64` leaves a line ending in it.
-		if credential.Username, credential.Password, ok = strings.Cut(strings.TrimRight(string(pair), "\r\n"), ":"); err != nil || !ok {
+		credential.Username, credential.Password, ok = strings.Cut(strings.TrimRight(string(pair), "\r\n"), ":")
+		if err != nil || !ok {
 			return login{err: fmt.Errorf(`the "auth" of this registry in %s is not USER:PASSWORD in base64`, path)}
 		}
 	}
@@ -212,7 +216,7 @@ func askHelper(ctx context.Context, helper, host string) login {
 	if strings.ContainsAny(helper, `/\`) {
 		return login{err: fmt.Errorf("%q is not the name of a credential helper", helper)}
 	}
-	if normalKey(host) == "docker.io" {
+	if normalizeKey(host) == "docker.io" {
 		host = "https://index.docker.io/v1/"
 	}
 	cmd := exec.CommandContext(ctx, program, "get") //nolint:gosec // The user's own configuration names it.

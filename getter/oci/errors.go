@@ -14,11 +14,11 @@ import (
 	"github.com/agext/levenshtein"
 	"github.com/opencontainers/go-digest"
 	"oras.land/oras-go/v2/errdef"
-	"oras.land/oras-go/v2/registry"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
 )
@@ -28,7 +28,8 @@ import (
 func (r *repository) classify(err error, what string) error {
 	answer, answered := errors.AsType[*errcode.ErrorResponse](err)
 	_, fromRequest := errors.AsType[*url.Error](err)
-	switch text := err.Error(); {
+	text := err.Error()
+	switch {
 	case answered:
 		err = httpx.Check(&http.Response{StatusCode: answer.StatusCode})
 		if err == nil {
@@ -60,17 +61,18 @@ func (r *repository) classify(err error, what string) error {
 	return err
 }
 
-// denied adds to a refusal what became of the search for credentials.
+// denied adds to a refusal the outcome of the search for credentials.
 func (r *repository) denied(err error) error {
 	logIn := "`docker login " + r.remote.Reference.Registry + "`"
-	switch found := r.login.Load(); {
+	found := r.login.Load()
+	switch {
 	case found != nil && found.err != nil:
-		return getter.WithHint(fmt.Errorf("%w, and %w", err, found.err), "mend that, or run "+logIn)
+		return getter.WithHint(fmt.Errorf("%w, and %w", err, found.err), "fix that, or run "+logIn)
 	case found != nil && found.credential != auth.EmptyCredential:
 		return getter.WithHint(err, fmt.Sprintf("the credentials from %s were refused; check that they are current and may pull %s, and that the repository exists",
 			found.origin, r.remote.Reference.Repository))
 	}
-	return getter.WithHint(err, "run "+logIn+", or the login of oras or podman; registries also answer so for a repository that does not exist")
+	return getter.WithHint(err, "run "+logIn+", or the login of oras or podman; registries give the same answer for a repository that does not exist")
 }
 
 // firstTags returns the first page of the repository's tags. If the registry does
@@ -78,7 +80,7 @@ func (r *repository) denied(err error) error {
 func (r *repository) firstTags(ctx context.Context) (tags []string, err error) {
 	errEnough := errors.New("one page is enough")
 	err = r.remote.Tags(ctx, "", func(page []string) error {
-		tags = slices.DeleteFunc(page, func(tag string) bool { return registry.Reference{Reference: tag}.ValidateReferenceAsTag() != nil })
+		tags = slices.DeleteFunc(page, isInvalidTag)
 		return errEnough
 	})
 	if errors.Is(err, errEnough) {
@@ -89,7 +91,16 @@ func (r *repository) firstTags(ctx context.Context) (tags []string, err error) {
 
 func (r *repository) maybeHidden(err error) error {
 	return getter.WithHint(fault.MaybeHidden(err),
-		"check the name; some registries also answer so when credentials are missing or have no access, so run `docker login "+r.remote.Reference.Registry+"`")
+		"check the name; some registries give the same answer when credentials are missing or have no access, so run `docker login "+r.remote.Reference.Registry+"`")
+}
+
+func isNotFound(err error) bool {
+	answer, ok := errors.AsType[*errcode.ErrorResponse](err)
+	return ok && answer.StatusCode == http.StatusNotFound
+}
+
+func (r *repository) missingRepository() error {
+	return r.maybeHidden(getter.Errorf(getter.ErrNotFound, "%s has no repository %q", r.remote.Reference.Registry, r.remote.Reference.Repository))
 }
 
 // missingLayer returns the error for a layer that is not there. Its manifest may
@@ -98,16 +109,16 @@ func (r *repository) missingLayer(ctx context.Context, layer digest.Digest) erro
 	if _, err := r.firstTags(ctx); err != nil {
 		return r.maybeHidden(getter.Errorf(getter.ErrNotFound, "the registry does not have the layer %s", layer))
 	}
-	return getter.WithHint(getter.Errorf(getter.ErrNotFound, "the registry no longer has the layer %s", layer),
-		"ask the publisher to push the package again; for a locked source, --update takes what the tag names now")
+	return hint.With(getter.Errorf(getter.ErrNotFound, "the registry no longer has the layer %s", layer),
+		"ask the publisher to push the package again; for a locked source, {} takes what the tag names now", hint.Update)
 }
 
-// missing returns the error for a manifest that is not there.
-func (r *repository) missing(ctx context.Context, reference string) error {
+// missingManifest returns the error for a manifest that is not there.
+func (r *repository) missingManifest(ctx context.Context, reference string) error {
 	repo := r.remote.Reference
 	tags, listErr := r.firstTags(ctx)
-	if answer, ok := errors.AsType[*errcode.ErrorResponse](listErr); ok && answer.StatusCode == http.StatusNotFound {
-		return r.maybeHidden(getter.Errorf(getter.ErrNotFound, "%s has no repository %q", repo.Registry, repo.Repository))
+	if isNotFound(listErr) {
+		return r.missingRepository()
 	}
 	err := getter.Errorf(getter.ErrNotFound, "%s has no tag %q", repo, reference)
 	isDigest := strings.Contains(reference, ":")
@@ -118,7 +129,7 @@ func (r *repository) missing(ctx context.Context, reference string) error {
 		return r.maybeHidden(err)
 	}
 	if isDigest {
-		return getter.WithHint(err, "registries may remove manifests that no tag names; for a locked source, --update takes what the tag names now")
+		return hint.With(err, "registries may remove manifests that no tag names; for a locked source, {} takes what the tag names now", hint.Update)
 	}
 	if len(tags) == 0 {
 		return err

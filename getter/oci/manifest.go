@@ -3,14 +3,12 @@ package oci
 import (
 	"cmp"
 	"encoding/json"
-	"io"
-	"path/filepath"
+	"strings"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/disk"
 )
 
 const (
@@ -37,12 +35,9 @@ func notAPackage(err error) error {
 	return getter.WithHint(err, "publish a module with `oras push --artifact-type="+artifactType+" HOST/REPOSITORY:TAG module.zip:"+layerType+"`")
 }
 
-// readManifest checks what r holds against want, which is a valid digest.
-func readManifest(r io.Reader, want digest.Digest) (manifest, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxManifestSize+1))
+// parseManifest checks data against want, which is a valid digest.
+func parseManifest(data []byte, want digest.Digest) (manifest, error) {
 	switch {
-	case err != nil:
-		return manifest{}, err
 	case len(data) > maxManifestSize:
 		return manifest{}, manifestTooLarge()
 	case want.Algorithm().FromBytes(data) != want:
@@ -59,7 +54,8 @@ func findLayer(data []byte) (ocispec.Descriptor, error) {
 		return ocispec.Descriptor{}, getter.Errorf(getter.ErrInvalid, format, args...)
 	}
 	var m ocispec.Manifest
-	switch err := json.Unmarshal(data, &m); {
+	err := json.Unmarshal(data, &m)
+	switch {
 	case err != nil:
 		return invalid("the registry's answer is not a manifest: %s", err.Error())
 	case m.MediaType == ocispec.MediaTypeImageIndex:
@@ -91,30 +87,6 @@ func mismatch(what string, want digest.Digest) error {
 		"the registry, or a proxy on the way, holds a damaged or altered copy; ask its operator, or the publisher to push it again")
 }
 
-// Manifests are kept in Env.Dir under their digests, so that Fetch need not ask
-// again for what Resolve read. Each is checked when it is read back.
-func manifestPath(env getter.Env, d digest.Digest) string {
-	return filepath.Join(env.Dir, d.Algorithm().String()+"-"+d.Encoded())
-}
-
-func (m manifest) remember(env getter.Env) {
-	if env.Dir == "" {
-		return
-	}
-	if err := disk.WriteAnew(manifestPath(env, m.digest), m.data); err != nil {
-		env.Logger.Debug("the manifest was not kept", "digest", m.digest, "error", err)
-	}
-}
-
-func recall(env getter.Env, d digest.Digest) (manifest, bool) {
-	if d == "" {
-		return manifest{}, false
-	}
-	file, _, err := disk.OpenRegular(manifestPath(env, d))
-	if err != nil {
-		return manifest{}, false
-	}
-	defer file.Close()
-	m, err := readManifest(file, d)
-	return m, err == nil
-}
+// noteName names the file in Env.Dir that keeps a manifest, so that Fetch need not ask
+// again for what Resolve read.
+func noteName(d digest.Digest) string { return strings.Replace(d.String(), ":", "-", 1) }

@@ -11,12 +11,15 @@ package oci
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -43,7 +46,7 @@ type Getter struct {
 	repositories map[repositoryKey]*repository
 }
 
-var _ getter.Getter = (*Getter)(nil)
+var _ getter.VersionLister = (*Getter)(nil)
 
 // New returns a getter. It does no I/O.
 func New(opts Options) *Getter {
@@ -72,8 +75,34 @@ func (g *Getter) resolve(ctx context.Context, env getter.Env, query *getter.Quer
 	if err != nil {
 		return "", err
 	}
-	m.remember(env)
+	download.WriteNote(env, noteName(m.digest), m.data)
 	return getter.Pin(m.digest), nil
+}
+
+// ListVersions returns the repository's tags, in the registry's order. They have no
+// pins, since each would cost a request.
+func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.Query) ([]getter.Version, error) {
+	addr, err := parseAddress(query.Source)
+	if err != nil {
+		return nil, err
+	}
+	repo := g.repository(env, addr)
+	var versions []getter.Version
+	var count int
+	err = repo.remote.Tags(ctx, "", func(page []string) error {
+		count += max(1, len(page)) // An empty page counts, so that no listing is endless.
+		for _, tag := range slices.DeleteFunc(page, isInvalidTag) {
+			versions = append(versions, getter.Version{Name: tag})
+		}
+		return stage.LimitsOf(env.Limits).CheckEntries(count)
+	})
+	switch {
+	case isNotFound(err):
+		return nil, repo.missingRepository()
+	case err != nil:
+		return nil, repo.classify(err, "list of tags")
+	}
+	return versions, nil
 }
 
 // Fetch unpacks the layer of each job's manifest.
@@ -89,12 +118,15 @@ func (g *Getter) fetch(ctx context.Context, env getter.Env, job *getter.Job) err
 	}
 	if addr.digest == "" && job.Pin != "" {
 		if addr.digest, err = digest.Parse(string(job.Pin)); err != nil {
-			return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the pin %q is not a manifest's digest", job.Pin), "pin the source again with --update")
+			return download.BadPin("the pin %q is not a manifest's digest", job.Pin)
 		}
 	}
 	repo := g.repository(env, addr)
-	m, ok := recall(env, addr.digest)
-	if !ok {
+	var m manifest
+	if addr.digest != "" {
+		m, err = parseManifest(download.ReadNote(env, noteName(addr.digest), maxManifestSize), addr.digest)
+	}
+	if addr.digest == "" || err != nil {
 		if m, err = repo.manifest(ctx, addr.reference()); err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func (g *Getter) repository(env getter.Env, addr address) *repository {
 		return r
 	}
 	web := httpx.NewClient(env)
-	web.Transport = busyAsError{web.Transport}
+	web.Transport = transientAsError{web.Transport}
 	r := &repository{}
 	r.remote = &remote.Repository{
 		Reference:        addr.repo,
@@ -64,18 +64,18 @@ func (g *Getter) repository(env getter.Env, addr address) *repository {
 	return r
 }
 
-// busyAsError fails a request whose answer asks for a retry. oras would drop its
+// transientAsError fails a request whose answer asks for a retry. oras would drop its
 // Retry-After.
-type busyAsError struct{ next http.RoundTripper }
+type transientAsError struct{ next http.RoundTripper }
 
-func (b busyAsError) RoundTrip(req *http.Request) (*http.Response, error) {
+func (b transientAsError) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := b.next.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
-	if busy, ok := errors.AsType[*getter.TransientError](httpx.Check(resp)); ok {
+	if transient, ok := errors.AsType[*getter.TransientError](httpx.Check(resp)); ok {
 		_ = resp.Body.Close()
-		return nil, busy
+		return nil, transient
 	}
 	return resp, nil
 }
@@ -84,7 +84,7 @@ func (b busyAsError) RoundTrip(req *http.Request) (*http.Response, error) {
 func (r *repository) manifest(ctx context.Context, reference string) (manifest, error) {
 	desc, body, err := r.remote.FetchReference(ctx, reference)
 	if errors.Is(err, errdef.ErrNotFound) {
-		return manifest{}, r.missing(ctx, reference)
+		return manifest{}, r.missingManifest(ctx, reference)
 	} else if err != nil {
 		return manifest{}, r.classify(err, "manifest")
 	}
@@ -92,7 +92,11 @@ func (r *repository) manifest(ctx context.Context, reference string) (manifest, 
 	if desc.Size > maxManifestSize {
 		return manifest{}, manifestTooLarge()
 	}
-	return readManifest(body, desc.Digest)
+	data, err := io.ReadAll(io.LimitReader(body, maxManifestSize+1))
+	if err != nil {
+		return manifest{}, err
+	}
+	return parseManifest(data, desc.Digest)
 }
 
 // unpack downloads a layer and extracts it.
@@ -120,8 +124,8 @@ type verifiedReader struct {
 
 func (v verifiedReader) Read(p []byte) (int, error) {
 	n, err := v.inner.Read(p)
-	//nolint:errorlint // Wrapped, these are the network's errors and not the verifier's.
-	if err == io.EOF && v.inner.Verify() != nil || err == io.ErrUnexpectedEOF {
+	tooShort := err == io.ErrUnexpectedEOF //nolint:errorlint // Wrapped, it is the network's error and not the verifier's.
+	if tooShort || err == io.EOF && v.inner.Verify() != nil {
 		return n, mismatch("layer", v.layer.Digest)
 	}
 	return n, err

@@ -13,7 +13,7 @@ import (
 // versionsShown is how many versions a hint lists.
 const versionsShown = 5
 
-// A constraint is a module's version argument. The zero value admits every
+// A constraint is a module's version argument. The zero value allows every
 // version that is not a prerelease.
 type constraint struct {
 	text  string
@@ -30,11 +30,7 @@ func constraintOf(src source.Source) (constraint, error) {
 			getter.Errorf(getter.ErrInvalid, "a registry address takes no parameter but version"),
 			"choose a version with ?version=, or write a git repository as git::https://HOST/PATH.git?ref=")
 	}
-	return parseConstraint(src.Param("version"))
-}
-
-func parseConstraint(text string) (constraint, error) {
-	text = strings.TrimSpace(text)
+	text := strings.TrimSpace(src.Param("version"))
 	if text == "" {
 		return constraint{}, nil
 	}
@@ -47,14 +43,14 @@ func parseConstraint(text string) (constraint, error) {
 	return constraint{text: text, terms: terms, exact: !strings.ContainsAny(text, ",<>!~")}, nil
 }
 
-func (c constraint) admits(v *version.Version) bool {
+func (c constraint) allows(v *version.Version) bool {
 	return (v.Prerelease() == "" || c.exact) && c.terms.Check(v)
 }
 
-// best returns the newest admitted version, spelled as in versions, or "".
+// best returns the newest allowed version, spelled as in versions, or "".
 func (c constraint) best(versions []string) string {
 	for _, v := range newestFirst(versions) {
-		if c.admits(v) {
+		if c.allows(v) {
 			return v.Original()
 		}
 	}
@@ -65,7 +61,7 @@ func (c constraint) best(versions []string) string {
 // do when they ask for its location: three numbers, and no "v".
 func (c constraint) choose(versions []string) (string, error) {
 	sorted := newestFirst(versions)
-	if i := slices.IndexFunc(sorted, c.admits); i >= 0 {
+	if i := slices.IndexFunc(sorted, c.allows); i >= 0 {
 		return sorted[i].String(), nil
 	}
 	if len(sorted) == 0 {

@@ -75,7 +75,7 @@ func (m *module) notFound(answer error, what string) error {
 	if !errors.Is(answer, fault.ErrMaybeHidden) {
 		return err
 	}
-	hint := "registries also answer so without access; if the module is private, " + m.tokenHint()
+	hint := "registries give the same answer without access; if the module is private, " + m.tokenHint()
 	if isPublic := m.base.Host == TerraformHost || m.base.Host == OpenTofuHost; isPublic {
 		hint = "check the spelling; access to a private module needs its registry's host in the address"
 	}

@@ -57,7 +57,10 @@ type Getter struct {
 	warned map[string]time.Time
 }
 
-var _ getter.Registry = (*Getter)(nil)
+var (
+	_ getter.Registry      = (*Getter)(nil)
+	_ getter.VersionLister = (*Getter)(nil)
+)
 
 // New returns a registry getter. It does no I/O.
 func New(options Options) *Getter {
@@ -86,7 +89,8 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 	// through different configurations.
 	byService := map[serviceKey][]*getter.Query{}
 	for _, query := range queries {
-		if _, query.Err = constraintOf(query.Source); query.Err == nil {
+		_, query.Err = constraintOf(query.Source)
+		if query.Err == nil {
 			key := g.serviceKeyOf(query)
 			byService[key] = append(byService[key], query)
 		}
@@ -106,6 +110,26 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 		g.warnOnce(queries, service.problems)
 	}
 	return nil
+}
+
+// ListVersions returns the module's versions, newest first and prereleases included.
+// They are spelled as Resolve spells them, and have no pins.
+func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.Query) ([]getter.Version, error) {
+	client := httpx.NewClient(env)
+	defer client.CloseIdleConnections()
+	service, err := g.service(ctx, client, g.serviceKeyOf(&query))
+	if err != nil {
+		return nil, err
+	}
+	listed, err := newModule(ctx, service, client, query.Source.URL().Path).versions()
+	if err != nil {
+		return nil, service.withProblems(err)
+	}
+	var versions []getter.Version
+	for _, v := range newestFirst(listed) {
+		versions = append(versions, getter.Version{Name: v.String()})
+	}
+	return slices.Compact(versions), nil
 }
 
 func (g *Getter) serviceKeyOf(query *getter.Query) serviceKey {

@@ -23,7 +23,7 @@ const (
 	// submodule of every version in its list, which runs to megabytes.
 	maxAnswer = 32 << 20
 	// serviceLifetime lets one run discover each host once, and a program that
-	// runs for long notice a new token.
+	// runs for a long time notice a new token.
 	serviceLifetime = time.Minute
 )
 
@@ -135,13 +135,13 @@ func (s *service) discover(ctx context.Context, client *http.Client, document *u
 	if errors.Is(err, getter.ErrNotFound) {
 		return "", document, nil
 	}
-	if err != nil {
-		return "", nil, fmt.Errorf("discovering the services of %s: %w", s.host, err)
-	}
 	var services struct {
 		Modules string `json:"modules.v1"`
 	}
-	if err := decode(got.body, &services); err != nil {
+	if err == nil {
+		err = decode(got.body, &services)
+	}
+	if err != nil {
 		return "", nil, fmt.Errorf("discovering the services of %s: %w", s.host, err)
 	}
 	return services.Modules, got.url, nil

@@ -23,9 +23,11 @@ func (s *service) findToken(ctx context.Context, given map[string]string, config
 	token, found := s.storedToken(given, config)
 	if !found && config.Helper != nil {
 		var err error
-		if token, err = config.Helper.Token(ctx, s.host); ctx.Err() != nil {
+		token, err = config.Helper.Token(ctx, s.host)
+		if ctx.Err() != nil {
 			return ctx.Err()
-		} else if err != nil {
+		}
+		if err != nil {
 			// The tools carry on too, since the module may be public.
 			s.problems = append(s.problems, err)
 		}
@@ -47,7 +49,8 @@ func (s *service) storedToken(given map[string]string, config *cliconfig.Config)
 	}
 	// Both tools stop at a variable or a block even if it holds no token.
 	stopsAtEmpty := s.tool == cliconfig.Terraform || s.tool == cliconfig.OpenTofu
-	switch variable, token := environmentToken(s.host); {
+	variable, token := environmentToken(s.host)
+	switch {
 	case token != "":
 		return token, true
 	case variable != "" && stopsAtEmpty:

@@ -12,9 +12,9 @@ type chunk struct {
 	err  error
 }
 
-// An aheadReader reads its source in a goroutine of its own, a few chunks ahead
+// A readAheadReader reads its source in a goroutine of its own, a few chunks ahead
 // of its caller, so that receiving, decompressing and hashing overlap.
-type aheadReader struct {
+type readAheadReader struct {
 	filled  chan chunk
 	free    chan []byte
 	quit    chan struct{}
@@ -22,8 +22,8 @@ type aheadReader struct {
 	unread  []byte
 }
 
-func readAhead(r io.Reader) *aheadReader {
-	a := &aheadReader{filled: make(chan chunk, chunksAhead), free: make(chan []byte, chunksAhead), quit: make(chan struct{})}
+func readAhead(r io.Reader) *readAheadReader {
+	a := &readAheadReader{filled: make(chan chunk, chunksAhead), free: make(chan []byte, chunksAhead), quit: make(chan struct{})}
 	for range chunksAhead {
 		a.free <- nil // allocated when first needed
 	}
@@ -31,7 +31,7 @@ func readAhead(r io.Reader) *aheadReader {
 	return a
 }
 
-func (a *aheadReader) fill(r io.Reader) {
+func (a *readAheadReader) fill(r io.Reader) {
 	defer close(a.filled)
 	for {
 		var buffer []byte
@@ -51,7 +51,7 @@ func (a *aheadReader) fill(r io.Reader) {
 	}
 }
 
-func (a *aheadReader) Read(p []byte) (int, error) {
+func (a *readAheadReader) Read(p []byte) (int, error) {
 	for len(a.unread) == 0 {
 		if a.current.err != nil {
 			return 0, a.current.err
@@ -68,8 +68,8 @@ func (a *aheadReader) Read(p []byte) (int, error) {
 }
 
 // stop returns when the source is no longer being read. Read must not follow.
-func (a *aheadReader) stop() {
+func (a *readAheadReader) stop() {
 	close(a.quit)
-	for range a.filled { // Only the closing matters.
+	for range a.filled { // Wait for the goroutine to close it.
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/mikelolasagasti/xz"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 )
 
 // errTrailingData takes the place of io.EOF when all that was decoded has passed
@@ -23,9 +24,9 @@ var errTrailingData = errors.New("other data follows the compressed stream")
 const gzipMagic = "\x1f\x8b"
 
 func windowError(limit int64) error {
-	return getter.WithHint(
+	return hint.With(
 		getter.Errorf(getter.ErrLimit, "the file needs a decompression window past the limit of %s", humanize.IBytes(uint64(limit))),
-		"if you trust it, raise the limit with --max-window or MODFETCH_MAX_WINDOW, or in a Go program with Limits.MaxWindow")
+		"if you trust it, raise the limit with {}", hint.MaxWindow)
 }
 
 // decompress reads all the streams that follow each other in r. maxWindow bounds
@@ -64,7 +65,8 @@ func (g *gzipReader) Read(p []byte) (int, error) {
 	if err := g.findNextMember(); err != nil {
 		return n, err
 	}
-	if err = g.member.Reset(g.input); errors.Is(err, io.EOF) {
+	err = g.member.Reset(g.input)
+	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	g.member.Multistream(false)
@@ -111,7 +113,8 @@ func newBzip2Reader(r io.Reader) io.ReadCloser {
 func (b bzip2Reader) Read(p []byte) (int, error) {
 	n, err := b.decoder.Read(p)
 	reachedFiller := b.filler.Len() == 0
-	switch noNextStream := errors.Is(err, bzip2.StructuralError("bad magic value in continuation file")); {
+	noNextStream := errors.Is(err, bzip2.StructuralError("bad magic value in continuation file"))
+	switch {
 	case noNextStream && reachedFiller:
 		return n, io.EOF
 	case noNextStream:

@@ -16,8 +16,8 @@ import (
 // for messages; a single compressed file gets it too, less the extension. A zip
 // file is spooled in env.TempDir.
 //
-// An error from r or from the tree is returned as it is. Damage is an
-// ErrIntegrity, and excess an ErrLimit.
+// An error from r or from the tree is returned as it is. A damaged file gives
+// ErrIntegrity, and one that is too large ErrLimit.
 func Extract(ctx context.Context, env getter.Env, format Format, name string, r io.Reader, tree getter.Tree) error {
 	if format == Any {
 		buffered := bufio.NewReader(r)
@@ -28,7 +28,7 @@ func Extract(ctx context.Context, env getter.Env, format Format, name string, r 
 		format, r = sniffArchive(head), buffered
 	}
 	limits := newLimits(env)
-	input := &meter{ctx: ctx, r: r, limits: limits}
+	input := &limitedReader{ctx: ctx, r: r, limits: limits}
 	if format == Zip {
 		return spoolZip(ctx, env, name, input, tree)
 	}
@@ -41,7 +41,7 @@ func Extract(ctx context.Context, env getter.Env, format Format, name string, r 
 		_, err = io.Copy(io.Discard, buffered) // Other bytes may follow the archive.
 	}
 	ahead.stop()
-	if broken, ok := errors.AsType[*damage](err); ok {
+	if broken, ok := errors.AsType[*damageError](err); ok {
 		return cmp.Or(input.err, ctx.Err(), diagnose(name, format, head, broken.cause))
 	}
 	return err
@@ -62,11 +62,11 @@ func extractStream(ctx context.Context, limits limits, format Format, name strin
 	} else if format != Tar {
 		return getter.Errorf(getter.ErrInvalid, "%q is not an archive format", format)
 	}
-	metered := &meter{ctx: ctx, r: content, limits: limits}
+	limited := &limitedReader{ctx: ctx, r: content, limits: limits}
 	if format.Single() {
-		return tree.File(innerName(name, format), 0o644, -1, decoded{metered})
+		return tree.File(innerName(name, format), 0o644, -1, decoderOutput{limited})
 	}
-	return extractTar(metered, compression != "", tree)
+	return extractTar(limited, compression != "", tree)
 }
 
 // innerName is the name of the file that a compressed file holds.
@@ -78,22 +78,22 @@ func innerName(name string, format Format) string {
 	return name
 }
 
-// damage marks a decoder's error, to tell it from the tree's.
-type damage struct{ cause error }
+// A damageError marks a decoder's error, to tell it from the tree's.
+type damageError struct{ cause error }
 
-func (d *damage) Error() string { return d.cause.Error() }
+func (d *damageError) Error() string { return d.cause.Error() }
 
 func damaged(err error) error {
 	if err == nil || errors.Is(err, getter.ErrLimit) {
 		return err
 	}
-	return &damage{err}
+	return &damageError{err}
 }
 
-// decoded is a reader whose errors are damage.
-type decoded struct{ r io.Reader }
+// A decoderOutput marks the errors of a decoder's reader as damage.
+type decoderOutput struct{ r io.Reader }
 
-func (d decoded) Read(p []byte) (int, error) {
+func (d decoderOutput) Read(p []byte) (int, error) {
 	n, err := d.r.Read(p)
 	if err == io.EOF {
 		return n, err

@@ -225,7 +225,7 @@ func TestWindowLimit(t *testing.T) {
 		x.gives(format, pack(27), want)
 		large := pack(28)
 		x.refuses(format, large, getter.ErrLimit, "limit of 128 MiB")
-		x.refuses(format, large, getter.ErrLimit, "--max-window or MODFETCH_MAX_WINDOW")
+		x.refuses(format, large, getter.ErrLimit, "Limits.MaxWindow")
 		x.env.Limits.MaxWindow = 1 << 40
 		x.gives(format, large, want)
 		x.env.Limits.MaxWindow = 1

@@ -8,9 +8,12 @@ package archive
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/modfetch/modfetch/getter"
 )
@@ -34,8 +37,8 @@ const (
 	Any Format = "archive"
 )
 
-// spellings has each extension before the shorter ones that it ends in.
-var spellings = [...]struct {
+// extensions has each extension before the shorter ones that it ends in.
+var extensions = [...]struct {
 	text   string
 	format Format
 }{
@@ -51,12 +54,13 @@ var spellings = [...]struct {
 // the one of name's extension. A false param turns unpacking off.
 func Detect(name, param string) (Format, error) {
 	name, wanted := strings.ToLower(name), strings.ToLower(param)
-	unpack, notBool := strconv.ParseBool(wanted)
-	if wanted == "-" || notBool == nil && !unpack {
+	unpack, err := strconv.ParseBool(wanted)
+	isFalse := err == nil && !unpack
+	if isFalse || wanted == "-" {
 		return "", nil
 	}
 	byName := wanted == "" || unpack
-	for _, s := range spellings {
+	for _, s := range extensions {
 		if byName && strings.HasSuffix(name, "."+s.text) || strings.TrimPrefix(wanted, ".") == s.text {
 			return s.format, nil
 		}
@@ -86,7 +90,7 @@ const sniffLength = 512
 func sniff(head []byte) Format {
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	switch {
-	case starts("\x1f\x8b"):
+	case starts(gzipMagic):
 		return Gzip
 	case starts("\xfd7zXZ\x00"):
 		return Xz
@@ -105,7 +109,8 @@ func sniff(head []byte) Format {
 // sniffArchive returns the format of an archive that begins with head. Only a zip
 // file may begin with anything, since its directory is at its end.
 func sniffArchive(head []byte) Format {
-	switch format := sniff(head); {
+	format := sniff(head)
+	switch {
 	case format == "":
 		return Zip
 	case format.Single():
@@ -113,6 +118,20 @@ func sniffArchive(head []byte) Format {
 	default:
 		return format
 	}
+}
+
+// GzipLayers counts, up to two, how often the file that begins with head was
+// compressed with gzip.
+func GzipLayers(head []byte) int {
+	outer, err := gzip.NewReader(bytes.NewReader(head))
+	if err != nil {
+		return 0
+	}
+	inner, _ := io.ReadAll(io.LimitReader(outer, 3)) // Anything shorter is not gzip.
+	if string(inner) == gzipMagic+"\x08" {
+		return 2
+	}
+	return 1
 }
 
 // IsWebPage reports whether content that begins with head is HTML.

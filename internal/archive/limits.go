@@ -22,9 +22,9 @@ func newLimits(env getter.Env) limits {
 	return limits{stage.LimitsOf(env.Limits)}
 }
 
-// checkFramed refuses an archive that is too long for any content that is
+// checkArchiveLength refuses an archive that is too long for any content that is
 // within the limits.
-func (l limits) checkFramed(length int64) error {
+func (l limits) checkArchiveLength(length int64) error {
 	entries := int64(min(max(l.MaxEntries, 0), 1<<30))
 	return l.CheckSize(length - framingFixed - entries*framingPerEntry)
 }
@@ -35,17 +35,17 @@ func CheckLength(env getter.Env, format Format, length int64) error {
 	if format == "" {
 		return newLimits(env).CheckSize(length)
 	}
-	return newLimits(env).checkFramed(length)
+	return newLimits(env).checkArchiveLength(length)
 }
 
 // Bound returns a reader that fails once r is too long to be within env.Limits.
 func Bound(ctx context.Context, env getter.Env, r io.Reader) io.Reader {
-	return &meter{ctx: ctx, r: r, limits: newLimits(env)}
+	return &limitedReader{ctx: ctx, r: r, limits: newLimits(env)}
 }
 
-// A meter ends a stream that runs past the limits or is cancelled, and keeps
+// A limitedReader ends a stream that runs past the limits or is cancelled, and keeps
 // the first failure, which decoders would otherwise report as their own.
-type meter struct {
+type limitedReader struct {
 	ctx    context.Context // Read has no parameter for it.
 	r      io.Reader
 	limits limits
@@ -53,8 +53,9 @@ type meter struct {
 	err    error
 }
 
-func (m *meter) Read(p []byte) (int, error) {
-	if m.err = cmp.Or(m.err, m.ctx.Err(), m.limits.checkFramed(m.count)); m.err != nil {
+func (m *limitedReader) Read(p []byte) (int, error) {
+	m.err = cmp.Or(m.err, m.ctx.Err(), m.limits.checkArchiveLength(m.count))
+	if m.err != nil {
 		return 0, m.err
 	}
 	n, err := m.r.Read(p)

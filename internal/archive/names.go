@@ -7,18 +7,18 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
-// rootedNames makes the names of one archive's files relative.
+// entryNames makes the names of one archive's files relative.
 //
 // Some archivers begin every name with a slash, which then stands for the top of
 // the package. An absolute name among relative ones has no such explanation: it
 // aims at a place outside, and the archive is refused.
-type rootedNames struct {
+type entryNames struct {
 	// The first name of each kind, or "".
 	firstAbsolute, firstRelative string
 }
 
 // relative returns a clean relative name for a file or link.
-func (r *rootedNames) relative(name string) (string, error) {
+func (r *entryNames) relative(name string) (string, error) {
 	first := &r.firstRelative
 	if strings.HasPrefix(name, "/") {
 		first = &r.firstAbsolute
@@ -34,7 +34,7 @@ func (r *rootedNames) relative(name string) (string, error) {
 }
 
 // linkTarget returns the clean relative name that a hard link refers to.
-func (r *rootedNames) linkTarget(name string) (string, error) {
+func (r *entryNames) linkTarget(name string) (string, error) {
 	if r.firstAbsolute != "" {
 		name = strings.TrimLeft(name, "/")
 	}

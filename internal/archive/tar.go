@@ -17,7 +17,7 @@ const (
 	typeGNULabel   = 'V' // the name of the volume
 )
 
-func extractTar(stream *meter, compressed bool, tree getter.Tree) error {
+func extractTar(stream *limitedReader, compressed bool, tree getter.Tree) error {
 	reader := tar.NewReader(stream)
 	entries := tarEntries{tree: tree, added: map[string]bool{}}
 	for count := 1; ; count++ {
@@ -40,7 +40,7 @@ func extractTar(stream *meter, compressed bool, tree getter.Tree) error {
 		if err := stream.limits.CheckEntries(count - 2); err != nil {
 			return err
 		}
-		if err := entries.add(header, decoded{reader}); err != nil {
+		if err := entries.add(header, decoderOutput{reader}); err != nil {
 			return err
 		}
 	}
@@ -59,7 +59,7 @@ func finishTar(stream io.Reader) error {
 // tarEntries adds the entries of one archive to a tree.
 type tarEntries struct {
 	tree  getter.Tree
-	names rootedNames
+	names entryNames
 	// added holds the clean names that a hard link can refer to.
 	added map[string]bool
 }

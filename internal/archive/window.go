@@ -24,7 +24,7 @@ const (
 // block, or of a zstd file's first frame.
 type windowHeader interface {
 	window() int64
-	// contentBound returns a size that the content does not pass, or false if
+	// contentBound returns a size that the content does not exceed, or false if
 	// the block or frame does not end within file.
 	contentBound(file []byte) (int64, bool)
 	// setWindow declares a window of 1<<log bytes in file.

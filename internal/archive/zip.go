@@ -34,7 +34,7 @@ const (
 const maxZipWorkers = 4
 
 // spoolZip stores r first, since a zip file's directory is at its end.
-func spoolZip(ctx context.Context, env getter.Env, name string, r *meter, tree getter.Tree) error {
+func spoolZip(ctx context.Context, env getter.Env, name string, r *limitedReader, tree getter.Tree) error {
 	spool, err := os.CreateTemp(env.TempDir, "zip-")
 	if err != nil {
 		return fault.Disk(err)
@@ -53,7 +53,7 @@ func spoolZip(ctx context.Context, env getter.Env, name string, r *meter, tree g
 // ExtractZip is Extract for a zip file that needs no spooling.
 func ExtractZip(ctx context.Context, env getter.Env, name string, r io.ReaderAt, size int64, tree getter.Tree) error {
 	err := extractZip(ctx, newLimits(env), r, size, tree)
-	if broken, ok := errors.AsType[*damage](err); ok {
+	if broken, ok := errors.AsType[*damageError](err); ok {
 		head := make([]byte, sniffLength)
 		n, _ := r.ReadAt(head, 0) // A short file has a short head.
 		return cmp.Or(ctx.Err(), diagnose(name, Zip, head[:n], broken.cause))
@@ -73,7 +73,7 @@ func extractZip(ctx context.Context, limits limits, r io.ReaderAt, size int64, t
 	if err != nil {
 		return err
 	}
-	reader.File = nil // Each entry is let go once it is added, as the tree grows.
+	reader.File = nil // Each entry can be freed once it is added, as the tree grows.
 	group, ctx := errgroup.WithContext(ctx)
 	var next atomic.Int64
 	for range min(runtime.GOMAXPROCS(0), maxZipWorkers, len(files)) {
@@ -98,7 +98,7 @@ func planZip(all []*zip.File, limits limits) ([]*zip.File, error) {
 	}
 	files, position := make([]*zip.File, 0, len(all)), make(map[string]int, len(all))
 	var total int64
-	var names rootedNames
+	var names entryNames
 	for _, file := range all {
 		total += int64(min(file.UncompressedSize64, uint64(math.MaxInt64-total))) // It saturates.
 		if err := limits.CheckSize(total); err != nil {
@@ -127,7 +127,7 @@ func planZip(all []*zip.File, limits limits) ([]*zip.File, error) {
 
 // nameZipEntry makes file's name relative, and returns a key that is equal for
 // entries which replace each other.
-func nameZipEntry(file *zip.File, names *rootedNames) (key string, err error) {
+func nameZipEntry(file *zip.File, names *entryNames) (key string, err error) {
 	if file.Mode().IsDir() {
 		dir, err := listing.Clean(relativeDir(file.Name))
 		file.Name = path.Clean(dir) + "/" // The slash may be all that marks it as a directory.
@@ -140,8 +140,9 @@ func nameZipEntry(file *zip.File, names *rootedNames) (key string, err error) {
 func addZipEntry(ctx context.Context, limits limits, file *zip.File, tree getter.Tree) error {
 	err := readZipEntry(ctx, limits, file, tree)
 	// Some archivers set the flag without encrypting, so it only explains a failure.
-	_, isDamage := errors.AsType[*damage](err)
-	switch isUnknownMethod := errors.Is(err, zip.ErrAlgorithm); {
+	_, isDamage := errors.AsType[*damageError](err)
+	isUnknownMethod := errors.Is(err, zip.ErrAlgorithm)
+	switch {
 	case (isDamage || isUnknownMethod) && file.Flags&zipEncrypted != 0 && ctx.Err() == nil:
 		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "the zip entry %q is encrypted", file.Name),
 			"ask the package's publisher for a zip file without a password")
@@ -166,7 +167,7 @@ func readZipEntry(ctx context.Context, limits limits, file *zip.File, tree gette
 		return damaged(err)
 	}
 	defer opened.Close()
-	content := decoded{&meter{ctx: ctx, r: opened, limits: limits}}
+	content := decoderOutput{&limitedReader{ctx: ctx, r: opened, limits: limits}}
 	if mode.Type() != fs.ModeSymlink || file.UncompressedSize64 == 0 {
 		return tree.File(file.Name, mode.Perm(), int64(file.UncompressedSize64), content) // planZip checked the size.
 	}

@@ -1,10 +1,10 @@
 // Package checksum reads the checksums that addresses carry, and the lists that
-// sha256sum and its kin write. It does no I/O.
+// sha256sum and similar programs write. It does no I/O.
 package checksum
 
 import (
 	"crypto/md5"  // Publishers still give these.
-	"crypto/sha1" // And these.
+	"crypto/sha1" // Publishers still give these.
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
@@ -78,17 +78,7 @@ func Parse(text string) (Sum, error) {
 }
 
 func algorithmOfLength(digits int) Algorithm {
-	switch digits {
-	case 2 * md5.Size:
-		return MD5
-	case 2 * sha1.Size:
-		return SHA1
-	case 2 * sha256.Size:
-		return SHA256
-	case 2 * sha512.Size:
-		return SHA512
-	}
-	return ""
+	return map[int]Algorithm{md5.Size * 2: MD5, sha1.Size * 2: SHA1, sha256.Size * 2: SHA256, sha512.Size * 2: SHA512}[digits]
 }
 
 func invalid(format string, args ...any) error {

@@ -15,20 +15,20 @@ import (
 // MaxListSize is the most bytes that a list may have.
 const MaxListSize = 16 << 20
 
-// How well a line's name fits the file, best last.
+// How well a line's name matches the file, best last.
 const (
-	fitNone     = iota
-	fitBase     // the same last element, in another directory
-	fitUnnamed  // the line has no name
-	fitBaseOnly // the line has just the file's name
-	fitPath     // one of the paths that were asked for
+	matchNone     = iota
+	matchBase     // the same last element, in another directory
+	matchUnnamed  // the line has no name
+	matchBaseOnly // the line has just the file's name
+	matchPath     // one of the paths that were asked for
 )
 
 // Find returns the checksum that a list gives one file. paths are the slash
 // paths by which the list may know it, and all end in the same name. Lines may be
 // in GNU or BSD form, or a checksum alone; other lines are skipped.
 //
-// Of the lines that fit best, it takes SHA-256 or else the strongest. It fails
+// Of the lines that match best, it takes SHA-256 or else the strongest. It fails
 // if they contradict each other. Errors quote nothing of the list but checksums.
 func Find(list []byte, paths ...string) (Sum, error) {
 	list, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), list)
@@ -36,26 +36,26 @@ func Find(list []byte, paths ...string) (Sum, error) {
 		return Sum{}, getter.Errorf(getter.ErrInvalid, "the checksum list is not UTF-8 text")
 	}
 	base := path.Base(paths[0])
-	best, entries := fitBase, 0
+	best, entries := matchBase, 0
 	var sums []Sum // distinct, and so at most one for each algorithm
-	var rivals []Sum
+	var conflict []Sum
 	for line := range strings.FieldsFuncSeq(string(list), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		sum, name, ok := parseLine(line)
 		if !ok {
 			continue
 		}
 		entries++
-		fit := fitOf(name, base, paths)
-		if fit < best {
+		match := matchName(name, base, paths)
+		if match < best {
 			continue
 		}
-		if fit > best {
-			best, sums, rivals = fit, nil, nil
+		if match > best {
+			best, sums, conflict = match, nil, nil
 		}
 		if at := slices.IndexFunc(sums, func(s Sum) bool { return s.Algorithm == sum.Algorithm }); at < 0 {
 			sums = append(sums, sum)
 		} else if sums[at] != sum {
-			rivals = []Sum{sums[at], sum}
+			conflict = []Sum{sums[at], sum}
 		}
 	}
 	const hint = "put the right one in the address, as checksum=sha256:HEX"
@@ -65,8 +65,8 @@ func Find(list []byte, paths ...string) (Sum, error) {
 			"its lines should read `HEX  NAME` or `SHA256 (NAME) = HEX`, in md5, sha1, sha256 or sha512")
 	case len(sums) == 0:
 		return Sum{}, getter.WithHint(getter.Errorf(getter.ErrNotFound, "the checksum list has no valid line for %q", base), hint)
-	case rivals != nil:
-		return Sum{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the checksum list gives %q both %s and %s", base, rivals[0], rivals[1]), hint)
+	case conflict != nil:
+		return Sum{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the checksum list gives %q both %s and %s", base, conflict[0], conflict[1]), hint)
 	}
 	// SHA-256 is also the pin, so it spares a download.
 	preference := []Algorithm{SHA256, SHA512, SHA1, MD5}
@@ -75,19 +75,20 @@ func Find(list []byte, paths ...string) (Sum, error) {
 	}), nil
 }
 
-func fitOf(name, base string, paths []string) int {
+func matchName(name, base string, paths []string) int {
 	if name == "" || name == "-" { // "-" is standard input.
-		return fitUnnamed
+		return matchUnnamed
 	}
-	switch name = path.Clean(strings.ReplaceAll(name, `\`, "/")); {
+	name = path.Clean(strings.ReplaceAll(name, `\`, "/"))
+	switch {
 	case slices.Contains(paths, name):
-		return fitPath
+		return matchPath
 	case name == base:
-		return fitBaseOnly
+		return matchBaseOnly
 	case path.Base(name) == base:
-		return fitBase
+		return matchBase
 	}
-	return fitNone
+	return matchNone
 }
 
 func parseLine(line string) (sum Sum, name string, ok bool) {

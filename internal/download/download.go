@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"path"
@@ -61,10 +62,12 @@ func parse(src source.Source, mode getter.Mode) (Spec, error) {
 	if spec.Format, err = archive.Detect(spec.Name, src.Param("archive")); err != nil {
 		return Spec{}, err
 	}
-	if mode != getter.ModeFile && spec.Format.Single() || mode == getter.ModeAny && spec.Format == "" && spec.Name != "" {
+	decompressesIntoDir := mode != getter.ModeFile && spec.Format.Single()
+	copiesIntoDir := mode == getter.ModeAny && spec.Format == "" && spec.Name != ""
+	if decompressesIntoDir || copiesIntoDir {
 		spec.Filename = src.Param("filename")
 	}
-	if spec.Filename != "" && !namesFile(spec.Filename) {
+	if spec.Filename != "" && !isValidFilename(spec.Filename) {
 		return Spec{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "filename=%s does not name a file in the destination", spec.Filename),
 			`use a relative name with no "..", backslash or ".git" in it`)
 	}
@@ -84,7 +87,7 @@ func BadPin(format string, args ...any) error {
 	return hint.With(getter.Errorf(getter.ErrInvalid, format, args...), "pin the source again with {}", hint.Update)
 }
 
-func namesFile(name string) bool {
+func isValidFilename(name string) bool {
 	clean, err := listing.Clean(name)
 	return err == nil && clean != "" && !listing.InGitDir(clean) && !strings.Contains(clean, `\`)
 }
@@ -138,20 +141,7 @@ func (s Spec) Pin() getter.Pin {
 // bytes. size is its length, or -1. An error from r is returned as it is. The
 // caller reports progress, for which see [Progress].
 func (s Spec) Unpack(ctx context.Context, env getter.Env, r io.Reader, size int64, tree getter.Tree) (getter.Pin, error) {
-	if err := s.check(env, size); err != nil {
-		return "", err
-	}
-	hashed := newVerifier(ctx, r, s.Checksum)
-	var err error
-	if s.Format == "" {
-		err = tree.File(cmp.Or(s.nameInTree(), s.Name), 0o644, size, hashed)
-	} else {
-		err = archive.Extract(ctx, env, s.Format, s.label(), hashed, s.renaming(tree))
-	}
-	if err != nil {
-		return "", err
-	}
-	return hashed.finish(s.label())
+	return s.verify(ctx, env, r, size, func(content io.Reader) error { return s.extract(ctx, env, content, 0o644, size, tree) })
 }
 
 // UnpackFile is Unpack for a file on disk. It keeps the file's executable bit,
@@ -161,31 +151,29 @@ func (s Spec) UnpackFile(ctx context.Context, env getter.Env, file *os.File, tre
 	if err != nil {
 		return "", err
 	}
-	if s.Format != "" && s.Format != archive.Zip {
-		return s.Unpack(ctx, env, file, info.Size(), tree)
-	}
-	if err := s.check(env, info.Size()); err != nil {
-		return "", err
-	}
-	hashed := newVerifier(ctx, file, s.Checksum)
+	return s.verify(ctx, env, file, info.Size(), func(content io.Reader) error {
+		if s.Format == archive.Zip {
+			return archive.ExtractZip(ctx, env, s.Name, file, info.Size(), tree)
+		}
+		return s.extract(ctx, env, content, info.Mode(), info.Size(), tree)
+	})
+}
+
+func (s Spec) extract(ctx context.Context, env getter.Env, r io.Reader, mode fs.FileMode, size int64, tree getter.Tree) error {
+	name := s.nameInTree()
 	if s.Format == "" {
-		err = tree.File(cmp.Or(s.nameInTree(), s.Name), info.Mode(), info.Size(), hashed)
-	} else {
-		err = archive.ExtractZip(ctx, env, s.Name, file, info.Size(), tree)
+		return tree.File(cmp.Or(name, s.Name), mode, size, r)
 	}
-	if err != nil {
-		return "", err
+	if s.Format.Single() && name != "" {
+		tree = renamed{tree, name}
 	}
-	return hashed.finish(s.label())
+	return archive.Extract(ctx, env, s.Format, s.label(), r, tree)
 }
 
 // Hash returns the pin of the file that r holds, and checks it, without
 // unpacking it.
 func (s Spec) Hash(ctx context.Context, env getter.Env, r io.Reader, size int64) (getter.Pin, error) {
-	if err := s.check(env, size); err != nil {
-		return "", err
-	}
-	return newVerifier(ctx, archive.Bound(ctx, env, r), s.Checksum).finish(s.label())
+	return s.verify(ctx, env, archive.Bound(ctx, env, r), size, func(io.Reader) error { return nil })
 }
 
 func (s Spec) check(env getter.Env, size int64) error {
@@ -210,19 +198,11 @@ func (s Spec) label() string {
 	return s.Name
 }
 
-// nameInTree returns the name of a file that cannot keep its own, or "". Any
-// will do for a caller who wants just the one file.
+// nameInTree returns the name that the file gets in place of its own, or "". With
+// ModeFile the name is never seen, so a fixed one stands in for an unusable one.
 func (s Spec) nameInTree() string {
-	if s.mode == getter.ModeFile && !namesFile(s.Name) {
+	if s.mode == getter.ModeFile && !isValidFilename(s.Name) {
 		return "file"
 	}
 	return s.Filename
-}
-
-// renaming applies nameInTree to the content of a single compressed file.
-func (s Spec) renaming(tree getter.Tree) getter.Tree {
-	if name := s.nameInTree(); s.Format.Single() && name != "" {
-		return renamed{tree, name}
-	}
-	return tree
 }

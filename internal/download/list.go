@@ -48,9 +48,11 @@ func (s *Spec) LoadList(ctx context.Context, env getter.Env, own Opener) error {
 func (s *Spec) readList(ctx context.Context, env getter.Env, own Opener) ([]byte, error) {
 	var body io.ReadCloser
 	var err error
-	switch kind := s.list.Getter(); {
+	kind := s.list.Getter()
+	switch {
 	case kind == "file":
-		if body, err = os.Open(s.list.LocalPath()); errors.Is(err, fs.ErrNotExist) {
+		body, err = os.Open(s.list.LocalPath())
+		if errors.Is(err, fs.ErrNotExist) {
 			err = getter.Errorf(getter.ErrNotFound, "%w", err)
 		}
 	case env.Offline:

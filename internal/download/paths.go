@@ -10,10 +10,10 @@ import (
 // package without links. That includes a file on the way to a path, since it
 // decides whether a glob matches exactly one entry.
 func Needs(paths []string, name string) bool {
-	return len(paths) == 0 || slices.ContainsFunc(paths, func(pattern string) bool { return reaches(pattern, name) })
+	return len(paths) == 0 || slices.ContainsFunc(paths, func(pattern string) bool { return matchesPrefix(pattern, name) })
 }
 
-func reaches(pattern, name string) bool {
+func matchesPrefix(pattern, name string) bool {
 	for pattern != "" && name != "" {
 		var want, got string
 		want, pattern, _ = strings.Cut(pattern, "/")

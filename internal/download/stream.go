@@ -1,8 +1,8 @@
 package download
 
 import (
+	"cmp"
 	"context"
-	"hash"
 	"io"
 	"io/fs"
 
@@ -10,54 +10,51 @@ import (
 	"github.com/modfetch/modfetch/internal/checksum"
 )
 
-// A verifier hashes what is read through it.
-type verifier struct {
-	ctx      context.Context // Read has no parameter for it.
-	r        io.Reader
-	want     checksum.Sum
-	pin, sum hash.Hash // sum is nil unless want has another algorithm than pins
-	ended    bool
-}
-
-func newVerifier(ctx context.Context, r io.Reader, want checksum.Sum) *verifier {
-	v := &verifier{ctx: ctx, r: r, want: want, pin: checksum.SHA256.New()}
-	if want.Algorithm != checksum.SHA256 {
-		v.sum = want.Algorithm.New()
-	}
-	return v
-}
-
-func (v *verifier) Read(p []byte) (int, error) {
-	if v.ended {
-		return 0, io.EOF
-	}
-	if err := v.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := v.r.Read(p)
-	v.ended = err == io.EOF
-	v.pin.Write(p[:n])
-	if v.sum != nil {
-		v.sum.Write(p[:n])
-	}
-	return n, err
-}
-
-// finish reads what is left, and returns the pin if the checksum holds.
-func (v *verifier) finish(name string) (getter.Pin, error) {
-	if _, err := io.Copy(io.Discard, v); err != nil {
+// verify lets consume read the file that r holds, and reads what it leaves. It
+// returns the file's pin if the checksum holds.
+func (s Spec) verify(ctx context.Context, env getter.Env, r io.Reader, size int64, consume func(io.Reader) error) (getter.Pin, error) {
+	if err := s.check(env, size); err != nil {
 		return "", err
 	}
-	pin := checksum.SHA256.Sum(v.pin)
-	got := pin
-	if v.sum != nil {
-		got = v.want.Algorithm.Sum(v.sum)
+	// The pin's hash serves the checksum too, unless that has another algorithm.
+	algorithm := cmp.Or(s.Checksum.Algorithm, checksum.SHA256)
+	pinHash := checksum.SHA256.New()
+	sumHash := pinHash
+	content := io.TeeReader(&contextReader{ctx: ctx, r: r}, pinHash)
+	if algorithm != checksum.SHA256 {
+		sumHash = algorithm.New()
+		content = io.TeeReader(content, sumHash)
 	}
-	if v.want != (checksum.Sum{}) && got != v.want {
-		return "", getter.WithHint(getter.Errorf(getter.ErrIntegrity, "%s has the checksum %s, not the expected %s", name, got, v.want),
+	if err := consume(content); err != nil {
+		return "", err
+	}
+	if _, err := io.Copy(io.Discard, content); err != nil {
+		return "", err
+	}
+	if got := algorithm.Sum(sumHash); s.HasChecksum() && got != s.Checksum {
+		return "", getter.WithHint(getter.Errorf(getter.ErrIntegrity, "%s has the checksum %s, not the expected %s", s.label(), got, s.Checksum),
 			"the file was changed or the checksum is another file's; ask its publisher before you trust the new one")
 	}
-	return getter.Pin(pin.String()), nil
+	return getter.Pin(checksum.SHA256.Sum(pinHash).String()), nil
+}
+
+// A contextReader fails once ctx has ended, and never reads r again after its end.
+type contextReader struct {
+	ctx   context.Context // Read has no parameter for it.
+	r     io.Reader
+	ended bool
+}
+
+func (c *contextReader) Read(p []byte) (int, error) {
+	if c.ended {
+		return 0, io.EOF
+	}
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := c.r.Read(p)
+	c.ended = err == io.EOF
+	return n, err
 }
 
 // Progress returns a reader that reports what is read from r to env.Progress.

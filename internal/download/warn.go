@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Warnings names the parameters that do not do what their writer must expect.
-// They are no errors, because go-getter takes such addresses.
+// Warnings names the parameters that have no effect, which is probably a mistake.
+// They are not errors, because go-getter takes such addresses.
 func (s Spec) Warnings() []string {
 	if s.src.IsConcealed() {
 		return nil // The user did not write the address, and any name in it may be a secret.
@@ -19,17 +19,18 @@ func (s Spec) Warnings() []string {
 		known = append(known, "region", "version", "aws_profile", "aws_access_key_id", "aws_access_key_secret", "aws_access_token")
 	}
 	params, _ := url.ParseQuery(s.src.URL().RawQuery) // It keeps those that are well formed.
+	isHTTP := s.src.Getter() == "http"
 	var warnings []string
 	for _, name := range slices.Sorted(maps.Keys(params)) {
-		switch web := s.src.Getter() == "http"; {
+		switch {
 		case name == "checksum" && !s.HasChecksum():
 			warnings = append(warnings, "checksum= is empty, so nothing is checked against it")
 		case slices.Contains(known, name):
-		case name == "ref" && (s.src.IsLocal() || web && strings.HasSuffix(s.Name, ".git")):
+		case name == "ref" && (s.src.IsLocal() || isHTTP && strings.HasSuffix(s.Name, ".git")):
 			warnings = append(warnings, "this is not fetched with git, so ref= selects nothing; for a repository, begin the address with git::")
-		case !web && !slices.Contains(known, strings.ToLower(name)):
+		case !isHTTP && !slices.Contains(known, strings.ToLower(name)):
 			warnings = append(warnings, fmt.Sprintf("the parameter %q is ignored; this source takes %s", name, strings.Join(known, ", ")))
-		case !web || strings.EqualFold(name, "checksum"): // The others are common among servers.
+		case !isHTTP || strings.EqualFold(name, "checksum"): // The others are common among servers.
 			warnings = append(warnings, fmt.Sprintf("modfetch does not read the parameter %q; write it in lower case", name))
 		}
 	}

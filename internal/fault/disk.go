@@ -4,17 +4,19 @@ import (
 	"errors"
 	"io/fs"
 	"syscall"
+
+	"github.com/modfetch/modfetch/hint"
 )
 
 // Disk attaches the next step to an error from writing a file.
 func Disk(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
-		return WithHint(err, "the disk is full; free some space, for instance with `modfetch cache prune --older-than 30d`")
+		return hint.With(err, "the disk is full; free some space, for instance with `{}`", hint.Prune)
 	case errors.Is(err, syscall.EMFILE):
 		return WithHint(err, "a run keeps one file open for each snapshot and each destination's parent; raise the limit (ulimit -n), or fetch less at once")
 	case errors.Is(err, syscall.EROFS), errors.Is(err, fs.ErrPermission):
-		return WithHint(err, "this user cannot write there; change its permissions, or choose another destination or --cache-dir")
+		return hint.With(err, "this user cannot write there; change its permissions, or choose another destination or {}", hint.CacheDir)
 	}
 	return err
 }

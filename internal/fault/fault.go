@@ -21,6 +21,15 @@ var (
 	ErrFrozen    = errors.New("the lock file is out of date")
 )
 
+// ErrMaybeHidden marks an [ErrNotFound] that proves nothing, because hosts give
+// the same answer to credentials that have no access: a 404, or a repository that is
+// not found. A ref that is missing from a repository which answered has no such
+// mark.
+var ErrMaybeHidden = errors.New("not found, or hidden from these credentials")
+
+// MaybeHidden makes err match [ErrMaybeHidden] too.
+func MaybeHidden(err error) error { return &kindError{err, ErrMaybeHidden} }
+
 type kindError struct {
 	error
 	kind error

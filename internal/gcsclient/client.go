@@ -108,13 +108,13 @@ func (c *Connector) bucketAt(ctx context.Context, env getter.Env, server, name s
 	handle := conn.client.Bucket(name).Retryer(
 		storage.WithMaxAttempts(Attempts),
 		storage.WithBackoff(gax.Backoff{Initial: 100 * time.Millisecond, Max: time.Second, Multiplier: 3}),
-		storage.WithErrorFunc(retryAtOnce),
+		storage.WithErrorFunc(shouldRetry),
 	)
 	return &Bucket{handle, conn.origin, cmp.Or(env.StallTimeout, getter.DefaultStallTimeout)}, nil
 }
 
-// retryAtOnce leaves a Retry-After, which the SDK ignores, to the caller.
-func retryAtOnce(err error) bool {
+// shouldRetry leaves a Retry-After, which the SDK ignores, to the caller.
+func shouldRetry(err error) bool {
 	if answer, ok := errors.AsType[*googleapi.Error](err); ok && answer.Header.Get("Retry-After") != "" {
 		return false
 	}
@@ -168,7 +168,8 @@ func (c *Connector) endpoint() (u *url.URL, emulated bool, err error) {
 	if host := strings.TrimSpace(os.Getenv(emulatorVar)); text == "" && host != "" {
 		name, text, scheme, emulated = emulatorVar, host, "http", true
 	}
-	if text = cmp.Or(text, defaultEndpoint); !strings.Contains(text, "://") {
+	text = cmp.Or(text, defaultEndpoint)
+	if !strings.Contains(text, "://") {
 		text = scheme + "://" + text
 	}
 	u, err = url.Parse(text)

@@ -14,6 +14,7 @@ import (
 	"cloud.google.com/go/storage"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/testing/testgcs"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
@@ -119,7 +120,7 @@ func TestTLS(t *testing.T) {
 	ca := testserver.NewCA(t)
 	serve(t, testgcs.Options{Token: "a-token", CA: ca})
 	c := New(Options{})
-	if err := read(t, c, getter.Env{}, ""); !strings.Contains(fmt.Sprint(getter.Hints(err)), "SSL_CERT_FILE") || isTransient(err) {
+	if err := read(t, c, getter.Env{}, ""); !strings.Contains(fmt.Sprint(getter.Hints(err)), "SSL_CERT_FILE") || httpx.IsTransient(err) {
 		t.Errorf("an unknown authority: got %v", err)
 	}
 	expect(t, read(t, c, getter.Env{Insecure: true}, ""), nil)
@@ -164,7 +165,7 @@ func TestBodyThatNeverComes(t *testing.T) {
 	srv := serve(t, testgcs.Options{Wrap: func(http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100") })
 	}})
-	if err := readDefault(t); !isTransient(err) || !strings.Contains(err.Error(), "keeps breaking") || len(srv.Requests()) > maxFruitless+2 {
+	if err := readDefault(t); !httpx.IsTransient(err) || !strings.Contains(err.Error(), "keeps breaking") || len(srv.Requests()) > maxRequestsPerRead+2 {
 		t.Errorf("got %v after %d requests", err, len(srv.Requests()))
 	}
 }
@@ -173,7 +174,7 @@ func TestStallInMidTransfer(t *testing.T) {
 	srv := serve(t, testgcs.Options{})
 	srv.Inject(testserver.Fault{Stall: true, After: 10, Times: 1})
 	srv.Inject(testserver.Fault{Stall: true})
-	if err := read(t, New(Options{}), getter.Env{StallTimeout: 200 * time.Millisecond}, ""); !isTransient(err) || !strings.Contains(err.Error(), "stalled") {
+	if err := read(t, New(Options{}), getter.Env{StallTimeout: 200 * time.Millisecond}, ""); !httpx.IsTransient(err) || !strings.Contains(err.Error(), "stalled") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -188,7 +189,7 @@ func TestCancelInMidTransfer(t *testing.T) {
 	expect(t, err, nil)
 	defer r.Close()
 	cancel()
-	if _, err := io.ReadAll(r); !errors.Is(err, context.Canceled) || isTransient(err) {
+	if _, err := io.ReadAll(r); !errors.Is(err, context.Canceled) || httpx.IsTransient(err) {
 		t.Errorf("got %v", err)
 	}
 }

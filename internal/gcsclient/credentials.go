@@ -99,9 +99,10 @@ func (o origin) value() string {
 // wrote, or "".
 func gcloudFile() string {
 	dir := os.Getenv("CLOUDSDK_CONFIG")
+	home, _ := os.UserHomeDir() // Without a home there is no file.
 	if dir == "" && runtime.GOOS == "windows" {
 		dir = filepath.Join(os.Getenv("APPDATA"), "gcloud")
-	} else if home, err := os.UserHomeDir(); dir == "" && err == nil {
+	} else if dir == "" && home != "" {
 		dir = filepath.Join(home, ".config", "gcloud")
 	}
 	path := filepath.Join(dir, "application_default_credentials.json")
@@ -165,7 +166,7 @@ func (o origin) login(ctx context.Context, creds *auth.Credentials) (login, erro
 func (o origin) unusable(format string, args ...any) error {
 	hint := "set it to a credentials file as Google issued it, or to that file's path; unset it to use the default credentials"
 	if o == fromGcloud {
-		hint = o.renewal()
+		hint = o.renewalHint()
 	}
 	return getter.WithHint(getter.Errorf(getter.ErrAuth, "%s cannot be used: %w", o, fmt.Errorf(format, args...)), hint)
 }
@@ -181,16 +182,16 @@ func (o origin) tokenError(err error) error {
 	if strings.HasPrefix(err.Error(), "failed to parse private key") { // The rest is a page of ASN.1.
 		return o.unusable(`its "private_key" is not a key in PEM`)
 	}
-	if isTransient(cause) || isCancelled(cause) {
+	if httpx.IsTransient(cause) || httpx.IsCancelled(cause) {
 		return fmt.Errorf("getting a token with %s: %w", o, cause)
 	}
 	// The cause is flattened, so that a token server's 404 is no missing object.
 	err = getter.Errorf(getter.ErrAuth, "getting a token with %s: %s", o, cause.Error())
-	return getter.WithHint(err, strings.Join(append(getter.Hints(cause), o.renewal()), "; "))
+	return getter.WithHint(err, strings.Join(append(getter.Hints(cause), o.renewalHint()), "; "))
 }
 
-// renewal is the next step when the credentials are not accepted.
-func (o origin) renewal() string {
+// renewalHint is the next step when the credentials are not accepted.
+func (o origin) renewalHint() string {
 	switch o {
 	case anonymous:
 		return "no credentials were found; run `gcloud auth application-default login`, or set GOOGLE_OAUTH_ACCESS_TOKEN or GOOGLE_CREDENTIALS"

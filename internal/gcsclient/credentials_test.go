@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/testing/testgcs"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
@@ -125,13 +126,13 @@ func TestBadCredentials(t *testing.T) {
 	} {
 		t.Setenv("GOOGLE_CREDENTIALS", value)
 		err := readDefault(t)
-		if expect(t, err, getter.ErrAuth, "GOOGLE_CREDENTIALS", want); strings.Contains(err.Error(), secret) || len(err.Error()) > 400 || isTransient(err) {
+		if expect(t, err, getter.ErrAuth, "GOOGLE_CREDENTIALS", want); strings.Contains(err.Error(), secret) || len(err.Error()) > 400 || httpx.IsTransient(err) {
 			t.Errorf("the error is transient or quotes the key: %v", err)
 		}
 	}
 	t.Setenv("GOOGLE_CREDENTIALS", account("x"))
 	tokens.Inject(testserver.Fault{Status: http.StatusServiceUnavailable})
-	if err := readDefault(t); !isTransient(err) {
+	if err := readDefault(t); !httpx.IsTransient(err) {
 		t.Errorf("a token server that is down: got %v", err)
 	}
 	t.Setenv("GOOGLE_OAUTH_ACCESS_TOKEN", "Bearer "+secret)

@@ -2,7 +2,6 @@ package gcsclient
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -43,8 +42,9 @@ func (b *Bucket) Classify(err error, access Access, name string) error {
 	}
 	what := "gs://" + b.BucketName() + "/" + name
 	answer, answered := errors.AsType[*googleapi.Error](err)
-	switch missing := answered && answer.Code == http.StatusNotFound; {
-	case isCancelled(err):
+	missing := answered && answer.Code == http.StatusNotFound
+	switch {
+	case httpx.IsCancelled(err):
 		return httpx.Classify(err)
 	case errors.Is(err, storage.ErrBucketNotExist), missing && access == Write:
 		return getter.WithHint(getter.Errorf(getter.ErrNotFound, "there is no bucket named %q", b.BucketName()),
@@ -83,7 +83,7 @@ func (b *Bucket) hint(status int, message string, access Access) string {
 	case strings.Contains(strings.ToLower(message), "requester pays"):
 		return "set GOOGLE_CLOUD_QUOTA_PROJECT to the project that pays for the download"
 	case status == http.StatusUnauthorized, status == http.StatusForbidden && (b.origin == anonymous || b.origin == withheld):
-		return b.origin.renewal()
+		return b.origin.renewalHint()
 	case status == http.StatusForbidden:
 		return fmt.Sprintf("the identity from %s needs the permission %s on the bucket %q, which %s grants", b.origin, access, b.BucketName(), role)
 	}
@@ -119,13 +119,4 @@ func oauthMessage(body []byte) string {
 	}
 	_ = json.Unmarshal(body, &problem) // The status says enough without it.
 	return problem.Error + " " + problem.Description
-}
-
-func isTransient(err error) bool {
-	_, ok := errors.AsType[*getter.TransientError](err)
-	return ok
-}
-
-func isCancelled(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }

@@ -12,10 +12,11 @@ import (
 	"cloud.google.com/go/storage"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/httpx"
 )
 
-// maxFruitless is how many requests one Read may send without getting a byte.
-const maxFruitless = 2 * Attempts
+// maxRequestsPerRead is how many requests one Read may send without getting a byte.
+const maxRequestsPerRead = 2 * Attempts
 
 // A Reader reads an object's bytes as they are stored. It resumes a broken
 // transfer at the same generation, checks the CRC32C at the end, and returns
@@ -49,7 +50,7 @@ func (b *Bucket) Open(ctx context.Context, name string, generation int64) (*Read
 	// transport the client has.
 	r.timer = time.AfterFunc(b.stall, func() { r.giveUp(fmt.Errorf("the transfer stalled: nothing arrived for %s", b.stall)) })
 	trace := &httptrace.ClientTrace{WroteHeaders: func() {
-		if r.requests.Add(1) > maxFruitless {
+		if r.requests.Add(1) > maxRequestsPerRead {
 			r.giveUp(errors.New("the connection keeps breaking before any more data arrives"))
 		}
 	}}
@@ -68,7 +69,7 @@ func (r *Reader) giveUp(reason error) {
 }
 
 func (r *Reader) classify(err error) error {
-	if cause := r.cause(); isTransient(cause) {
+	if cause := r.cause(); httpx.IsTransient(cause) {
 		err = cause
 	}
 	return r.bucket.Classify(err, Read, r.name)

@@ -9,10 +9,12 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -55,9 +57,9 @@ func NewClientTrusting(env getter.Env, authorities *x509.CertPool) *http.Client 
 			plain:  base,
 			secure: secure,
 			stall:  cmp.Or(env.StallTimeout, getter.DefaultStallTimeout),
-			loadRoots: sync.OnceValue(func() (err error) {
+			loadAuthorities: sync.OnceValue(func() (err error) {
 				if certFile != "" && authorities == nil && !env.Insecure {
-					secure.TLSClientConfig.RootCAs, err = roots(certFile)
+					secure.TLSClientConfig.RootCAs, err = readAuthorities(certFile)
 				}
 				return err
 			}),
@@ -65,9 +67,9 @@ func NewClientTrusting(env getter.Env, authorities *x509.CertPool) *http.Client 
 	}
 }
 
-// roots returns the system's authorities and those in file. Go by itself reads
+// readAuthorities returns the system's authorities and those in file. Go by itself reads
 // SSL_CERT_FILE on Unix alone, not on macOS, and does not tell if it is unusable.
-func roots(file string) (*x509.CertPool, error) {
+func readAuthorities(file string) (*x509.CertPool, error) {
 	data, err := os.ReadFile(file) // The user names it.
 	if err != nil {
 		return nil, getter.Errorf(getter.ErrInvalid, "SSL_CERT_FILE cannot be read: %w", err)
@@ -93,24 +95,12 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	req.Header.Del("Referer") // It would carry a signed query.
 	// Go keeps credentials for another port, scheme or subdomain, and does not
 	// know that a custom header may be one.
-	stayed := SameOrigin(req.URL, via[0].URL)
-	for _, hop := range via {
-		stayed = stayed && SameOrigin(hop.URL, via[0].URL)
-	}
-	for name := range req.Header {
-		if !stayed && !crossesOrigins(name) {
-			delete(req.Header, name)
-		}
+	isElsewhere := func(hop *http.Request) bool { return !SameOrigin(hop.URL, via[0].URL) }
+	if isElsewhere(req) || slices.ContainsFunc(via, isElsewhere) {
+		harmless := []string{"Accept", "Accept-Encoding", "Content-Type", "User-Agent", "Range", "If-Range", "If-None-Match", "If-Modified-Since"}
+		maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return !slices.Contains(harmless, name) })
 	}
 	return nil
-}
-
-func crossesOrigins(header string) bool {
-	switch header {
-	case "Accept", "Accept-Encoding", "Content-Type", "User-Agent", "Range", "If-Range", "If-None-Match", "If-Modified-Since":
-		return true
-	}
-	return false
 }
 
 // SameOrigin reports whether two URLs have one scheme, host and port.

@@ -9,11 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -23,6 +25,11 @@ func transient(err error) error { return &getter.TransientError{Err: err} }
 func IsTransient(err error) bool {
 	_, ok := errors.AsType[*getter.TransientError](err)
 	return ok
+}
+
+// IsCancelled reports whether err is that of a context which has ended.
+func IsCancelled(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // Check returns nil for a 2xx response, and otherwise an error of the status's
@@ -63,8 +70,9 @@ func proxyAuthError() error {
 // server's own clock where it tells the time.
 func retryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(seconds) * time.Second // It has 32 bits.
+	seconds, err := strconv.ParseUint(value, 10, 32) // A larger number is capped, so it cannot overflow.
+	if err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second
 	}
 	then, err := http.ParseTime(value)
 	if err != nil {
@@ -85,16 +93,17 @@ func Classify(err error) error {
 	if fromRequest {
 		err = request.Err
 	}
-	if err == nil || settled(err) {
+	if err == nil || isClassified(err) {
 		return err
 	}
 	operation, fromNetwork := errors.AsType[*net.OpError](err)
 	lookup, fromLookup := errors.AsType[*net.DNSError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	switch text := err.Error(); {
+	text := err.Error()
+	switch {
 	case untrusted:
-		return getter.WithHint(err, "for a private certificate authority, set SSL_CERT_FILE to its PEM file; --insecure turns the check off")
+		return hint.With(err, "for a private certificate authority, set SSL_CERT_FILE to its PEM file; {} turns the check off", hint.Insecure)
 	case notTLS || errors.Is(err, http.ErrSchemeMismatch):
 		return getter.WithHint(err, "that port does not speak TLS; check the port, or use http://")
 	case fromNetwork && operation.Op == "remote error":
@@ -127,15 +136,8 @@ func Classify(err error) error {
 	return err
 }
 
-// settled reports whether err has a kind already.
-func settled(err error) bool {
-	for _, kind := range []error{
-		context.Canceled, context.DeadlineExceeded,
-		getter.ErrInvalid, getter.ErrNotFound, getter.ErrAuth, getter.ErrIntegrity, getter.ErrLimit,
-	} {
-		if errors.Is(err, kind) {
-			return true
-		}
-	}
-	return IsTransient(err)
+// isClassified reports whether err has a kind already.
+func isClassified(err error) bool {
+	kinds := []error{getter.ErrInvalid, getter.ErrNotFound, getter.ErrAuth, getter.ErrIntegrity, getter.ErrLimit}
+	return IsCancelled(err) || IsTransient(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

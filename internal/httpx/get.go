@@ -53,9 +53,10 @@ func CheckLogin(resp *http.Response) error {
 		first = first.Response.Request
 	}
 	sent := resp.Request.Header.Get("Authorization") != ""
-	switch denied := errors.Is(err, getter.ErrAuth) && resp.StatusCode != http.StatusProxyAuthRequired; {
+	denied := errors.Is(err, getter.ErrAuth) && resp.StatusCode != http.StatusProxyAuthRequired
+	switch {
 	case errors.Is(err, fault.ErrMaybeHidden) && !sent:
-		return getter.WithHint(err, "check the address; some servers also answer so when credentials are missing, and access needs them")
+		return getter.WithHint(err, "check the address; some servers give the same answer when credentials are missing, and access needs them")
 	case errors.Is(err, fault.ErrMaybeHidden):
 		return getter.WithHint(err, "check the address, and that these credentials have access to it")
 	case !denied:

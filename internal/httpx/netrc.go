@@ -80,17 +80,21 @@ func parseNetrc(data []byte) ([]machine, error) {
 		return nil, errors.New("it is not UTF-8 text")
 	}
 	var machines []machine
-	var keyword string // that waits for its value
+	var keyword string // the last word, if it needs a value
 	var inMacro bool
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n") {
 		line = strings.TrimSpace(line)
 		inMacro = inMacro && line != ""
-		for ; line != "" && !inMacro && (keyword != "" || line[0] != '#'); line = strings.TrimSpace(line) {
+		for ; line != "" && !inMacro; line = strings.TrimSpace(line) {
+			if keyword == "" && line[0] == '#' {
+				break // A comment. A value may begin with "#" too.
+			}
 			var word string
 			if word, line, err = cutWord(line); err != nil {
 				return nil, fmt.Errorf("line %d: %w", i+1, err)
 			}
-			switch last := len(machines) - 1; {
+			last := len(machines) - 1
+			switch {
 			case keyword == "machine" && word == "":
 				return nil, fmt.Errorf("line %d: the machine has no name", i+1)
 			case keyword == "machine":

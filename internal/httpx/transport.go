@@ -13,44 +13,43 @@ import (
 	"github.com/modfetch/modfetch/getter"
 )
 
-var errStalled = errors.New("the transfer stalled")
-
 // A transport cancels a request that makes no progress.
 type transport struct {
-	plain, secure *http.Transport
-	loadRoots     func() error // before secure is used
-	stall         time.Duration
+	plain, secure   *http.Transport
+	loadAuthorities func() error // before secure is used
+	stall           time.Duration
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	next := t.plain
-	var rootsErr error
+	var authoritiesErr error
 	if req.URL.Scheme == "https" {
 		// Like other Go programs, go on with the system's authorities alone.
-		rootsErr = t.loadRoots()
+		authoritiesErr = t.loadAuthorities()
 		next = t.secure
 	}
 	ctx, cancel := context.WithCancel(req.Context())
-	dog := &watchdog{limit: t.stall, cancel: cancel}
-	dog.timer = time.AfterFunc(t.stall, dog.fire)
+	watch := &watchdog{limit: t.stall, cancel: cancel}
+	watch.timer = time.AfterFunc(t.stall, watch.fire)
 	req = req.Clone(ctx)
 	if req.Header.Get("User-Agent") == "" {
 		req.Header.Set("User-Agent", userAgent)
 	}
 	if req.Body != nil && req.Body != http.NoBody {
-		req.Body = &upload{req.Body, dog}
+		req.Body = &requestBody{req.Body, watch}
 	}
 	resp, err := next.RoundTrip(req)
-	dog.answered.Store(true)
-	dog.timer.Stop()
+	watch.answered.Store(true)
+	watch.timer.Stop()
 	if err != nil {
 		cancel()
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted && rootsErr != nil {
-			return nil, fmt.Errorf("%w, and %w", err, rootsErr)
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		if untrusted && authoritiesErr != nil {
+			return nil, fmt.Errorf("%w, and %w", err, authoritiesErr)
 		}
-		return nil, dog.explain(err)
+		return nil, watch.explain(err)
 	}
-	resp.Body = &body{resp.Body, dog}
+	resp.Body = &responseBody{resp.Body, watch}
 	return resp, nil
 }
 
@@ -79,40 +78,40 @@ func (w *watchdog) explain(err error) error {
 	if !w.fired.Load() {
 		return err
 	}
-	return transient(getter.WithHint(fmt.Errorf("%w: nothing arrived for %s", errStalled, w.limit), "check the network and any proxy, and try again"))
+	return transient(getter.WithHint(fmt.Errorf("the transfer stalled: nothing arrived for %s", w.limit), "check the network and any proxy, and try again"))
 }
 
-type upload struct {
+type requestBody struct {
 	io.ReadCloser
-	dog *watchdog
+	watch *watchdog
 }
 
-func (u *upload) Read(p []byte) (int, error) {
-	if !u.dog.answered.Load() {
-		u.dog.timer.Reset(u.dog.limit)
+func (u *requestBody) Read(p []byte) (int, error) {
+	if !u.watch.answered.Load() {
+		u.watch.timer.Reset(u.watch.limit)
 	}
 	return u.ReadCloser.Read(p)
 }
 
-type body struct {
+type responseBody struct {
 	io.ReadCloser
-	dog *watchdog
+	watch *watchdog
 }
 
-func (b *body) Read(p []byte) (int, error) {
-	b.dog.timer.Reset(b.dog.limit)
+func (b *responseBody) Read(p []byte) (int, error) {
+	b.watch.timer.Reset(b.watch.limit)
 	n, err := b.ReadCloser.Read(p)
-	b.dog.timer.Stop()
+	b.watch.timer.Stop()
 	switch {
 	case err == nil || err == io.EOF:
 		return n, err
-	case b.dog.fired.Load() || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
-		return n, b.dog.explain(err)
+	case b.watch.fired.Load() || IsCancelled(err):
+		return n, b.watch.explain(err)
 	}
 	return n, transient(fmt.Errorf("the connection broke before the end of the download: %w", err))
 }
 
-func (b *body) Close() error {
-	defer b.dog.cancel()
+func (b *responseBody) Close() error {
+	defer b.watch.cancel()
 	return b.ReadCloser.Close()
 }

@@ -16,7 +16,9 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/gettertest"
+	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
+	"github.com/modfetch/modfetch/source"
 )
 
 // Plain makes files of pairs of a name and a content.
@@ -92,5 +94,24 @@ func DoesNotLink(t *testing.T, dir, importPath string) {
 	}
 	if slices.Contains(strings.Fields(string(deps)), importPath) {
 		t.Errorf("%s links %s", dir, importPath)
+	}
+}
+
+// FailsWithoutNaming checks that the address, once concealed, cannot be fetched, and
+// that no error or hint holds any of names.
+func FailsWithoutNaming(t *testing.T, g getter.Getter, address string, names ...string) {
+	t.Helper()
+	src, err := source.Parse(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	query := &getter.Query{Source: src.Concealed()}
+	job := &getter.Job{Source: src.Concealed(), Tree: stage.New(nil, stage.Limits{})}
+	env := gettertest.NewEnv(t)
+	err = errors.Join(g.Resolve(t.Context(), env, []*getter.Query{query}), g.Fetch(t.Context(), env, []*getter.Job{job}))
+	err = errors.Join(err, query.Err, job.Err)
+	text := fmt.Sprint(err, getter.Hints(err))
+	if job.Err == nil || slices.ContainsFunc(names, func(name string) bool { return strings.Contains(text, name) }) {
+		t.Errorf("%s: got %s; want an error without %q", address, text, names)
 	}
 }

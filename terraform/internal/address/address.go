@@ -155,7 +155,8 @@ func expand(pkg string) (full, subdir string, ok bool) {
 func expandShorthand(text string) (getter, full, subdir string) {
 	location, query := cutQuery(text)
 	parts := strings.Split(location, "/")
-	switch host := parts[0]; {
+	host := parts[0]
+	switch {
 	case host == "github.com" && len(parts) >= 3:
 		return "git", gitURL(strings.Join(parts[:3], "/"), query), path.Join(parts[3:]...)
 	case strings.HasPrefix(text, "git@"):
