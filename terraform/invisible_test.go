@@ -399,7 +399,12 @@ func TestOracleVerifiesTheToolsTree(t *testing.T) {
 		if err := o.verify(options, root); err != nil {
 			t.Errorf("with no cache: %v", err)
 		}
-		files{".terraform/modules/second/data.txt": testserver.Deleted}.Write(t, root)
+		// Terraform installs calls in any order, so either may be the further copy.
+		further := "second"
+		if exists(root, ".terraform/modules/second/.git") {
+			further = "first"
+		}
+		files{".terraform/modules/" + further + "/data.txt": testserver.Deleted}.Write(t, root)
 		wantError(t, o.verify(options, root), getter.ErrIntegrity, "missing data.txt")
 
 		moved := repo.Commit("main", files{"main.tf": "# moved"})
