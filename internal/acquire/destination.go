@@ -47,7 +47,7 @@ func (d destinationSupplier) restore(ctx context.Context, digest dedup.Digest, d
 			continue
 		}
 		tried = append(tried, info)
-		files, err := d.store.restore(ctx, digest, func(tree getter.Tree) error { return getter.AddFS(ctx, tree, os.DirFS(dest)) })
+		files, err := d.store.restore(ctx, digest, func(tree getter.Tree) error { return getter.AddFS(ctx, tree, dedup.Files(dest)) })
 		if err == nil {
 			return files
 		}
