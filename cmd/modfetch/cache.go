@@ -55,9 +55,9 @@ func (a *app) cachePrune(ctx context.Context, operands []string) (err error) {
 			return err
 		}
 	case len(operands) > 0 || a.flags.recursive:
-		return a.misuse("directories and --recursive go with --keep-locked")
+		return a.usageError("directories and --recursive go with --keep-locked")
 	case options.OlderThan == 0 && options.MaxSize == 0:
-		return a.misuse("say what to remove, with --older-than, --max-size or --keep-locked")
+		return a.usageError("say what to remove, with --older-than, --max-size or --keep-locked")
 	}
 	client, err := a.client()
 	if err != nil {

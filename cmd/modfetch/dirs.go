@@ -30,8 +30,8 @@ func (a *app) dirs(operands []string, find search) ([]string, error) {
 	}
 	var dirs []string
 	for i, dir := range operands {
-		if err := isPath(dir); err != nil {
-			return nil, a.misuse("directory %d: %w", i+1, err)
+		if err := checkPath(dir); err != nil {
+			return nil, a.usageError("directory %d: %w", i+1, err)
 		}
 		if err := a.checkDir(dir); err != nil {
 			return nil, err
@@ -57,7 +57,7 @@ func (a *app) checkDir(dir string) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = getter.Errorf(getter.ErrInvalid, "there is no directory %s", dir)
-		if a.flags.update && len(a.flags.only) == 0 {
+		if a.flags.updatesAll() {
 			return getter.WithHint(err, "to update one module, write --update=NAME, with the equals sign")
 		}
 	case err == nil && !info.IsDir():

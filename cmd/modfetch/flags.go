@@ -51,11 +51,11 @@ func withEnv(flags ...cli.Flag) []cli.Flag {
 
 func (s *settings) general() cli.Section {
 	return cli.Section{Title: "Flags of every command", Flags: append(withEnv(
-		cli.Flag{Name: "cache-dir", Usage: "Where the cache is (default: modfetch under the user's cache directory)", Value: cli.Text(&s.client.CacheDir, "DIR", isPath)},
+		cli.Flag{Name: "cache-dir", Usage: "Where the cache is (default: modfetch under the user's cache directory)", Value: cli.Text(&s.client.CacheDir, "DIR", checkPath)},
 		cli.Flag{Name: "timeout", Usage: "Give up if the whole run takes longer (default: never)", Value: cli.Duration(&s.timeout)},
 		cli.Flag{Name: "quiet", Short: "q", Usage: "Print only errors, warnings and what was asked for", Value: cli.Switch(&s.style.Quiet)},
 		cli.Flag{Name: "progress", Usage: "Show progress; on unless --progress=false", Value: cli.Switch(&s.style.Progress)},
-		cli.Flag{Name: "log-level", Usage: "Log to standard error (default: warn)", Value: cli.Choice(&s.logLevel, "trace", "debug", "info", "warn", "error", "off")},
+		cli.Flag{Name: "log-level", Usage: "Log to standard error: trace, debug, info, warn, error or off (default: warn)", Value: cli.Choice(&s.logLevel, "LEVEL", "trace", "debug", "info", "warn", "error", "off")},
 	),
 		cli.Flag{Name: "json", Usage: "Print the results as one JSON document", Value: cli.Switch(&s.style.JSON)},
 		cli.Flag{Name: "help", Short: "h", Usage: "Show help", Value: cli.Switch(&s.help)},
@@ -65,7 +65,7 @@ func (s *settings) general() cli.Section {
 
 func (s *settings) placing() cli.Section {
 	return cli.Section{Title: "Placing", Flags: append(withEnv(
-		cli.Flag{Name: "link", Usage: "auto links repeats to one copy in the workspace; store links into the cache; copy never links (default: auto)", Value: cli.Choice(&s.client.Link, "auto", "store", "copy")},
+		cli.Flag{Name: "link", Usage: "auto links repeats to one copy in the workspace; store links into the cache; copy never links (default: auto)", Value: cli.Choice(&s.client.Link, "auto|store|copy", "auto", "store", "copy")},
 		cli.Flag{Name: "keep-git", Usage: "Leave a real clone, with .git, of each whole repository", Value: cli.Switch(&s.client.KeepGit)},
 	),
 		cli.Flag{Name: "force", Usage: "Replace a destination that modfetch did not make, or that was edited", Value: cli.Switch(&s.client.Force)},
@@ -77,7 +77,7 @@ func (s *settings) fetching() cli.Section {
 		cli.Flag{Name: "offline", Usage: "Contact no origin; use only the cache and mirrors", Value: cli.Switch(&s.client.Offline)},
 		cli.Flag{Name: "mirror", Usage: "Ask this directory, URL or bucket before the origin; may be repeated", Value: cli.List(&s.mirrors, "MIRROR")},
 		cli.Flag{Name: "jobs", Short: "j", Usage: "How many remotes to work on at once (default: 8)", Value: cli.Count(&s.client.Jobs)},
-		cli.Flag{Name: "attempts", Usage: "How often to try after a failure that may pass (default: 4)", Value: cli.Count(&s.client.Attempts)},
+		cli.Flag{Name: "attempts", Usage: "How often to try after a transient failure (default: 4)", Value: cli.Count(&s.client.Attempts)},
 		cli.Flag{Name: "max-window", Usage: fmt.Sprintf("The largest window that an xz or zstd file may need in memory (default: %s)", humanize.IBytes(getter.DefaultMaxWindow)), Value: cli.Size(&s.client.Limits.MaxWindow)},
 		cli.Flag{Name: "skip-escaping-links", Usage: "Leave out links that lead out of their package, instead of failing", Value: cli.Switch(&s.client.SkipEscapingLinks)},
 	), s.transferring().Flags...)}
@@ -97,25 +97,29 @@ func (s *settings) locking() cli.Section {
 	return cli.Section{Title: "The lock file", Flags: append(withEnv(
 		cli.Flag{Name: "frozen", Usage: "Fail on a missing, stale or unused entry, and write no lock file", Value: cli.Switch(&s.client.Frozen)},
 	),
-		cli.Flag{Name: "update", Usage: "Resolve all modules again, or only the named ones, and print what moved", Value: cli.Value{Placeholder: "NAME,...", Bare: everyModule, Repeats: true, Set: s.setUpdate}},
+		cli.Flag{Name: "update", Usage: "Resolve all modules again, or only the named ones, and print what moved", Value: cli.Value{Placeholder: "NAME,...", Implied: everyModule, Store: s.setUpdate}},
 	)}
 }
 
-// everyModule stands for a bare --update. No argument can hold it.
+// everyModule stands for --update without names. No argument can hold it.
 const everyModule = "\x00"
 
 func (s *settings) setUpdate(text string) error {
-	all := s.update && len(s.only) == 0
-	if s.update = true; all || text == everyModule {
+	updatesAll := text == everyModule || s.updatesAll()
+	s.update = true
+	if updatesAll {
 		s.only = nil
 		return nil
 	}
 	return addNames(&s.only, text)
 }
 
+func (s *settings) updatesAll() bool { return s.update && len(s.only) == 0 }
+
 func addNames(to *[]string, text string) error {
 	for name := range strings.SplitSeq(text, ",") {
-		if name = strings.TrimSpace(name); name == "" || looksLikeAddress(name) {
+		name = strings.TrimSpace(name)
+		if name == "" || looksLikeAddress(name) {
 			return errors.New("want names of modules, with commas between them")
 		}
 		*to = append(*to, name)
@@ -123,12 +127,12 @@ func addNames(to *[]string, text string) error {
 	return nil
 }
 
-func own(flags ...cli.Flag) cli.Section { return cli.Section{Title: "Flags", Flags: flags} }
+func ownFlags(flags ...cli.Flag) cli.Section { return cli.Section{Title: "Flags", Flags: flags} }
 
 func (s *settings) getFlags() cli.Section {
-	return own(
-		cli.Flag{Name: "module-version", Usage: "The version, or constraint, of a registry address (default: the newest)", Value: cli.Text(&s.moduleVersion, "VERSION", isPath)},
-		cli.Flag{Name: "mode", Usage: "Whether SOURCE is one file, which DEST then becomes, or a directory (default: any)", Value: cli.Choice(&s.mode, "any", "file", "dir")},
+	return ownFlags(
+		cli.Flag{Name: "module-version", Usage: "The version, or constraint, of a registry address (default: the newest)", Value: cli.Text(&s.moduleVersion, "VERSION", checkPath)},
+		cli.Flag{Name: "mode", Usage: "Whether SOURCE is one file, which DEST then becomes, or a directory (default: any)", Value: cli.Choice(&s.mode, "any|file|dir", "any", "file", "dir")},
 	)
 }
 
@@ -136,11 +140,12 @@ func (s *settings) recursiveFlag(what string) cli.Flag {
 	return cli.Flag{Name: "recursive", Short: "r", Usage: "Work on every " + what + " under the directories", Value: cli.Switch(&s.recursive)}
 }
 
-func (s *settings) lockedFlags() cli.Section { return own(s.recursiveFlag("lock file")) }
+func (s *settings) lockedFlags() cli.Section { return ownFlags(s.recursiveFlag("lock file")) }
 
 func (s *settings) terraformFlags() cli.Section {
 	setVar := func(text string) error {
-		if name, _, ok := strings.Cut(text, "="); !ok || !regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`).MatchString(name) {
+		name, _, hasValue := strings.Cut(text, "=")
+		if !hasValue || !regexp.MustCompile(`^[\pL_][\pL\pN_-]*$`).MatchString(name) {
 			return errors.New("want NAME=VALUE")
 		}
 		s.terraform.Variables = append(s.terraform.Variables, terraform.Var(text))
@@ -148,27 +153,27 @@ func (s *settings) terraformFlags() cli.Section {
 	}
 	setVarFile := func(text string) error {
 		s.terraform.Variables = append(s.terraform.Variables, terraform.VarFile(text))
-		return isPath(text)
+		return checkPath(text)
 	}
 	return cli.Section{Title: "Reading Terraform roots", Flags: slices.Concat(withEnv(
-		cli.Flag{Name: "tool", Usage: "The tool that the roots are for (default: auto, which finds out for each root)", Value: cli.Choice(&s.terraform.Tool, "auto", "terraform", "tofu")},
+		cli.Flag{Name: "tool", Usage: "The tool that the roots are for: terraform or tofu (default: auto, which finds out for each root)", Value: cli.Choice(&s.terraform.Tool, "TOOL", "auto", "terraform", "tofu")},
 	), []cli.Flag{
-		{Name: "var", Usage: "Set a variable that a source or version uses; may be repeated", Value: cli.Value{Placeholder: "NAME=VALUE", Repeats: true, Set: setVar}},
-		{Name: "var-file", Usage: "Read variables from a file; may be repeated", Value: cli.Value{Placeholder: "FILE", Repeats: true, Set: setVarFile}},
-		{Name: "test-directory", Usage: "Where each root's test files are (default: tests)", Value: cli.Text(&s.terraform.TestDir, "DIR", isPath)},
+		{Name: "var", Usage: "Set a variable that a source or version uses; may be repeated", Value: cli.Value{Placeholder: "NAME=VALUE", Store: setVar}},
+		{Name: "var-file", Usage: "Read variables from a file; may be repeated", Value: cli.Value{Placeholder: "FILE", Store: setVarFile}},
+		{Name: "test-directory", Usage: "Where each root's test files are (default: tests)", Value: cli.Text(&s.terraform.TestDir, "DIR", checkPath)},
 	})}
 }
 
 func (s *settings) tfFlags() cli.Section {
-	return own(
+	return ownFlags(
 		s.recursiveFlag("root"),
-		cli.Flag{Name: "private", Usage: "Give these calls a writable copy of their own; may be repeated", Value: cli.Value{Placeholder: "NAME,...", Repeats: true, Set: func(text string) error { return addNames(&s.terraform.Private, text) }}},
+		cli.Flag{Name: "private", Usage: "Give these calls a writable copy of their own; may be repeated", Value: cli.Value{Placeholder: "NAME,...", Store: func(text string) error { return addNames(&s.terraform.Private, text) }}},
 		cli.Flag{Name: "tree", Usage: "Print the calls with their versions and pins", Value: cli.Switch(&s.tree)},
 	)
 }
 
 func (s *settings) pruneFlags() cli.Section {
-	return own(
+	return ownFlags(
 		cli.Flag{Name: "older-than", Usage: "Remove what has not been used for this long, such as 30d", Value: cli.Duration(&s.prune.OlderThan)},
 		// MODFETCH_MAX_SIZE is the limit on a package, and must not apply here.
 		cli.Flag{Name: "max-size", Usage: "Remove the least recently used until the cache is no larger", Value: cli.Size(&s.prune.MaxSize)},
@@ -178,9 +183,9 @@ func (s *settings) pruneFlags() cli.Section {
 	)
 }
 
-// isPath refuses an address where a path belongs. It is there by mistake, and
+// checkPath refuses an address where a path belongs. It is there by mistake, and
 // may hold a secret that would end up in a message or in a file's name.
-func isPath(text string) error {
+func checkPath(text string) error {
 	switch {
 	case text == "":
 		return errors.New("it is empty")
@@ -190,10 +195,10 @@ func isPath(text string) error {
 	return nil
 }
 
-func looksLikeAddress(text string) bool { return addressMark().MatchString(text) }
+func looksLikeAddress(text string) bool { return addressPattern().MatchString(text) }
 
-// addressMark matches a scheme or forced getter (but no drive letter), a login,
+// addressPattern matches a scheme or forced getter (but no drive letter), a login,
 // or a query.
-var addressMark = sync.OnceValue(func() *regexp.Regexp {
+var addressPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\w{2,}::|\w{2,}://|^[^/\\]+(:[^/\\]*@|@[^/\\]+:)|\?\w+=`)
 })

@@ -35,7 +35,7 @@ func (a *app) get(ctx context.Context, operands []string) error {
 // requests pairs the operands of get.
 func (a *app) requests(operands []string) ([]modfetch.Request, error) {
 	if len(operands) == 0 || len(operands)%2 != 0 {
-		return nil, a.misuse("get takes pairs of SOURCE and DEST, but the number of arguments is %d", len(operands))
+		return nil, a.usageError("get takes pairs of SOURCE and DEST, but the number of arguments is %d", len(operands))
 	}
 	if a.flags.moduleVersion != "" && len(operands) > 2 {
 		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "--module-version goes with a single SOURCE"),
@@ -45,8 +45,8 @@ func (a *app) requests(operands []string) ([]modfetch.Request, error) {
 
 	var requests []modfetch.Request
 	for pair := range slices.Chunk(operands, 2) {
-		if err := isPath(pair[1]); err != nil {
-			return nil, a.misuse("the DEST of pair %d: %w", len(requests)+1, err)
+		if err := checkPath(pair[1]); err != nil {
+			return nil, a.usageError("the DEST of pair %d: %w", len(requests)+1, err)
 		}
 		requests = append(requests, modfetch.Request{Source: pair[0], Dest: pair[1], Version: a.flags.moduleVersion, Mode: mode})
 	}

@@ -12,15 +12,18 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/output"
-	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 )
 
-// heapTarget is the size at which the collector begins to work hard. Far below it
-// a short run is better off not collecting.
+// heapTarget is the garbage collector's soft memory limit. Far below it the
+// collector runs seldom, which makes short runs faster.
 const heapTarget = 80 << 20
 
 func main() {
@@ -34,28 +37,29 @@ func main() {
 // An app is one run of the command.
 type app struct {
 	flags   settings
-	program *cli.Command
-	path    cli.Path // the command that was named
+	program *cobra.Command
+	command *cobra.Command // the one that the command line names
 	console *output.Console
 	report  *output.Report
 }
 
 // run carries out a command line, and returns the exit code.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := newApp()
-	if len(args) == 2 && args[0] == cli.CompleteCommand {
+	a := &app{flags: settings{style: output.Style{Progress: true}}}
+	a.program = a.commands()
+	if len(args) == 2 && args[0] == cobra.ShellCompRequestCmd {
 		fmt.Fprint(stdout, cli.Complete(a.program, args[1]))
 		return output.ExitOK
 	}
 	if len(args) == 0 {
-		fmt.Fprint(stderr, cli.Path{a.program}.Help())
+		fmt.Fprint(stderr, cli.Help(a.program))
 		return output.ExitUsage
 	}
 
-	call, err := cli.Parse(a.program, args, os.Getenv)
-	a.path = call.Path
+	command, err := cli.Parse(a.program, args, os.Getenv)
+	a.command = command
 	a.console = output.NewConsole(stdout, stderr, a.flags.style, os.Getenv)
-	a.report = output.NewReport(call.Path[1:].String())
+	a.report = output.NewReport(strings.Join(cli.Words(command), " "))
 
 	if a.flags.timeout > 0 {
 		var cancel context.CancelFunc
@@ -63,10 +67,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		defer cancel()
 	}
 	if err == nil {
-		err = a.dispatch(ctx, call)
+		err = a.execute(ctx)
 	}
 	a.report.Fail(err)
-	a.noteStop(ctx)
+	a.reportStop(ctx)
 
 	if err := a.console.Finish(a.report); err != nil {
 		fmt.Fprintln(stderr, "error: writing the results:", err)
@@ -75,43 +79,31 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return a.report.ExitCode
 }
 
-func newApp() *app {
-	a := &app{flags: settings{style: output.Style{Progress: true}}}
-	a.program = a.commands()
-	return a
-}
-
-func (a *app) dispatch(ctx context.Context, call cli.Invocation) error {
-	switch {
-	case a.flags.help:
-		a.report.Text = call.Path.Help()
-		return nil
-	case a.flags.version && len(call.Path) > 1:
+// execute runs the command that cli.Parse found.
+func (a *app) execute(ctx context.Context) error {
+	if !a.flags.version || a.flags.help {
+		return a.program.ExecuteContext(ctx)
+	}
+	if a.command != a.program {
 		// A script that means a module's version must not succeed with nothing fetched.
-		return getter.WithHint(a.misuse("--version prints the version of modfetch, and takes no command"),
+		return hint.With(a.usageError("--version prints the version of modfetch, and takes no command"),
 			"for the version of a registry module, use `get --module-version`")
-	case a.flags.version:
-		return a.version(ctx, nil)
 	}
-	if err := call.Check(); err != nil {
-		return err
-	}
-	if a.flags.client.Insecure {
-		a.report.Warn("--insecure: TLS certificates are not checked")
-	}
-	return call.Path.Command().Run(ctx, call.Operands)
+	return a.version(ctx, nil)
 }
 
-func (a *app) misuse(format string, args ...any) error { return cli.Misuse(a.path, format, args...) }
+func (a *app) usageError(format string, args ...any) error {
+	return cli.UsageError(a.command, format, args...)
+}
 
 func timedOut(limit time.Duration) error {
-	return getter.WithHint(fmt.Errorf("not finished after %s", limit),
+	return hint.With(fmt.Errorf("not finished after %s", limit),
 		"raise --timeout; what was fetched so far is in the cache")
 }
 
-// noteStop reports a signal or the timeout once, in place of every failure that
+// reportStop reports a signal or the timeout once, in place of every failure that
 // it caused.
-func (a *app) noteStop(ctx context.Context) {
+func (a *app) reportStop(ctx context.Context) {
 	cause := context.Cause(ctx)
 	if cause == nil {
 		return

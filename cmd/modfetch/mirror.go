@@ -11,7 +11,7 @@ import (
 
 func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 	if len(operands) == 0 {
-		return a.misuse("say where the mirror is to be: a directory or a gs:// prefix")
+		return a.usageError("say where the mirror is to be: a directory or a gs:// prefix")
 	}
 	to, err := a.openMirror(operands[0])
 	if err != nil {
@@ -35,7 +35,7 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 
 func (a *app) mirrorVerify(ctx context.Context, operands []string) error {
 	if len(operands) == 0 {
-		return a.misuse("say which mirror to verify")
+		return a.usageError("say which mirror to verify")
 	}
 	m, err := a.openMirror(operands[0])
 	if err != nil {

@@ -1,33 +1,19 @@
-// Package cli turns a table of commands and flags into a parser, help pages and
-// shell completion, so that the three cannot disagree.
+// Package cli adapts cobra to modfetch's command line. It adds what cobra lacks:
+// long flags with one dash, a command's flags ahead of its name, environment
+// variables, titled sections of flags, and every mistake reported in one run.
 //
-// Any word of a command line may hold a secret. No error of this package repeats
-// a flag's value, or a word that could not be the name of a command or flag.
+// Any word of a command line may hold a secret, and the errors of cobra and pflag
+// quote what was typed, so none of them is passed on. No error of this package
+// repeats a flag's value, or a word that could not be the name of a command or flag.
 package cli
 
 import (
-	"context"
-	"iter"
 	"slices"
 	"strings"
-)
 
-// A Command is the program, a group of commands, or something to run.
-type Command struct {
-	Name string
-	// Operands describes what follows the name, as in "[DIR]...". A command
-	// without it takes none.
-	Operands string
-	// Choices are the values of the only operand, where there is a fixed set.
-	Choices  []string
-	Summary  string
-	Details  string
-	Examples string
-	// Flags apply to the command's subcommands too.
-	Flags       []Section
-	Subcommands []*Command
-	Run         func(ctx context.Context, operands []string) error
-}
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
 
 // A Section is a titled list of flags in a help page.
 type Section struct {
@@ -46,95 +32,89 @@ type Flag struct {
 	Env string
 }
 
-func (c *Command) subcommand(name string) *Command {
-	for _, sub := range c.Subcommands {
-		if sub.Name == name {
-			return sub
-		}
+// Program returns the top command. Its flags apply to every command.
+func Program(program *cobra.Command, flags Section, commands ...*cobra.Command) *cobra.Command {
+	cobra.EnableCommandSorting = false
+	cobra.MousetrapHelpText = "" // Otherwise cobra refuses to run when Windows Explorer starts it.
+	program.SilenceErrors, program.SilenceUsage = true, true
+	addFlags(program.PersistentFlags(), flags)
+	return Group(program, commands...)
+}
+
+// Group returns a command that only holds other commands.
+func Group(group *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	group.AddCommand(commands...)
+	group.RunE = func(*cobra.Command, []string) error {
+		return UsageError(group, "%s needs a command: %s", group.CommandPath(), joinWords(subcommandNames(group), "or"))
+	}
+	return Command(group)
+}
+
+// Command gives a command its flags. It takes operands only if its Use shows some,
+// and exactly one if it has ValidArgs.
+func Command(command *cobra.Command, sections ...Section) *cobra.Command {
+	command.Args = checkOperands
+	addFlags(command.Flags(), sections...)
+	return command
+}
+
+func checkOperands(command *cobra.Command, operands []string) error {
+	if command.Use == command.Name() && len(operands) > 0 {
+		return UsageError(command, "%s takes no arguments", command.CommandPath())
+	}
+	isOneChoice := len(operands) == 1 && slices.Contains(command.ValidArgs, operands[0])
+	if command.ValidArgs != nil && !isOneChoice {
+		return UsageError(command, "%s takes one of %s", command.CommandPath(), joinWords(command.ValidArgs, "or"))
 	}
 	return nil
 }
 
-// A Path leads from the program to one of its commands.
-type Path []*Command
-
-// Command returns the command that p ends in.
-func (p Path) Command() *Command { return p[len(p)-1] }
-
-// String spells the command as it is typed: "modfetch cache prune".
-func (p Path) String() string {
-	names := make([]string, len(p))
-	for i, command := range p {
-		names[i] = command.Name
-	}
-	return strings.Join(names, " ")
-}
-
-// descend follows the words that name subcommands, and returns the others.
-func (p Path) descend(words []string) (Path, []string) {
-	for len(words) > 0 {
-		sub := p.Command().subcommand(words[0])
-		if sub == nil {
-			break
-		}
-		p, words = append(slices.Clip(p), sub), words[1:]
-	}
-	return p, words
-}
-
-// All yields p and every command below it, parents first.
-func (p Path) All() iter.Seq[Path] {
-	return func(yield func(Path) bool) {
-		if !yield(p) {
-			return
-		}
-		for _, sub := range p.Command().Subcommands {
-			for path := range append(slices.Clip(p), sub).All() {
-				if !yield(path) {
-					return
-				}
-			}
+func addFlags(set *pflag.FlagSet, sections ...Section) {
+	set.SortFlags = false
+	for _, section := range sections {
+		for _, flag := range section.Flags {
+			value := flag.Value
+			value.section, value.env = section.Title, flag.Env
+			set.AddFlag(&pflag.Flag{Name: flag.Name, Shorthand: flag.Short, Usage: flag.Usage, Value: &value, NoOptDefVal: value.Implied})
 		}
 	}
 }
 
-// sections lists the command's own sections, then those it inherits.
-func (p Path) sections() []Section {
-	var sections []Section
-	for _, command := range slices.Backward(p) {
-		sections = append(sections, command.Flags...)
-	}
-	return sections
+// valueOf returns the value that addFlags gave the flag.
+func valueOf(flag *pflag.Flag) *Value { return flag.Value.(*Value) }
+
+// flagsOf returns the command's own flags, followed by those of the program.
+func flagsOf(command *cobra.Command) *pflag.FlagSet {
+	command.Flags().AddFlagSet(command.Root().PersistentFlags())
+	return command.Flags()
 }
 
-// Flags lists every flag that the command takes.
-func (p Path) Flags() []Flag {
-	var flags []Flag
-	for _, section := range p.sections() {
-		flags = append(flags, section.Flags...)
+// flagsUnder returns the flags of a command and of those below it, each name once.
+func flagsUnder(command *cobra.Command) *pflag.FlagSet {
+	set := newFlagSet("")
+	set.AddFlagSet(flagsOf(command))
+	for _, below := range commandsUnder(command) {
+		set.AddFlagSet(below.Flags())
 	}
-	return flags
+	return set
 }
 
-// everyFlag lists the flags of p and of the commands below it, each name once.
-func (p Path) everyFlag() []Flag {
-	var flags []Flag
-	for path := range p.All() {
-		for _, flag := range path.Flags() {
-			if _, seen := findFlag(flags, flag.Name); !seen {
-				flags = append(flags, flag)
-			}
-		}
-	}
-	return flags
+func newFlagSet(name string) *pflag.FlagSet {
+	set := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	set.SortFlags = false
+	return set
 }
 
-// findFlag looks a flag up by its long or short name.
-func findFlag(flags []Flag, name string) (Flag, bool) {
-	for _, flag := range flags {
-		if name != "" && (flag.Name == name || flag.Short == name) {
-			return flag, true
-		}
+// commandsUnder returns all the commands below one, parents first.
+func commandsUnder(command *cobra.Command) []*cobra.Command {
+	var all []*cobra.Command
+	for _, sub := range command.Commands() {
+		all = append(all, sub)
+		all = append(all, commandsUnder(sub)...)
 	}
-	return Flag{}, false
+	return all
 }
+
+// Words returns the words that name a command after the program's name, such as
+// "cache" and "prune".
+func Words(command *cobra.Command) []string { return strings.Fields(command.CommandPath())[1:] }

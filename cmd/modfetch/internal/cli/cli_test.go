@@ -1,12 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/modfetch/modfetch/getter"
 )
@@ -17,34 +18,44 @@ type values struct {
 	Mode    string
 	Mirrors []string
 	DryRun  bool
+
+	operands string
 }
 
-func program(v *values) *Command {
-	run := func(context.Context, []string) error { return nil }
-	return &Command{
-		Name: "tool", Summary: "A tool",
-		Flags: []Section{{"General", []Flag{
-			{Name: "quiet", Short: "q", Usage: "Say less", Value: Switch(&v.Quiet), Env: "QUIET"},
-			{Name: "jobs", Short: "j", Value: Count(&v.Jobs)},
-		}}},
-		Subcommands: []*Command{
-			{Name: "get", Operands: "SOURCE DEST", Summary: "Get it", Run: run, Flags: []Section{{"Flags", []Flag{
-				{Name: "mode", Value: Choice(&v.Mode, "file", "dir")},
-				{Name: "mirror", Value: List(&v.Mirrors, "MIRROR"), Env: "MIRROR"},
-			}}}},
-			{Name: "cache", Subcommands: []*Command{
-				{Name: "prune", Run: run, Flags: []Section{{"Flags", []Flag{{Name: "dry-run", Value: Switch(&v.DryRun)}}}}},
-			}},
-		},
+func program(v *values) *cobra.Command {
+	run := func(_ *cobra.Command, operands []string) error {
+		v.operands = strings.Join(operands, " ")
+		return nil
 	}
+	general := Section{"General", []Flag{
+		{Name: "quiet", Short: "q", Usage: "Say less", Value: Switch(&v.Quiet), Env: "QUIET"},
+		{Name: "jobs", Short: "j", Value: Count(&v.Jobs)},
+		{Name: "help", Short: "h", Value: Switch(new(bool))},
+	}}
+	tool := Program(&cobra.Command{Use: "tool", Short: "A tool"}, general,
+		Command(&cobra.Command{Use: "get SOURCE DEST", Short: "Get it", RunE: run}, Section{"Flags", []Flag{
+			{Name: "mode", Value: Choice(&v.Mode, "file|dir", "file", "dir")},
+			{Name: "mirror", Value: List(&v.Mirrors, "MIRROR"), Env: "MIRROR"},
+		}}),
+		Group(&cobra.Command{Use: "cache"},
+			Command(&cobra.Command{Use: "prune", RunE: run}, Section{"Flags", []Flag{{Name: "dry-run", Value: Switch(&v.DryRun)}}}),
+		),
+	)
+	tool.CompletionOptions.DisableDefaultCmd = true
+	tool.SetHelpCommand(&cobra.Command{Use: "help", Short: "Help"})
+	return tool
 }
 
-func parse(line string, env map[string]string) (Invocation, values, error) {
+// parse runs a line, and returns the command with the operands that it received.
+func parse(line string, env map[string]string) (string, values, error) {
 	var v values
-	call, err := Parse(program(&v), strings.Fields(line), func(name string) string { return env[name] })
+	tool := program(&v)
+	command, err := Parse(tool, strings.Fields(line), func(name string) string { return env[name] })
 	if err == nil {
-		err = call.Check()
+		err = tool.Execute()
 	}
+	call := command.CommandPath() + ": " + v.operands
+	v.operands = ""
 	return call, v, err
 }
 
@@ -61,6 +72,10 @@ func TestParse(t *testing.T) {
 		{"get -qj4 -mode=dir", nil, "tool get: ", values{Quiet: true, Jobs: 4, Mode: "dir"}},
 		{"get --mirror -mode -- -quiet --jobs", nil, "tool get: -quiet --jobs", values{Mirrors: []string{"-mode"}}},
 		{"--mirror cache get cache prune", nil, "tool get: cache prune", values{Mirrors: []string{"cache"}}},
+		{"--dry-run cache prune", nil, "tool cache prune: ", values{DryRun: true}},
+		{"-qj 4 -mode dir get a", nil, "tool get: a", values{Quiet: true, Jobs: 4, Mode: "dir"}},
+		{"-q=on -j=3 -- get -h --", nil, "tool get: -h --", values{Quiet: true, Jobs: 3}},
+		{"get --help=no - __complete", nil, "tool get: - __complete", values{}},
 		{"cache --dry-run prune", nil, "tool cache prune: ", values{DryRun: true}},
 		{"get", map[string]string{"QUIET": " Yes\r", "MIRROR": "a, b,"}, "tool get: ", values{Quiet: true, Mirrors: []string{"a", "b"}}},
 		{"get --quiet=false --mirror c,d", map[string]string{"QUIET": "1", "MIRROR": "a"}, "tool get: ", values{Mirrors: []string{"c,d"}}},
@@ -70,8 +85,8 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s: %v", c.line, err)
 			continue
 		}
-		if named := call.Path.String() + ": " + strings.Join(call.Operands, " "); named != c.call || !reflect.DeepEqual(got, c.want) {
-			t.Errorf("%s: got %q %+v, want %q %+v", c.line, named, got, c.call, c.want)
+		if call != c.call || !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s: got %q %+v, want %q %+v", c.line, call, got, c.call, c.want)
 		}
 	}
 }
@@ -85,6 +100,8 @@ func TestMistakes(t *testing.T) {
 		"cache":            "tool cache needs a command: prune | see `tool cache --help`",
 		"cache prune now":  "tool cache prune takes no arguments | see `tool cache prune --help`",
 		"get -mdoe dir":    "unknown flag --mdoe | did you mean `--mode`?",
+		"- get a":          "tool has no such command | see `tool --help`",
+		"get -é":           "tool get was given a flag that it does not have | see `tool get --help`",
 		"get -x":           "unknown flag -x | see `tool get --help`",
 		"get --dry-run":    "tool get has no flag --dry-run; it belongs to `cache prune` | see `tool get --help`",
 		"get --mode":       "--mode needs a value: --mode file|dir | see `tool get --help`",
@@ -126,7 +143,7 @@ func TestDuration(t *testing.T) {
 		"30": 0, "0s": 0, "-1h": 0, "d": 0, "1d2": 0, "1d-1h": 0, "30days": 0, "9999999d": 0,
 	} {
 		var got time.Duration
-		if err := Duration(&got).Set(text); got != want || (err != nil) != (want == 0) {
+		if err := Duration(&got).Store(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%s: got %v, %v; want %v", text, got, err, want)
 		}
 	}
@@ -138,7 +155,7 @@ func TestSize(t *testing.T) {
 		"0": 0, "-1": 0, "1,5GB": 0, "big": 0, "9EiB": 0,
 	} {
 		var got int64
-		if err := Size(&got).Set(text); got != want || (err != nil) != (want == 0) {
+		if err := Size(&got).Store(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%s: got %v, %v; want %v", text, got, err, want)
 		}
 	}
@@ -147,7 +164,7 @@ func TestSize(t *testing.T) {
 func TestComplete(t *testing.T) {
 	for line, want := range map[string]string{
 		"tool":                 "",
-		"tool ":                "get\tGet it\ncache\n",
+		"tool ":                "get\tGet it\ncache\nhelp\tHelp\n",
 		"tool -j 4 cache p":    "prune\n",
 		"tool help ca":         "cache\n",
 		"tool get --m":         "--mode\n--mirror\n",
@@ -155,6 +172,8 @@ func TestComplete(t *testing.T) {
 		"tool get --mode ":     "file\ndir\n",
 		"tool get --mode=d":    "--mode=dir\n",
 		"tool --mirror ":       "",
+		"tool -mode f":         "file\n",
+		"tool nonesuch ":       "",
 		"tool get ./":          "",
 	} {
 		if got := Complete(program(&values{}), line); got != want {

@@ -2,18 +2,19 @@ package cli
 
 import (
 	"embed"
+	"io"
 	"strings"
+
+	"github.com/spf13/cobra"
 )
 
-// The scripts hold no list of commands or flags: they hand the line to
-// "modfetch __complete". Release archives carry the same files.
+// The scripts only pass the line to "modfetch __complete". They are used in place
+// of those that cobra generates, because its script for bash needs the
+// bash-completion package and evaluates the half-typed line. Release archives
+// carry the same files, and installed copies must work with later versions.
 //
 //go:embed completions
 var scripts embed.FS
-
-// CompleteCommand is the hidden first argument by which a script asks for
-// [Complete]'s answer.
-const CompleteCommand = "__complete"
 
 // Shells lists the shells that have a [Script].
 func Shells() []string { return []string{"bash", "zsh", "fish", "powershell"} }
@@ -24,10 +25,10 @@ func Script(shell string) ([]byte, error) {
 	return scripts.ReadFile("completions/modfetch." + extension)
 }
 
-// Complete returns the words that could end line, which is a command line up to
-// the cursor. Each is on a line of its own, followed by a tab and a description
-// if it has one. When there are none, the scripts offer file names.
-func Complete(program *Command, line string) string {
+// Complete returns cobra's candidates for the last word of line, which is a command
+// line up to the cursor. Each is on a line of its own, followed by a tab and a
+// description if it has one. When there are none, the scripts offer file names.
+func Complete(program *cobra.Command, line string) string {
 	typed := strings.Fields(line)
 	if strings.HasSuffix(line, " ") {
 		typed = append(typed, "")
@@ -35,55 +36,38 @@ func Complete(program *Command, line string) string {
 	if len(typed) < 2 {
 		return ""
 	}
-	before, current := typed[1:len(typed)-1], typed[len(typed)-1]
+	previous, current := typed[len(typed)-2], typed[len(typed)-1]
 
-	var out strings.Builder
-	for _, c := range candidates(Path{program}, before, current) {
-		if strings.HasPrefix(c.word, current) {
-			out.WriteString(strings.TrimSuffix(c.word+"\t"+c.description, "\t") + "\n")
-		}
-	}
-	return out.String()
-}
-
-type candidate struct{ word, description string }
-
-func candidates(root Path, before []string, current string) []candidate {
-	// A line that is still being typed is often not valid; its words so far do.
-	words, _, _ := scan(root, before)
+	// A line that is still being typed is often not valid, so errors are ignored.
+	words, _, _ := splitArgs(program, typed[1:len(typed)-1])
 	if len(words) > 0 && words[0] == "help" {
 		words = words[1:]
 	}
-	path, operands := root.descend(words)
-	flags := path.Flags()
+	flags := flagsUnder(program)
+	if flag := flagAwaitingValue(flags, previous); flag != nil {
+		return withPrefix(current, "", valueOf(flag).choices)
+	}
+	name, _, hasValue := strings.Cut(current, "=")
+	if flag := flags.Lookup(strings.TrimLeft(name, "-")); hasValue && flag != nil {
+		return withPrefix(current, name+"=", valueOf(flag).choices)
+	}
 
-	if n := len(before); n > 0 && strings.HasPrefix(before[n-1], "-") {
-		if flag, ok := findFlag(root.everyFlag(), strings.TrimLeft(before[n-1], "-")); ok && flag.Value.Bare == "" {
-			return choices("", flag.Value.Choices)
-		}
-	}
-	var all []candidate
-	switch name, _, attached := strings.Cut(current, "="); {
-	case strings.HasPrefix(current, "-") && attached:
-		flag, _ := findFlag(flags, strings.TrimLeft(name, "-"))
-		return choices(name+"=", flag.Value.Choices)
-	case strings.HasPrefix(current, "-"):
-		for _, flag := range flags {
-			all = append(all, candidate{"--" + flag.Name, flag.Usage})
-		}
-	case len(operands) == 0:
-		all = choices("", path.Command().Choices)
-		for _, sub := range path.Command().Subcommands {
-			all = append(all, candidate{sub.Name, sub.Summary})
-		}
-	}
-	return all
+	var answer strings.Builder
+	program.SetOut(&answer)
+	program.SetErr(io.Discard)
+	program.SetArgs(append(append([]string{cobra.ShellCompRequestCmd}, words...), current))
+	_ = program.Execute() // After a failure there are no candidates.
+	// The last line is a directive for cobra's own scripts, such as ":4".
+	return answer.String()[:max(0, strings.LastIndex(answer.String(), ":"))]
 }
 
-func choices(prefix string, words []string) []candidate {
-	all := make([]candidate, len(words))
-	for i, word := range words {
-		all[i].word = prefix + word
+// withPrefix returns a line for each choice that, after lead, starts with typed.
+func withPrefix(typed, lead string, choices []string) string {
+	var lines strings.Builder
+	for _, choice := range choices {
+		if strings.HasPrefix(lead+choice, typed) {
+			lines.WriteString(lead + choice + "\n")
+		}
 	}
-	return all
+	return lines.String()
 }

@@ -4,76 +4,60 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mitchellh/go-wordwrap"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
-const (
-	pageWidth  = 80
-	usageStart = 30 // the column at which a flag's or command's description starts
-)
+const pageWidth = 80
 
-// Help returns the command's help page.
-func (p Path) Help() string {
+// Help returns the command's help page. Unlike cobra's own, it fits 80 columns,
+// lists the commands inside groups, and has the flags in sections.
+func Help(command *cobra.Command) string {
 	var page strings.Builder
-	command := p.Command()
-	fmt.Fprintf(&page, "%s.\n\nUsage:\n", command.Summary)
-	if command.Run != nil {
-		fmt.Fprintf(&page, "  %s\n", strings.TrimSpace(p.String()+" [FLAGS] "+command.Operands))
+	path := command.CommandPath()
+	fmt.Fprintf(&page, "%s.\n\nUsage:\n", command.Short)
+	if command.HasSubCommands() {
+		fmt.Fprintf(&page, "  %s COMMAND [FLAGS]\n\nCommands:\n", path)
 	} else {
-		fmt.Fprintf(&page, "  %s COMMAND [FLAGS]\n\nCommands:\n", p)
-		for path := range p.All() {
-			if sub := path.Command(); sub.Run != nil {
-				writeRow(&page, strings.TrimSpace(path[len(p):].String()+" "+sub.Operands), sub.Summary)
-			}
+		fmt.Fprintf(&page, "  %s [FLAGS]%s\n", path, strings.TrimPrefix(command.Use, command.Name()))
+	}
+	for _, sub := range commandsUnder(command) {
+		if !sub.HasSubCommands() {
+			fmt.Fprintf(&page, "  %-15s %s\n", strings.TrimPrefix(sub.CommandPath(), path+" "), sub.Short)
 		}
 	}
-	if command.Details != "" {
-		fmt.Fprintf(&page, "\n%s\n", strings.TrimSpace(command.Details))
+	if command.Long != "" {
+		fmt.Fprintf(&page, "\n%s\n", strings.TrimSpace(command.Long))
 	}
-	if command.Examples != "" {
+	if command.Example != "" {
 		page.WriteString("\nExamples:\n")
-		for line := range strings.SplitSeq(strings.TrimSpace(command.Examples), "\n") {
+		for line := range strings.SplitSeq(strings.TrimSpace(command.Example), "\n") {
 			page.WriteString(strings.TrimRight("  "+line, " ") + "\n")
 		}
 	}
-	for _, section := range p.sections() {
-		fmt.Fprintf(&page, "\n%s:\n", section.Title)
-		for _, flag := range section.Flags {
-			writeFlag(&page, flag)
-		}
+	for _, section := range sectionsOf(command) {
+		fmt.Fprintf(&page, "\n%s:\n%s", section.Name(), section.FlagUsagesWrapped(pageWidth))
 	}
 	return page.String()
 }
 
-func writeFlag(page *strings.Builder, flag Flag) {
-	label, usage := "    "+flag.synopsis(), flag.Usage
-	if flag.Short != "" {
-		label = "-" + flag.Short + ", " + flag.synopsis()
-	}
-	if flag.Env != "" {
-		usage += " [$" + flag.Env + "]"
-	}
-	writeRow(page, label, usage)
-}
-
-func writeRow(page *strings.Builder, label, text string) {
-	margin := "\n" + strings.Repeat(" ", usageStart)
-	label = "  " + label
-	if len(label)+2 > usageStart {
-		label += margin
-	}
-	text = wordwrap.WrapString(text, pageWidth-usageStart)
-	fmt.Fprintf(page, "%-*s%s\n", usageStart, label, strings.ReplaceAll(text, "\n", margin))
-}
-
-// synopsis shows how the flag is written.
-func (f Flag) synopsis() string {
-	switch {
-	case f.Value.Placeholder == "":
-		return "--" + f.Name
-	case f.Value.Bare != "":
-		return "--" + f.Name + "[=" + f.Value.Placeholder + "]"
-	default:
-		return "--" + f.Name + " " + f.Value.Placeholder
-	}
+// sectionsOf returns the command's flags as a set for each section, named by its title.
+func sectionsOf(command *cobra.Command) []*pflag.FlagSet {
+	var sections []*pflag.FlagSet
+	var current *pflag.FlagSet
+	flagsOf(command).VisitAll(func(flag *pflag.Flag) {
+		value, shown := valueOf(flag), *flag
+		if current == nil || current.Name() != value.section {
+			current = newFlagSet(value.section)
+			sections = append(sections, current)
+		}
+		if value.env != "" {
+			shown.Usage += " [$" + value.env + "]"
+		}
+		if value.isOptional() {
+			shown.NoOptDefVal = value.Placeholder // pflag prints this as --name[=PLACEHOLDER].
+		}
+		current.AddFlag(&shown)
+	})
+	return sections
 }

@@ -6,179 +6,166 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/modfetch/modfetch/getter"
 )
 
-// An Invocation is a command line that has been read.
-type Invocation struct {
-	Path     Path
-	Operands []string
-}
-
-// A setting is one use of a flag.
-type setting struct{ name, text string }
-
-// Parse finds the command that args name, and sets its flags from args and from
-// the environment. Flags may stand anywhere, with one dash or two. Errors match
-// getter.ErrInvalid. After one, the flags that could be read are set all the
-// same, so that the error can be printed as they ask, and Path is as far as the
-// words led.
-func Parse(program *Command, args []string, getenv func(string) string) (Invocation, error) {
-	root := Path{program}
-	words, settings, err := scan(root, args)
-	path, operands := root.descend(words)
+// Parse finds the command that args name, sets its flags from args and from the
+// environment, and leaves the program ready for cobra's Execute.
+//
+// Errors match getter.ErrInvalid. After one, the flags that could be read are still
+// set, so that it can be printed as they ask, and the command is the last one found.
+func Parse(program *cobra.Command, args []string, getenv func(string) string) (*cobra.Command, error) {
+	words, assignments, splitErr := splitArgs(program, args)
+	command, operands, findErr := Find(program, words)
 
 	var problems []error
-	for _, s := range settings {
-		problems = append(problems, apply(path, s))
+	for _, given := range assignments {
+		problems = append(problems, setFlag(command, given))
 	}
-	for _, flag := range path.Flags() {
-		given := slices.ContainsFunc(settings, func(s setting) bool { return s.name == flag.Name })
-		if flag.Env != "" && !given {
-			problems = append(problems, applyEnv(flag, getenv(flag.Env)))
+	flagsOf(command).VisitAll(func(flag *pflag.Flag) {
+		value := valueOf(flag)
+		if value.env != "" && !flag.Changed {
+			problems = append(problems, setFromEnv(value, getenv(value.env)))
 		}
-	}
+	})
 
-	// After either of these, it is not known which flags apply.
-	switch call := (Invocation{path, operands}); {
-	case err != nil:
-		return call, explain(path, err)
-	case len(operands) > 0 && len(path.Command().Subcommands) > 0:
-		return call, unknownCommand(path, operands[0])
-	default:
-		return call, errors.Join(problems...)
+	// After either of these errors it is not known which flags apply.
+	if splitErr != nil {
+		return command, rewordFlagError(command, splitErr)
 	}
+	if findErr != nil {
+		return command, findErr
+	}
+	program.SetArgs(slices.Concat(Words(command), []string{"--"}, operands))
+	return command, errors.Join(problems...)
 }
 
-// scan separates words from flags. The command is not known yet, so it accepts
-// the flags of every command.
-func scan(root Path, args []string) (words []string, settings []setting, err error) {
-	flags := root.everyFlag()
-	set := pflag.NewFlagSet(root.String(), pflag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	for _, flag := range flags {
-		set.StringP(flag.Name, flag.Short, "", "")
-		set.Lookup(flag.Name).NoOptDefVal = flag.Value.Bare
+// Find returns the command that the first words name, and the words after them.
+func Find(program *cobra.Command, words []string) (*cobra.Command, []string, error) {
+	// cobra would look past a word that is empty or starts with a dash.
+	names := words
+	if end := slices.IndexFunc(words, func(word string) bool { return !isName(word) }); end >= 0 {
+		names = words[:end]
 	}
+	command, _, _ := program.Find(names) // It fails only for a command without Args.
+	operands := words[len(Words(command)):]
+	if len(operands) > 0 && command.HasSubCommands() {
+		return command, nil, unknownCommand(command, operands[0])
+	}
+	return command, operands, nil
+}
+
+// An assignment is one use of a flag on the command line.
+type assignment struct{ name, text string }
+
+// splitArgs separates words from flags. The command is not known yet, so it accepts
+// the flags of every command.
+func splitArgs(program *cobra.Command, args []string) (words []string, assignments []assignment, err error) {
+	flags := flagsUnder(program)
+	flags.SetOutput(io.Discard)
 	record := func(flag *pflag.Flag, text string) error {
-		settings = append(settings, setting{flag.Name, text})
+		assignments = append(assignments, assignment{flag.Name, text})
 		return nil
 	}
-	args = respell(flags, args)
-	if err = set.ParseAll(args, record); err != nil {
-		// Read on past the unknown flag, for a --json behind it.
-		set.ParseErrorsAllowlist.UnknownFlagsHandling = pflag.IgnoreUnknownFlag
-		settings = nil
-		_ = set.ParseAll(args, record)
+	args = normalizeArgs(flags, args)
+	err = flags.ParseAll(args, record)
+	if err != nil {
+		// Read again, past the unknown flag, in case --json follows it.
+		flags.ParseErrorsAllowlist.UnknownFlagsHandling = pflag.IgnoreUnknownFlag
+		assignments = nil
+		_ = flags.ParseAll(args, record)
 	}
-	return set.Args(), settings, err
+	return flags.Args(), assignments, err
 }
 
-// respell gives a second dash to long flags that were written with one, as
+// normalizeArgs gives a second dash to long flags that were written with one, as
 // go-getter and Terraform have them. It also keeps a flag whose value was
-// forgotten from swallowing the next flag.
-func respell(flags []Flag, args []string) []string {
+// forgotten from taking the next flag as its value.
+func normalizeArgs(flags *pflag.FlagSet, args []string) []string {
 	var out []string
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		if arg == "--" {
 			return append(out, args[i:]...)
 		}
-		if !strings.HasPrefix(arg, "-") {
-			out = append(out, arg)
-			continue
-		}
-		name, _, attached := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		if !strings.HasPrefix(arg, "--") && len(name) > 1 && !isShortCluster(flags, name) {
-			arg = "-" + arg
-		}
-		flag, known := findFlag(flags, name)
+		flag := flagAwaitingValue(flags, arg)
 		switch {
-		case !known || attached || flag.Value.Bare != "":
-			out = append(out, arg)
+		case flag == nil:
+			out = append(out, withTwoDashes(flags, arg))
 		case i+1 == len(args) || strings.HasPrefix(args[i+1], "--"):
 			out = append(out, "--"+flag.Name+"=")
 		default:
-			out = append(out, arg, args[i+1])
+			out = append(out, withTwoDashes(flags, arg), args[i+1])
 			i++
 		}
 	}
 	return out
 }
 
-// isShortCluster reports whether name is like the "qj4" of "-qj4".
-func isShortCluster(flags []Flag, name string) bool {
-	for _, letter := range strings.TrimRight(name, "0123456789") {
-		if _, known := findFlag(flags, string(letter)); !known {
-			return false
+// flagAwaitingValue returns the flag that arg names if its value is the next
+// argument, and otherwise nil.
+func flagAwaitingValue(flags *pflag.FlagSet, arg string) *pflag.Flag {
+	name := strings.TrimLeft(arg, "-")
+	flag := flags.Lookup(name)
+	if len(name) == 1 {
+		flag = flags.ShorthandLookup(name)
+	}
+	if name == arg || flag == nil || flag.NoOptDefVal != "" {
+		return nil
+	}
+	return flag
+}
+
+// withTwoDashes turns -mode into --mode. It leaves short flags, such as -qj4, alone.
+func withTwoDashes(flags *pflag.FlagSet, arg string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(arg, "-"), "=")
+	hasOneDash := strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--")
+	if !hasOneDash || len(name) < 2 {
+		return arg
+	}
+	letters := strings.TrimRight(name, "0123456789")
+	for i := range len(letters) {
+		if flags.ShorthandLookup(letters[i:i+1]) == nil {
+			return "-" + arg
 		}
 	}
-	return true
+	return arg
 }
 
-// explain replaces pflag's errors, which repeat what was typed.
-func explain(path Path, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		return unknownFlag(path, unknown.GetSpecifiedName())
+func setFlag(command *cobra.Command, given assignment) error {
+	flag := command.Flag(given.name)
+	if flag == nil {
+		return misplacedFlag(command, given.name)
 	}
-	if required, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
-		return Misuse(path, "--%s needs a value", required.GetFlag().Name)
+	flag.Changed = true
+	if given.text == "" && flag.NoOptDefVal != "" {
+		return UsageError(command, "--%s needs a value after the equals sign", flag.Name)
 	}
-	return Misuse(path, "a flag is malformed: want --NAME or --NAME=VALUE")
-}
-
-func apply(path Path, s setting) error {
-	flag, known := findFlag(path.Flags(), s.name)
-	if !known {
-		return misplacedFlag(path, s.name)
+	if given.text == "" {
+		return UsageError(command, "--%s needs a value: --%[1]s %s", flag.Name, flag.Value.Type())
 	}
-	if s.text == "" {
-		return Misuse(path, "--%s needs a value: %s", flag.Name, flag.synopsis())
-	}
-	if err := flag.Value.Set(s.text); err != nil {
-		return Misuse(path, "bad value for --%s: %w", flag.Name, err)
+	if err := flag.Value.Set(given.text); err != nil {
+		return UsageError(command, "bad value for --%s: %w", flag.Name, err)
 	}
 	return nil
 }
 
-func applyEnv(flag Flag, text string) error {
+func setFromEnv(value *Value, text string) error {
 	texts := []string{text}
-	if flag.Value.Repeats {
+	if value.isList {
 		texts = strings.Split(text, ",")
 	}
 	for _, text := range texts {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			continue
 		}
-		if err := flag.Value.Set(text); err != nil {
-			return getter.Errorf(getter.ErrInvalid, "bad value in the environment variable %s: %w", flag.Env, err)
+		if err := value.Set(text); err != nil {
+			return getter.Errorf(getter.ErrInvalid, "bad value in the environment variable %s: %w", value.env, err)
 		}
 	}
 	return nil
-}
-
-// Check reports whether the invocation names something to run, with operands
-// that it can take.
-func (in Invocation) Check() error {
-	command := in.Path.Command()
-	switch {
-	case command.Run == nil:
-		return Misuse(in.Path, "%s needs a command: %s", in.Path, series(command.subcommandNames(), "or"))
-	case command.Operands == "" && len(in.Operands) > 0:
-		return Misuse(in.Path, "%s takes no arguments", in.Path)
-	case command.Choices != nil && (len(in.Operands) != 1 || !slices.Contains(command.Choices, in.Operands[0])):
-		return Misuse(in.Path, "%s takes one of %s", in.Path, series(command.Choices, "or"))
-	}
-	return nil
-}
-
-// Find returns the command that words name.
-func Find(program *Command, words []string) (Path, error) {
-	path, rest := Path{program}.descend(words)
-	if len(rest) > 0 && len(path.Command().Subcommands) > 0 {
-		return path, unknownCommand(path, rest[0])
-	}
-	return path, nil
 }

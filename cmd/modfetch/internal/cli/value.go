@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -13,26 +14,44 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// A Value says how a flag's text is read.
+// A Value says how a flag's text is read. It is a pflag.Value.
 type Value struct {
 	// Placeholder stands for the text in help pages. A switch has none.
 	Placeholder string
-	// Bare is the text that applies when the flag is given without "=". If it
+	// Implied is the text that applies when the flag is given without "=". If it
 	// is empty, the next word is the text.
-	Bare string
-	// Choices are offered by completion.
-	Choices []string
-	// Repeats says that the flag may be given several times, and that its
-	// environment variable is a list with commas.
-	Repeats bool
-	// Set stores the text. Its error says what is wanted, and never repeats
+	Implied string
+	// Store keeps the text. Its error says what is wanted, and never repeats
 	// the text.
-	Set func(text string) error
+	Store func(text string) error
+
+	choices      []string // offered by completion
+	isList       bool     // whether the environment variable is a list with commas
+	isOn         *bool    // set only for a switch
+	section, env string
 }
+
+// Set stores the text.
+func (v *Value) Set(text string) error { return v.Store(text) }
+
+// Type returns what pflag prints after the flag's name in a help page.
+func (v *Value) Type() string {
+	if v.isOptional() {
+		return ""
+	}
+	return cmp.Or(v.Placeholder, "bool")
+}
+
+// isOptional reports whether the flag may be given with or without a text.
+func (v *Value) isOptional() bool { return v.Implied != "" && v.isOn == nil }
+
+// String tells cobra whether a switch is on. Other values may be secrets, and are
+// never shown.
+func (v *Value) String() string { return strconv.FormatBool(v.isOn != nil && *v.isOn) }
 
 // Switch is a flag that is on when given.
 func Switch(to *bool) Value {
-	return Value{Bare: "true", Choices: []string{"true", "false"}, Set: func(text string) error {
+	return Value{Implied: "true", isOn: to, choices: []string{"true", "false"}, Store: func(text string) error {
 		switch strings.ToLower(text) {
 		case "true", "1", "yes", "on":
 			*to = true
@@ -47,7 +66,7 @@ func Switch(to *bool) Value {
 
 // Count is a positive whole number.
 func Count(to *int) Value {
-	return Value{Placeholder: "N", Set: func(text string) error {
+	return Value{Placeholder: "N", Store: func(text string) error {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < 1 {
 			return errors.New("want a whole number, 1 or more")
@@ -59,7 +78,7 @@ func Count(to *int) Value {
 
 // Size is a positive number of bytes, with an optional unit.
 func Size(to *int64) Value {
-	return Value{Placeholder: "SIZE", Set: func(text string) error {
+	return Value{Placeholder: "SIZE", Store: func(text string) error {
 		n, err := humanize.ParseBytes(text)
 		// ParseBytes drops commas, and would take 1,5GB for 15GB.
 		if err != nil || n == 0 || n > math.MaxInt64 || strings.Contains(text, ",") {
@@ -72,7 +91,7 @@ func Size(to *int64) Value {
 
 // Duration is a positive time.Duration that may begin with days: "30d", "1d12h".
 func Duration(to *time.Duration) Value {
-	return Value{Placeholder: "DURATION", Set: func(text string) error {
+	return Value{Placeholder: "DURATION", Store: func(text string) error {
 		d, err := parseDuration(text)
 		if err != nil || d <= 0 {
 			return errors.New("want a duration above zero, with a unit, such as 90s, 10m, 12h or 30d")
@@ -94,11 +113,11 @@ func parseDuration(text string) (time.Duration, error) {
 }
 
 // Choice is one of a few words, in any letter case.
-func Choice[T ~string](to *T, choices ...string) Value {
-	return Value{Placeholder: strings.Join(choices, "|"), Choices: choices, Set: func(text string) error {
+func Choice[T ~string](to *T, placeholder string, choices ...string) Value {
+	return Value{Placeholder: placeholder, choices: choices, Store: func(text string) error {
 		text = strings.ToLower(text)
 		if !slices.Contains(choices, text) {
-			return fmt.Errorf("want %s", series(choices, "or"))
+			return fmt.Errorf("want %s", joinWords(choices, "or"))
 		}
 		*to = T(text)
 		return nil
@@ -107,7 +126,7 @@ func Choice[T ~string](to *T, choices ...string) Value {
 
 // Text is any text that check accepts.
 func Text(to *string, placeholder string, check func(string) error) Value {
-	return Value{Placeholder: placeholder, Set: func(text string) error {
+	return Value{Placeholder: placeholder, Store: func(text string) error {
 		*to = text
 		return check(text)
 	}}
@@ -115,17 +134,8 @@ func Text(to *string, placeholder string, check func(string) error) Value {
 
 // List is text that may be given several times.
 func List(to *[]string, placeholder string) Value {
-	return Value{Placeholder: placeholder, Repeats: true, Set: func(text string) error {
+	return Value{Placeholder: placeholder, isList: true, Store: func(text string) error {
 		*to = append(*to, text)
 		return nil
 	}}
-}
-
-// series joins words as prose does: "a, b or c".
-func series(words []string, conjunction string) string {
-	last := len(words) - 1
-	if last < 1 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
 }
