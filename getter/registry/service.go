@@ -102,6 +102,12 @@ func (g *Getter) loadConfig(tool cliconfig.Tool) (*cliconfig.Config, error) {
 func (s *service) findBase(ctx context.Context, client *http.Client, config *cliconfig.Config) (err error) {
 	document := &url.URL{Scheme: "https", Host: s.host, Path: "/.well-known/terraform.json"}
 	location, configured := config.ModuleServices[s.host]
+	// These names stand for a backend's host. Whoever owns them must get no request.
+	name := document.Hostname()
+	if !configured && (name == "localterraform.com" || name == "localtofu.com") {
+		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s stands for the host of a cloud block or a remote backend, and there is none", name),
+			"add one to the root module, write the registry's real host in the address, or define the name in a host block of the CLI configuration")
+	}
 	if !configured {
 		if location, document, err = s.discover(ctx, client, document); err != nil {
 			return err
