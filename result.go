@@ -99,7 +99,7 @@ func Reconcile(old *lock.File, kind lock.Kind, results []Result) *lock.File {
 func placedResult(s acquire.Snapshot, outcome place.Outcome) Result {
 	result := newResult(s.Task(), s.Target, slices.Concat(s.Warnings, outcome.Warnings), outcome.Err)
 	if s.Err == nil {
-		result.Entry, result.Subdir, result.From, result.snapshot = s.Entry, s.Subdir, From(s.From), s.Files
+		result.Entry, result.Subdir, result.From, result.snapshot = s.Entry, s.Subdir, From(s.From), (*dedup.Snapshot)(s.Files)
 	}
 	result.Placed, result.Shared = outcome.Placed, outcome.Shared
 	return result

@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 // A Run is a series of batches that see the same world: within it each source is
@@ -112,7 +113,7 @@ func (c *Client) Begin(ctx context.Context) (*Run, error) {
 
 	r := &Run{client: c, cache: shared}
 	r.resolver = resolve.New(remotes, book)
-	r.acquirer = acquire.New(c.store, shared, remotes, r.resolver, book)
+	r.acquirer = acquire.New(store.Store(cache.Dir(c.opts.CacheDir)), shared, remotes, r.resolver, book)
 	r.placer = place.Placer{
 		Store: c.store, Link: c.opts.Link, Force: c.opts.Force, KeepGit: c.opts.KeepGit, Remotes: remotes,
 		Acquire: func(ctx context.Context, requests []plan.Request) { r.snapshotsOf(ctx, c.planner.Plan(requests)) },

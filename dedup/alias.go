@@ -30,14 +30,14 @@ func aliasOf(dest string, digest Digest) string { return below(stateOf(dest), al
 // setAlias makes the job's alias lead to its shared copy.
 func (b *batch) setAlias(j *job) error {
 	alias := j.linkPath()
-	target := below(j.route.prefix, j.Snapshot.digest.Hex())
+	target := below(j.route.prefix, j.Snapshot.Digest().Hex())
 	if !filepath.IsAbs(target) {
 		target = up + target // A route starts beside the state directory.
 	}
-	if j.state.aliases[aliasName(j.Snapshot.digest)] {
+	if j.state.aliases[aliasName(j.Snapshot.Digest())] {
 		return nil
 	}
-	j.state.aliases[aliasName(j.Snapshot.digest)] = true
+	j.state.aliases[aliasName(j.Snapshot.Digest())] = true
 	old, linked := readLink(alias)
 	if linked && old.text == target {
 		return nil

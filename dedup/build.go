@@ -47,7 +47,7 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 }
 
 func (b *batch) buildLink(j *job) error {
-	name := j.Snapshot.digest.Hex()
+	name := j.Snapshot.Digest().Hex()
 	if j.found.link != nil && j.found.link.text == below(j.route.prefix, name) {
 		return nil
 	}

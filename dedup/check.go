@@ -17,7 +17,7 @@ const maxNameLength = 240
 // snapshots.
 func (s *Store) Check(placements ...*Placement) {
 	workDir, _ := os.Getwd() // Without one there is none to protect.
-	places := checker{newAtlas(), s.dir, workDir, map[string]bool{}}
+	places := checker{newAtlas(), s.dir(), workDir, map[string]bool{}}
 	owners := map[spot]*Placement{}
 	var open []*Placement
 	for _, p := range placements {

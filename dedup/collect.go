@@ -18,7 +18,7 @@ func (s *state) collect() {
 	seen := neighbours{}
 	for _, entry := range entries {
 		name, isLinks := strings.CutSuffix(entry.Name(), linksSuffix)
-		digest, ok := digestNamed(name)
+		digest, ok := parseHex(name)
 		if !isLinks || !ok || s.inUse(digest, seen) {
 			continue
 		}

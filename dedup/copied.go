@@ -20,14 +20,14 @@ func (b *batch) holdsCopyOfKnown(ctx context.Context, j *job) bool {
 		return false
 	}
 	recorded := len(rec.versions) > 0
-	if !recorded && len(j.Previous) == 0 && !hasOnlyNamesOf(j.Dest, j.Snapshot.files) {
+	if !recorded && len(j.Previous) == 0 && !hasOnlyNamesOf(j.Dest, j.Snapshot.entries()) {
 		return false // Somebody else's directory may be huge.
 	}
 	content, err := b.readThroughLinks(ctx, j.Dest)
 	if err != nil {
 		return false
 	}
-	digests := append([]Digest{j.Snapshot.digest}, j.Previous...)
+	digests := append([]Digest{j.Snapshot.Digest()}, j.Previous...)
 	for _, v := range content.record.versions {
 		digests = append(digests, v.digest)
 		if isCopyOf(content.files, v, recorded) && len(sharedLinks(v.digest, v.files)) == 0 {
@@ -43,7 +43,7 @@ func (b *batch) holdsCopyOfKnown(ctx context.Context, j *job) bool {
 			return false
 		}
 		defer snapshot.Close()
-		return isCopyOf(content.files, version{digest: digest, files: snapshot.files}, recorded)
+		return isCopyOf(content.files, version{digest: digest, files: snapshot.entries()}, recorded)
 	}
 	if slices.ContainsFunc(digests, isCopyOfStored) {
 		return true

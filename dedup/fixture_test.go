@@ -115,7 +115,7 @@ func (f *fixture) names(dir string) (names []string) {
 // copies counts the shared copies in a directory's .modfetch.
 func (f *fixture) copies(dir string) int {
 	return len(slices.DeleteFunc(f.names(filepath.Join(dir, stateName)), func(name string) bool {
-		_, ok := digestNamed(name)
+		_, ok := parseHex(name)
 		return !ok
 	}))
 }

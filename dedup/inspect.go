@@ -41,7 +41,7 @@ func (f finding) lossWarnings(dest string) []string {
 
 // wanted returns the version that a placement asks for.
 func (p *Placement) wanted() version {
-	v := version{digest: p.Snapshot.digest, files: p.Snapshot.files, private: p.Private}
+	v := version{digest: p.Snapshot.Digest(), files: p.Snapshot.entries(), private: p.Private}
 	if p.File {
 		v.files = asFile(v.files)
 	}
@@ -56,7 +56,7 @@ func asFile(files listing.Listing) listing.Listing {
 }
 
 func (b *batch) inspect(ctx context.Context, j *job) (err error) {
-	if j.File && len(j.Snapshot.files) != 1 {
+	if j.File && len(j.Snapshot.entries()) != 1 {
 		return fault.Errorf(fault.ErrInvalid, "the source is a directory, not one file")
 	}
 	if j.found, err = b.destination(ctx, j.Dest, j.wanted()); err != nil || j.Force {

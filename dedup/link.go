@@ -100,7 +100,7 @@ func readLink(dest string) (linkTarget, bool) {
 	text, err := os.Readlink(dest)
 	dir, name := filepath.Split(text)
 	dir = strings.TrimSuffix(dir, separator)
-	digest, ok := digestNamed(name)
+	digest, ok := parseHex(name)
 	holder := filepath.Base(dir)
 	holdsCopies := holder == stateName || holder == treesName || holdsModuleCopies(dir)
 	if !filepath.IsAbs(dir) {

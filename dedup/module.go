@@ -40,24 +40,24 @@ type layout struct {
 func (b *batch) layOutModules(ctx context.Context, mode LinkMode, jobs []*job) {
 	counts := map[Digest]int{}
 	for _, j := range jobs {
-		counts[j.Snapshot.digest]++
+		counts[j.Snapshot.Digest()]++
 	}
 	var linking []*job
 	snapshots := map[Digest]*Snapshot{}
 	for _, j := range jobs {
-		if j.Module != nil && (counts[j.Snapshot.digest] > 1 || mode == LinkStore) {
+		if j.Module != nil && (counts[j.Snapshot.Digest()] > 1 || mode == LinkStore) {
 			linking = append(linking, j)
-			snapshots[j.Snapshot.digest] = j.Snapshot
+			snapshots[j.Snapshot.Digest()] = j.Snapshot
 		}
 	}
 	b.scanned = findScanned(ctx, snapshots)
-	parallel.Each(runtime.GOMAXPROCS(0), linking, func(j *job) { j.layout = layOut(j.Snapshot, j.Module, b.scanned[j.Snapshot.digest]) })
+	parallel.Each(runtime.GOMAXPROCS(0), linking, func(j *job) { j.layout = layOut(j.Snapshot, j.Module, b.scanned[j.Snapshot.Digest()]) })
 }
 
 // layOut returns what a destination holds for a use of a repeated package. It
 // returns nil if nothing would be linked.
 func layOut(snapshot *Snapshot, use *ModuleUse, scanned []string) listing.Listing {
-	l := layout{files: snapshot.files, alias: aliasName(snapshot.digest), whole: map[string]bool{}, dirs: map[string]bool{}}
+	l := layout{files: snapshot.entries(), alias: aliasName(snapshot.Digest()), whole: map[string]bool{}, dirs: map[string]bool{}}
 	l.addScanned(scanned)
 	for _, dir := range use.Called {
 		l.addModule(dir)
@@ -71,7 +71,7 @@ func layOut(snapshot *Snapshot, use *ModuleUse, scanned []string) listing.Listin
 		return nil
 	}
 	entries := listing.Sort(l.appendEntries(nil, "", l.files))
-	if !slices.ContainsFunc(entries, func(entry listing.Entry) bool { return isSharedLink(snapshot.digest, &entry) }) {
+	if !slices.ContainsFunc(entries, func(entry listing.Entry) bool { return isSharedLink(snapshot.Digest(), &entry) }) {
 		return nil
 	}
 	return entries

@@ -52,7 +52,7 @@ func (f *fixture) linked(dest string) string {
 func (f *fixture) verified(placements ...*Placement) {
 	f.Helper()
 	for _, p := range placements {
-		f.must(f.store.Verify(f.Context(), p.Dest, p.Snapshot.digest))
+		f.must(f.store.Verify(f.Context(), p.Dest, p.Snapshot.Digest()))
 	}
 }
 
@@ -107,7 +107,7 @@ func TestWhatAModuleUsesIsReal(t *testing.T) {
 			f.must(err)
 			defer staging.Close()
 			f.must(getter.AddFS(f.Context(), staging, Files(placements[0].Dest)))
-			part := &Part{Want: placements[0].Snapshot.digest}
+			part := &Part{Want: placements[0].Snapshot.Digest()}
 			staging.Publish(f.Context(), part)
 			f.must(part.Err)
 		})
@@ -162,7 +162,7 @@ func TestEditsThroughAModulesLinksDoNotSpread(t *testing.T) {
 
 	placements := append(both(), f.calls(monorepo, calling("modules/a"), "new/m")...)
 	f.verified(placements[1])
-	if err := f.store.Verify(f.Context(), placements[0].Dest, placements[0].Snapshot.digest); err == nil || err.Error() != "changed modules/b/main.tf" {
+	if err := f.store.Verify(f.Context(), placements[0].Dest, placements[0].Snapshot.Digest()); err == nil || err.Error() != "changed modules/b/main.tf" {
 		t.Errorf("verify gave %v", err)
 	}
 	f.store.Place(f.Context(), LinkAuto, placements...)
@@ -186,7 +186,7 @@ func TestLostLinksAndCopiesAreRestored(t *testing.T) {
 		f.place(LinkAuto, Linked, f.calls(monorepo, calling("modules/a"), "one/m", "two/m")...)
 		f.must(os.RemoveAll(f.path(lost)))
 		placements := f.calls(monorepo, calling("modules/a"), "one/m", "two/m")
-		if f.store.Verify(f.Context(), placements[0].Dest, placements[0].Snapshot.digest) == nil {
+		if f.store.Verify(f.Context(), placements[0].Dest, placements[0].Snapshot.Digest()) == nil {
 			t.Errorf("verify passes without %s", lost)
 		}
 		f.store.Place(f.Context(), LinkAuto, placements...)

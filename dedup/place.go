@@ -168,7 +168,7 @@ func (j *job) hold(held states) error {
 // linkPath returns the path of the link that leads to the job's shared copy.
 func (j *job) linkPath() string {
 	if j.Module != nil {
-		return aliasOf(j.Dest, j.Snapshot.digest)
+		return aliasOf(j.Dest, j.Snapshot.Digest())
 	}
 	return j.Dest
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
@@ -167,7 +168,7 @@ func TestDamageWhilePlacing(t *testing.T) {
 	f := newFixture(t)
 	f.place(LinkAuto, Copied, f.at(v1, "d")...)
 	p := f.at(v2, "d")[0]
-	pack := f.store.packPath(p.Snapshot.Digest())
+	pack := f.store.snapshots.PackPath(store.Digest(p.Snapshot.Digest()))
 	data, err := os.ReadFile(pack)
 	f.must(errors.Join(err, os.Chmod(pack, 0o644)))
 	data[0] ^= 1

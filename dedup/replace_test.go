@@ -21,7 +21,7 @@ func TestLitterIsNoEdit(t *testing.T) {
 		f.place(LinkAuto, outcome, placements...)
 		litter.Write(t, f.path("a"))
 		f.verified(placements...)
-		f.must(NewStore(t.TempDir()).Verify(f.Context(), f.path("a"), placements[0].Snapshot.digest))
+		f.must(NewStore(t.TempDir()).Verify(f.Context(), f.path("a"), placements[0].Snapshot.Digest()))
 		f.place(LinkAuto, Kept, f.at(v1, names...)...)
 		f.place(LinkAuto, outcome, f.at(v2, names...)...)
 		f.holds("a", v2)
@@ -160,7 +160,7 @@ func TestACopyOfAPreviousSnapshotIsReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			previous := f.snapshot(old).digest
+			previous := f.snapshot(old).Digest()
 			if !c.cached {
 				f.must(f.store.Delete(previous))
 			}

@@ -105,20 +105,26 @@ func (s *scanner) file(ctx context.Context, path string, kind fs.FileMode, open 
 	if entry.Kind = listing.File; info.Mode()&0o100 != 0 {
 		entry.Kind = listing.Executable
 	}
-	buf := newBuffer()
+	entry.Sum, err = hashContent(ctx, file)
+	return entry, err
+}
+
+var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+
+func hashContent(ctx context.Context, file io.Reader) (sum [sha256.Size]byte, err error) {
+	buf := buffers.Get().(*[256 << 10]byte)
 	defer buffers.Put(buf)
 	hash := sha256.New()
-	for err == nil {
-		var n int
-		if n, err = file.Read(buf[:]); err == nil {
-			err = ctx.Err()
-		}
+	for ctx.Err() == nil {
+		n, err := file.Read(buf[:])
 		hash.Write(buf[:n])
+		if errors.Is(err, io.EOF) {
+			return [sha256.Size]byte(hash.Sum(nil)), nil
+		} else if err != nil {
+			return sum, err
+		}
 	}
-	if hash.Sum(entry.Sum[:0]); errors.Is(err, io.EOF) {
-		return entry, nil
-	}
-	return entry, err
+	return sum, ctx.Err()
 }
 
 // A difference is how files on disk differ from a listing.

@@ -44,8 +44,8 @@ func findScanned(ctx context.Context, snapshots map[Digest]*Snapshot) map[Digest
 	bySum := map[[sha256.Size]byte]*search{}
 	results := map[*listing.Entry]*search{}
 	for _, snapshot := range snapshots {
-		for i := range snapshot.files {
-			entry := &snapshot.files[i]
+		for i := range snapshot.entries() {
+			entry := &snapshot.entries()[i]
 			switch byName := scopeOfName(entry); {
 			case byName == noScope:
 			case byName != unknownScope:
@@ -70,8 +70,8 @@ func findScanned(ctx context.Context, snapshots map[Digest]*Snapshot) map[Digest
 	scanned := map[Digest][]string{}
 	for digest, snapshot := range snapshots {
 		var paths []string
-		for i := range snapshot.files {
-			entry := &snapshot.files[i]
+		for i := range snapshot.entries() {
+			entry := &snapshot.entries()[i]
 			if s := results[entry]; s != nil && s.found == fileScope {
 				paths = append(paths, entry.Path)
 			} else if s != nil && s.found == dirScope {
@@ -93,11 +93,7 @@ type search struct {
 
 func (s *search) run(ctx context.Context, text *bytes.Buffer) {
 	text.Reset()
-	err := s.snapshot.read(ctx, s.entry, func(chunk []byte) error {
-		_, err := text.Write(chunk)
-		return err
-	})
-	if err != nil {
+	if err := s.snapshot.stored().CopyUnchecked(ctx, text, s.entry); err != nil {
 		s.found = fileScope // Writing the file reports the error.
 		return
 	}

@@ -26,7 +26,7 @@ type sharedCopy struct {
 	err  error
 }
 
-func (c *sharedCopy) path() string { return c.state.path(c.snapshot.digest.Hex()) }
+func (c *sharedCopy) path() string { return c.state.path(c.snapshot.Digest().Hex()) }
 
 // workspace returns the directory under which the job's shared copy may lie.
 func (j *job) workspace() string {
@@ -56,15 +56,15 @@ func (b *batch) share(ctx context.Context, mode LinkMode) {
 	candidates = slices.DeleteFunc(candidates, func(j *job) bool { return j.Module != nil && j.layout == nil })
 	repeats := map[Digest][]*job{}
 	for _, j := range candidates {
-		repeats[j.Snapshot.digest] = append(repeats[j.Snapshot.digest], j)
+		repeats[j.Snapshot.Digest()] = append(repeats[j.Snapshot.Digest()], j)
 	}
 	// Content that several workspaces want goes under the parent of them all.
 	workspaces, spans, common := map[*job]string{}, map[Digest]bool{}, ""
 	for _, j := range candidates {
 		workspaces[j] = j.workspace()
-		spans[j.Snapshot.digest] = spans[j.Snapshot.digest] || workspaces[j] != workspaces[repeats[j.Snapshot.digest][0]]
+		spans[j.Snapshot.Digest()] = spans[j.Snapshot.Digest()] || workspaces[j] != workspaces[repeats[j.Snapshot.Digest()][0]]
 	}
-	for i, j := range slices.DeleteFunc(slices.Clone(candidates), func(j *job) bool { return !spans[j.Snapshot.digest] }) {
+	for i, j := range slices.DeleteFunc(slices.Clone(candidates), func(j *job) bool { return !spans[j.Snapshot.Digest()] }) {
 		if i == 0 {
 			common = workspaces[j]
 		}
@@ -80,11 +80,11 @@ func (b *batch) share(ctx context.Context, mode LinkMode) {
 		}
 		dir := filepath.Join(workspaces[j], name)
 		if mode == LinkStore {
-			dir = filepath.Join(b.store.dir, treesName)
-		} else if spanning && spans[j.Snapshot.digest] {
+			dir = b.store.treesDir()
+		} else if spanning && spans[j.Snapshot.Digest()] {
 			dir = filepath.Join(common, name)
 		}
-		key := below(dir, j.Snapshot.digest.Hex())
+		key := below(dir, j.Snapshot.Digest().Hex())
 		if copies[key] == nil {
 			copies[key] = &sharedCopy{snapshot: j.Snapshot, dir: dir, cached: mode == LinkStore}
 			b.shared = append(b.shared, copies[key])
@@ -133,8 +133,8 @@ func (b *batch) provide(ctx context.Context, held states) {
 
 // buildShared reports false if the copy in place holds edits that must stay.
 func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
-	digest := c.snapshot.digest
-	placed := version{digest: digest, files: c.snapshot.files}
+	digest := c.snapshot.Digest()
+	placed := version{digest: digest, files: c.snapshot.entries()}
 	perm := readOnly
 	if holdsModuleCopies(c.dir) {
 		// An archive records the modes of its files, so they can change a plan.
@@ -175,13 +175,13 @@ func (c *sharedCopy) mayDiscard(changes error) bool {
 	if c.cached {
 		return len(forced) > 0 || !addsFiles(changes)
 	}
-	return !c.state.inUse(c.snapshot.digest, neighbours{}, forced...)
+	return !c.state.inUse(c.snapshot.Digest(), neighbours{}, forced...)
 }
 
 // noteLinks records the links before they are made, so that no run takes the
 // copy for unused.
 func (c *sharedCopy) noteLinks() error {
-	name := c.snapshot.digest.Hex() + linksSuffix
+	name := c.snapshot.Digest().Hex() + linksSuffix
 	old, _ := readRecord(c.state.path(name)) // An unreadable one is written anew.
 	links := slices.Clone(old.links)
 	for _, j := range c.users {

@@ -29,7 +29,7 @@ func TestRepeatsSurviveAMoveAndTheCache(t *testing.T) {
 		t.Errorf("a shared file has the mode %v (%v)", info.Mode(), err)
 	}
 	moved := filepath.Join(t.TempDir(), "moved")
-	f.must(errors.Join(os.Rename(f.work, moved), os.RemoveAll(f.store.dir)))
+	f.must(errors.Join(os.Rename(f.work, moved), os.RemoveAll(f.store.dir())))
 	f.work = moved
 	f.holds("deep/er/b", v1)
 	f.place(LinkAuto, Kept, f.at(v1, "a", "deep/er/b")...)
@@ -135,7 +135,7 @@ func TestPathsThroughLinks(t *testing.T) {
 func TestStoreLinksRepairTheStore(t *testing.T) {
 	f := newFixture(t)
 	f.place(LinkStore, Linked, f.at(v1, "a")...)
-	f.linksTo("a", filepath.Join(f.store.dir, treesName))
+	f.linksTo("a", filepath.Join(f.store.dir(), treesName))
 	f.place(LinkStore, Kept, f.at(v1, "a")...)
 	f.edit("a/main.tf", "damage")
 	f.place(LinkStore, Linked, f.at(v1, "b")...)

@@ -50,7 +50,7 @@ func (m *madeLinks) add(dir packageDir, path string, links []*listing.Entry) {
 // isSharedLink reports whether entry is a link of a layout. No link of the package
 // itself can name the alias, which is made from a hash of that link.
 func (w writer) isSharedLink(entry *listing.Entry) bool {
-	return entry.Kind == listing.Link && w.made != nil && strings.Contains(entry.Target, aliasName(w.snapshot.digest))
+	return entry.Kind == listing.Link && w.made != nil && strings.Contains(entry.Target, aliasName(w.snapshot.Digest()))
 }
 
 // sharedLinks makes the links of one directory that lead into the shared copy.
@@ -58,7 +58,7 @@ func (w writer) sharedLinks(to *disk.Dir, dir string, links []*listing.Entry) er
 	if len(links) == 0 {
 		return nil
 	}
-	key := packageDir{w.snapshot.digest, dir}
+	key := packageDir{w.snapshot.Digest(), dir}
 	earlier := w.made.find(key)
 	from, err := disk.OpenDir(earlier.path)
 	isFirst := err != nil
@@ -83,7 +83,7 @@ func (w writer) sharedLinks(to *disk.Dir, dir string, links []*listing.Entry) er
 func (w writer) sharedLink(to *disk.Dir, name string, link *listing.Entry) error {
 	target := filepath.FromSlash(link.Target)
 	// Windows must be told that it leads to a directory, which may not be there yet.
-	if runtime.GOOS == "windows" && w.snapshot.files.Find(link.Path) == nil {
+	if runtime.GOOS == "windows" && w.snapshot.entries().Find(link.Path) == nil {
 		return w.store.symlinkDir(target, below(to.Path(), name))
 	}
 	return to.Symlink(target, name)

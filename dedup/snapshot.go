@@ -1,138 +1,62 @@
 package dedup
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"io"
-	"slices"
-	"sync"
+	"io/fs"
 
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/store"
 )
+
+// A Digest names the content of a snapshot: "mf1:" and the SHA-256 of a sorted
+// listing of each file's path, kind and content hash. Equal files have equal
+// digests on every system, whichever protocol brought them.
+type Digest string
+
+// ParseDigest checks that text is a digest.
+func ParseDigest(text string) (Digest, error) {
+	digest, err := store.ParseDigest(text)
+	return Digest(digest), err
+}
+
+// Hex returns the digest without its prefix, which suits a file name.
+func (d Digest) Hex() string { return store.Digest(d).Hex() }
+
+// parseHex is the inverse of Hex.
+func parseHex(name string) (Digest, bool) {
+	digest, err := ParseDigest(listing.DigestPrefix + name)
+	return digest, err == nil
+}
 
 // A Snapshot is an immutable set of files. It implements [io/fs.ReadDirFS] and
 // [io/fs.ReadLinkFS], and is safe for concurrent use.
-type Snapshot struct {
-	digest Digest
-	files  listing.Listing
-	pack   packFile
-}
+type Snapshot store.Snapshot
+
+func (s *Snapshot) stored() *store.Snapshot  { return (*store.Snapshot)(s) }
+func (s *Snapshot) entries() listing.Listing { return s.stored().Listing() }
 
 // Digest returns the snapshot's name.
-func (s *Snapshot) Digest() Digest { return s.digest }
+func (s *Snapshot) Digest() Digest { return Digest(s.stored().Digest()) }
 
 // Close releases the snapshot's file.
-func (s *Snapshot) Close() error { return s.pack.Close() }
+func (s *Snapshot) Close() error { return s.stored().Close() }
 
 // Locate returns the directory that subdir names, with its globs expanded and
 // its links followed. The top is "".
-func (s *Snapshot) Locate(subdir string) (string, error) {
-	return listing.Package{Listing: s.files}.LocateDir(subdir)
-}
+func (s *Snapshot) Locate(subdir string) (string, error) { return s.stored().Locate(subdir) }
 
 // Verify reads all content and checks it against the digest. Placing does that
 // too; reading through the file system methods does not.
-func (s *Snapshot) Verify(ctx context.Context) error {
-	// In the order of the pack, one large read serves many small files.
-	var entries []*listing.Entry
-	for i := range s.files {
-		entries = append(entries, &s.files[i])
-	}
-	slices.SortFunc(entries, func(a, b *listing.Entry) int { return cmp.Compare(firstOffset(a), firstOffset(b)) })
-	ahead := &readAhead{packFile: s.pack, buf: newBuffer()}
-	defer buffers.Put(ahead.buf)
-	buffered := Snapshot{digest: s.digest, pack: ahead}
-	for _, entry := range entries {
-		if err := buffered.copyTo(ctx, io.Discard, entry); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (s *Snapshot) Verify(ctx context.Context) error { return s.stored().Verify(ctx) }
 
-func firstOffset(entry *listing.Entry) int64 {
-	if len(entry.Extents) == 0 {
-		return 0
-	}
-	return entry.Extents[0].Offset
-}
+// Open opens a file or directory, following links.
+func (s *Snapshot) Open(name string) (fs.File, error) { return s.stored().Open(name) }
 
-// A packFile is the open file of a snapshot.
-type packFile interface {
-	io.ReaderAt
-	io.Closer
-}
+// ReadDir lists a directory in the order of its names.
+func (s *Snapshot) ReadDir(name string) ([]fs.DirEntry, error) { return s.stored().ReadDir(name) }
 
-// A readAhead answers small reads from the last large one. It is for one goroutine.
-type readAhead struct {
-	packFile
-	buf *buffer
-	// buf holds the bytes from start to end.
-	start, end int64
-}
+// Lstat describes name, without following a link that it ends in.
+func (s *Snapshot) Lstat(name string) (fs.FileInfo, error) { return s.stored().Lstat(name) }
 
-func (r *readAhead) ReadAt(into []byte, offset int64) (int, error) {
-	if offset < r.start || offset+int64(len(into)) > r.end {
-		if len(into) > len(r.buf)/8 {
-			return r.packFile.ReadAt(into, offset)
-		}
-		n, err := r.packFile.ReadAt(r.buf[:], offset)
-		r.start, r.end = offset, offset+int64(n)
-		if n < len(into) {
-			return 0, err
-		}
-	}
-	return copy(into, r.buf[offset-r.start:]), nil
-}
-
-type buffer [256 << 10]byte
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func newBuffer() *buffer { return buffers.Get().(*buffer) } // The pool holds nothing else.
-
-// copyTo writes a file's content to out, and fails if that was not what its
-// entry says.
-func (s *Snapshot) copyTo(ctx context.Context, out io.Writer, entry *listing.Entry) error {
-	if entry.Kind == listing.Link {
-		return nil
-	}
-	hash := sha256.New()
-	err := s.read(ctx, entry, func(chunk []byte) error {
-		hash.Write(chunk)
-		_, err := out.Write(chunk)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	var sum [sha256.Size]byte
-	if hash.Sum(sum[:0]); sum != entry.Sum {
-		return damaged(s.digest, entry.Path+" has changed")
-	}
-	return nil
-}
-
-// read hands a file's content to take, piece by piece and unchecked.
-func (s *Snapshot) read(ctx context.Context, entry *listing.Entry, take func(chunk []byte) error) error {
-	buf := newBuffer()
-	defer buffers.Put(buf)
-	for _, rest := range entry.Extents {
-		for rest.Length > 0 {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			chunk := buf[:min(rest.Length, int64(len(buf)))]
-			if _, err := s.pack.ReadAt(chunk, rest.Offset); err != nil {
-				return damaged(s.digest, err.Error())
-			}
-			if err := take(chunk); err != nil {
-				return err
-			}
-			rest.Offset += int64(len(chunk))
-			rest.Length -= int64(len(chunk))
-		}
-	}
-	return nil
-}
+// ReadLink returns the target of a link.
+func (s *Snapshot) ReadLink(name string) (string, error) { return s.stored().ReadLink(name) }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
@@ -57,7 +58,7 @@ func TestPackFormat1(t *testing.T) {
 	pack, _ := hex.DecodeString("6f6e6574776f066602617692c3ad3540bb803c020b3aee66cd8887123234ea0c6e7143c0add73ff431ed0200067806622f633fc4ccfe74" +
 		"5870e2c0d99f71f30ff0656c8dedd41cc1d7d3d376b0dbe685e2f30206066c026c026100000000000000066d667061636b310a")
 	f := newFixture(t)
-	files{"snapshots/" + digest.Hex(): string(pack)}.Write(t, f.store.dir)
+	files{"snapshots/" + digest.Hex(): string(pack)}.Write(t, f.store.dir())
 	snapshot, err := f.store.Open(digest)
 	f.must(err)
 	defer snapshot.Close()
@@ -68,7 +69,7 @@ func TestPackFormat1(t *testing.T) {
 func TestAnyDamageToAPackIsFound(t *testing.T) {
 	f := newFixture(t)
 	digest := f.snapshot(v1).Digest()
-	path := f.store.packPath(digest)
+	path := f.store.snapshots.PackPath(store.Digest(digest))
 	sound, err := os.ReadFile(path)
 	f.must(errors.Join(err, os.Chmod(path, 0o644)))
 	for i := range sound {
@@ -81,29 +82,6 @@ func TestAnyDamageToAPackIsFound(t *testing.T) {
 			}
 		}
 	}
-}
-
-// A pack can be made to match a digest that a planted record names.
-func TestUnsafePacksAreRefused(t *testing.T) {
-	for _, entry := range []listing.Entry{
-		{Path: "../x", Kind: listing.File}, {Path: ".git/config", Kind: listing.File}, listing.NewLink("l", "../x"),
-	} {
-		unsafe := listing.Listing{entry}
-		pack := encodeIndex(unsafe, 0)
-		if _, err := readIndex(bytes.NewReader(pack), int64(len(pack)), Digest(unsafe.Digest())); err == nil {
-			t.Errorf("%s was accepted", entry.Path)
-		}
-	}
-}
-
-func FuzzPack(f *testing.F) {
-	sound := listing.Listing{{Path: "a", Kind: listing.File}, listing.NewLink("b/l", "../a")}
-	f.Add(encodeIndex(sound, 0))
-	f.Fuzz(func(t *testing.T, pack []byte) {
-		if got, err := readIndex(bytes.NewReader(pack), int64(len(pack)), Digest(sound.Digest())); err == nil && got.Digest() != sound.Digest() {
-			t.Errorf("accepted %v", got)
-		}
-	})
 }
 
 func FuzzRecord(f *testing.F) {

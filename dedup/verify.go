@@ -103,7 +103,7 @@ func (s *Store) verify(ctx context.Context, reader *examiner, v *Verification) e
 	recorded := want.files
 	if snapshot, err := s.Open(v.Digest); err == nil {
 		defer snapshot.Close()
-		want.files = snapshot.files
+		want.files = snapshot.entries()
 	} else if v.Downloaded && want.files.Digest() != string(v.Digest) {
 		want.files = reader.findFirstCopy(ctx, v.Dest, v.Digest)
 	}

@@ -52,7 +52,7 @@ func (w writer) unpack(ctx context.Context, path string, files listing.Listing) 
 	if !errors.Is(err, errNoLinks) {
 		return files, err
 	}
-	flat, flatErr := w.snapshot.files.WithoutLinks(maxFlatEntries)
+	flat, flatErr := w.snapshot.entries().WithoutLinks(maxFlatEntries)
 	if flatErr != nil {
 		return nil, fault.Errorf(fault.ErrLimit, "%w, and copies in their place would pass the limit of %d entries", err, maxFlatEntries)
 	}
@@ -72,7 +72,7 @@ func (w writer) unpackFile(ctx context.Context, path string) error {
 	if w.replaces != nil && w.replaces.Mode().IsRegular() {
 		w.perm = 0o700 // Nobody else reads it before it has the old file's mode.
 	}
-	return w.file(ctx, dir, filepath.Base(path), &w.snapshot.files[0])
+	return w.file(ctx, dir, filepath.Base(path), &w.snapshot.entries()[0])
 }
 
 func (w writer) tree(ctx context.Context, path string, files listing.Listing) error {
@@ -127,7 +127,7 @@ func (w writer) ownLinks(files listing.Listing) []listing.Entry {
 	for i := range files {
 		if files[i].Kind == listing.Link && !w.isSharedLink(&files[i]) {
 			links = append(links, files[i])
-			hops[files[i].Path] = w.snapshot.files.FollowLink(files[i].Path).Hops
+			hops[files[i].Path] = w.snapshot.entries().FollowLink(files[i].Path).Hops
 		}
 	}
 	slices.SortStableFunc(links, func(a, b listing.Entry) int { return hops[a.Path] - hops[b.Path] })
@@ -184,7 +184,7 @@ func (w writer) file(ctx context.Context, to *disk.Dir, name string, entry *list
 	if err != nil {
 		return nameError(entry.Path, err)
 	}
-	return errors.Join(w.snapshot.copyTo(ctx, file, entry), file.Close())
+	return errors.Join(w.snapshot.stored().CopyTo(ctx, file, entry), file.Close())
 }
 
 func nameError(path string, err error) error {

@@ -9,12 +9,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -23,7 +23,7 @@ type Snapshot struct {
 	Resolution resolve.Resolution
 	// Files is nil unless a supplier had them. They can be read until the acquirer is
 	// closed.
-	Files *dedup.Snapshot
+	Files *store.Snapshot
 	From  resolve.From
 	// Entry is what a lock file should record.
 	Entry lock.Entry
@@ -48,7 +48,7 @@ func (s Snapshot) withWarnings(warnings ...string) Snapshot {
 }
 
 // asResolved returns s with the files of the digest that its resolution has.
-func (s Snapshot) asResolved(files *dedup.Snapshot, from resolve.From) Snapshot {
+func (s Snapshot) asResolved(files *store.Snapshot, from resolve.From) Snapshot {
 	s.Files, s.From = files, from
 	s.Entry, s.Escaping = s.Resolution.Entry, s.Resolution.Escaping
 	return s
@@ -70,8 +70,8 @@ type Acquirer struct {
 }
 
 // New returns an acquirer, which the caller must close.
-func New(store *dedup.Store, shared *cache.Cache, remotes *remote.Visitor, resolver *resolve.Resolver, book records.Book) *Acquirer {
-	a := &Acquirer{remotes: remotes, records: book, store: newOpenStore(store, shared, remotes.Env.Limits)}
+func New(snapshots store.Store, shared *cache.Cache, remotes *remote.Visitor, resolver *resolve.Resolver, book records.Book) *Acquirer {
+	a := &Acquirer{remotes: remotes, records: book, store: newOpenStore(snapshots, shared, remotes.Env.Limits)}
 	a.origin = &originSupplier{remotes, resolver, newDownloader(a.store, remotes, resolver, book)}
 	a.suppliers = []supplier{cacheSupplier{a.store, book}, destinationSupplier{a.store}}
 	for _, mirror := range remotes.Mirrors {

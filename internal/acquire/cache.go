@@ -7,6 +7,7 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 // A cacheSupplier supplies what the store has: by its digest, or by the digest that
@@ -22,7 +23,7 @@ func (c cacheSupplier) supply(ctx context.Context, missing []Snapshot) []Snapsho
 		if resolution.From == resolve.FromOrigin {
 			resolution.Entry.Digest, resolution.Escaping = c.records.DigestOf(partOf(resolution.Task, resolution.Target))
 		}
-		files, warnings := c.store.find(ctx, resolution.Entry.Digest)
+		files, warnings := c.store.find(ctx, store.Digest(resolution.Entry.Digest))
 		if files != nil {
 			s.Resolution = resolution
 			s = s.asResolved(files, resolve.FromCache)

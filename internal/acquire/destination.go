@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 // A destinationSupplier takes a snapshot that the cache has lost back from a
@@ -35,7 +36,7 @@ func (d destinationSupplier) supply(ctx context.Context, missing []Snapshot) []S
 }
 
 // restore returns nil if every destination is absent or holds another version.
-func (d destinationSupplier) restore(ctx context.Context, digest dedup.Digest, dests []string) *dedup.Snapshot {
+func (d destinationSupplier) restore(ctx context.Context, digest dedup.Digest, dests []string) *store.Snapshot {
 	var tried []fs.FileInfo
 	for _, dest := range dests {
 		info, err := os.Stat(dest)
@@ -47,7 +48,7 @@ func (d destinationSupplier) restore(ctx context.Context, digest dedup.Digest, d
 			continue
 		}
 		tried = append(tried, info)
-		files, err := d.store.restore(ctx, digest, func(tree getter.Tree) error { return getter.AddFS(ctx, tree, dedup.Files(dest)) })
+		files, err := d.store.restore(ctx, store.Digest(digest), func(tree getter.Tree) error { return getter.AddFS(ctx, tree, dedup.Files(dest)) })
 		if err == nil {
 			return files
 		}

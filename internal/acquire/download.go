@@ -16,6 +16,7 @@ import (
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 // A downloader has getters fetch targets. It fetches each part of a package once in
@@ -60,7 +61,7 @@ func partOf(task plan.Task, target resolve.Target) records.Part {
 
 // A delivery is the outcome of an order.
 type delivery struct {
-	files    *dedup.Snapshot
+	files    *store.Snapshot
 	from     resolve.From
 	pin      getter.Pin
 	branch   string
@@ -98,7 +99,7 @@ func (d *downloader) download(ctx context.Context, missing []Snapshot) []Snapsho
 
 func (got delivery) note(o order) records.Note {
 	entry := o.target.Entry(o.task)
-	entry.Pin, entry.Branch, entry.Digest = got.pin, cmp.Or(entry.Branch, got.branch), got.files.Digest()
+	entry.Pin, entry.Branch, entry.Digest = got.pin, cmp.Or(entry.Branch, got.branch), dedup.Digest(got.files.Digest())
 	return records.Note{Entry: entry, Escaping: got.escaping}
 }
 
@@ -156,7 +157,7 @@ func (d *downloader) fromStore(ctx context.Context, o order) delivery {
 	if o.task.IsLocked() && digest != o.task.Locked.Digest {
 		digest, escaping = o.task.Locked.Digest, nil
 	}
-	files, warnings := d.store.find(ctx, digest)
+	files, warnings := d.store.find(ctx, store.Digest(digest))
 	return delivery{files: files, from: resolve.FromCache, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings}
 }
 
@@ -164,7 +165,7 @@ func (d *downloader) fromStore(ctx context.Context, o order) delivery {
 type job struct {
 	getter.Job
 	orders  []order
-	staging *dedup.Staging
+	staging *store.Staging
 }
 
 // fetch has the getter write each job's package to a staging area.
@@ -218,8 +219,8 @@ func (d *downloader) publish(ctx context.Context, j *job) []delivery {
 	if target := j.orders[0].target; target.Pin == "" {
 		d.resolver.NotePin(target, j.Pin, j.Branch)
 	}
-	parts := batch.Map(j.orders, func(o order) *dedup.Part {
-		return &dedup.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile}
+	parts := batch.Map(j.orders, func(o order) *store.Part {
+		return &store.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile}
 	})
 	j.staging.Publish(ctx, parts...)
 

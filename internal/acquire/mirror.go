@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 // A mirrorSupplier asks one mirror for the digests that are known.
@@ -30,7 +31,7 @@ type mirrorSupplier struct {
 }
 
 type mirrored struct {
-	files *dedup.Snapshot
+	files *store.Snapshot
 	err   error
 }
 
@@ -61,7 +62,7 @@ func (m *mirrorSupplier) supply(ctx context.Context, missing []Snapshot) []Snaps
 	})
 }
 
-func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest) (files *dedup.Snapshot, err error) {
+func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest) (files *store.Snapshot, err error) {
 	// Tracked while it waits, so that the mirror is not done between two snapshots.
 	waiting := m.remotes.Events.Track(m.mirror.Name)
 	defer waiting.Release()
@@ -78,7 +79,7 @@ func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest) (files 
 	progress, policy := m.remotes.BeginMirror(m.mirror, remote.EventFetch)
 	defer progress.Release()
 	err = policy.Do(ctx, func() (err error) {
-		files, err = m.store.restore(ctx, digest, func(tree getter.Tree) error {
+		files, err = m.store.restore(ctx, store.Digest(digest), func(tree getter.Tree) error {
 			return m.mirror.Fetch(ctx, digest, countingTree{tree, progress})
 		})
 		return err

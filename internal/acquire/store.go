@@ -6,41 +6,41 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 // An openStore is the store as one run sees it. It opens and checks each snapshot
 // once.
 type openStore struct {
-	store  *dedup.Store
+	store  store.Store
 	cache  *cache.Cache
 	limits getter.Limits
 	// hashing holds a value for each snapshot that is being checked.
 	hashing chan struct{}
 
 	mu    sync.Mutex
-	files map[dedup.Digest]*openFile
+	files map[store.Digest]*openFile
 }
 
 type openFile struct {
 	mu       sync.Mutex
-	snapshot *dedup.Snapshot
+	snapshot *store.Snapshot
 	// damaged keeps a bad snapshot from being read again.
 	damaged bool
 }
 
-func newOpenStore(store *dedup.Store, shared *cache.Cache, limits getter.Limits) *openStore {
+func newOpenStore(snapshots store.Store, shared *cache.Cache, limits getter.Limits) *openStore {
 	return &openStore{
-		store: store, cache: shared, limits: limits,
-		hashing: make(chan struct{}, runtime.GOMAXPROCS(0)), files: map[dedup.Digest]*openFile{},
+		store: snapshots, cache: shared, limits: limits,
+		hashing: make(chan struct{}, runtime.GOMAXPROCS(0)), files: map[store.Digest]*openFile{},
 	}
 }
 
 // lock returns the place for a digest's snapshot, locked.
-func (s *openStore) lock(digest dedup.Digest) *openFile {
+func (s *openStore) lock(digest store.Digest) *openFile {
 	s.mu.Lock()
 	if s.files[digest] == nil {
 		s.files[digest] = new(openFile)
@@ -53,7 +53,7 @@ func (s *openStore) lock(digest dedup.Digest) *openFile {
 
 // find returns a snapshot that the store already has, or nil. It reads all of it, so
 // that damage is found while the files can still be fetched again.
-func (s *openStore) find(ctx context.Context, digest dedup.Digest) (snapshot *dedup.Snapshot, warnings []string) {
+func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, warnings []string) {
 	if digest == "" {
 		return nil, nil
 	}
@@ -71,7 +71,7 @@ func (s *openStore) find(ctx context.Context, digest dedup.Digest) (snapshot *de
 	return file.snapshot, nil
 }
 
-func (s *openStore) openAndVerify(ctx context.Context, digest dedup.Digest) (*dedup.Snapshot, error) {
+func (s *openStore) openAndVerify(ctx context.Context, digest store.Digest) (*store.Snapshot, error) {
 	s.hashing <- struct{}{}
 	defer func() { <-s.hashing }()
 	snapshot, err := s.store.Open(digest)
@@ -86,7 +86,7 @@ func (s *openStore) openAndVerify(ctx context.Context, digest dedup.Digest) (*de
 }
 
 // openNew returns a snapshot that this run has just published.
-func (s *openStore) openNew(digest dedup.Digest) (*dedup.Snapshot, error) {
+func (s *openStore) openNew(digest store.Digest) (*store.Snapshot, error) {
 	file := s.lock(digest)
 	defer file.mu.Unlock()
 	var err error
@@ -97,7 +97,7 @@ func (s *openStore) openNew(digest dedup.Digest) (*dedup.Snapshot, error) {
 }
 
 // stage starts an empty package, which the caller must close.
-func (s *openStore) stage() (*dedup.Staging, error) {
+func (s *openStore) stage() (*store.Staging, error) {
 	if err := s.cache.Writable(); err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (s *openStore) stage() (*dedup.Staging, error) {
 }
 
 // restore stores what fill writes, which must be the snapshot of digest.
-func (s *openStore) restore(ctx context.Context, digest dedup.Digest, fill func(getter.Tree) error) (*dedup.Snapshot, error) {
+func (s *openStore) restore(ctx context.Context, digest store.Digest, fill func(getter.Tree) error) (*store.Snapshot, error) {
 	staging, err := s.stage()
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func (s *openStore) restore(ctx context.Context, digest dedup.Digest, fill func(
 	if err := fill(staging); err != nil {
 		return nil, err
 	}
-	part := &dedup.Part{Want: digest}
+	part := &store.Part{Want: digest}
 	staging.Publish(ctx, part)
 	if part.Err != nil {
 		return nil, part.Err

@@ -106,6 +106,3 @@ func Usage(path string) (size int64) {
 	})
 	return size
 }
-
-// Touch sets a file's time to now, if this user may.
-func Touch(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }

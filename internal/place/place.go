@@ -58,7 +58,7 @@ func (p Placer) Place(ctx context.Context, snapshots []acquire.Snapshot) []Outco
 	outcomes := make([]Outcome, len(snapshots))
 	for i, s := range snapshots {
 		placement := placementOf(s.Task())
-		placement.Snapshot, placement.Err = s.Files, s.Err
+		placement.Snapshot, placement.Err = (*dedup.Snapshot)(s.Files), s.Err
 		placement.Force = placement.Force || p.Force
 		placement.Previous, placement.FetchPrevious = earlier.of(s.Task())
 		if s.Err == nil && p.KeepGit {

@@ -1,17 +1,18 @@
-package dedup
+package store
 
 import (
 	"bufio"
 	"encoding/binary"
 	"io"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
-// A pack is the file of one snapshot: the files' content, an index, the offset
-// of the index, and packMagic. One file rather than a tree saves creating every
-// file twice, and survives CI caches that lose links and modes.
+// A pack holds the files' content, an index, the offset of the index, and packMagic.
+// One file rather than a tree saves creating every file twice, and survives CI caches
+// that lose links and modes.
 const (
 	packMagic   = "mfpack1\n"
 	trailerSize = 8 + len(packMagic)
@@ -19,13 +20,13 @@ const (
 
 // encodeIndex returns what follows the content, which ends at offset.
 func encodeIndex(files listing.Listing, offset int64) []byte {
-	text := func(out []byte, s string) []byte { return append(binary.AppendVarint(out, int64(len(s))), s...) }
+	appendText := func(out []byte, s string) []byte { return append(binary.AppendVarint(out, int64(len(s))), s...) }
 	out := binary.AppendVarint(nil, int64(len(files)))
 	for i := range files {
 		entry := &files[i]
-		out = text(append(out, byte(entry.Kind)), entry.Path)
+		out = appendText(append(out, byte(entry.Kind)), entry.Path)
 		if entry.Kind == listing.Link {
-			out = text(out, entry.Target)
+			out = appendText(out, entry.Target)
 			continue
 		}
 		out = binary.AppendVarint(append(out, entry.Sum[:]...), int64(len(entry.Extents)))
@@ -42,55 +43,62 @@ func readIndex(pack io.ReaderAt, size int64, digest Digest) (listing.Listing, er
 	var trailer [trailerSize]byte
 	end := size - int64(trailerSize)
 	if _, err := pack.ReadAt(trailer[:], end); err != nil || string(trailer[8:]) != packMagic {
-		return nil, damaged(digest, "its end is missing")
+		return nil, Damaged(digest, "its end is missing")
 	}
 	offset := int64(binary.BigEndian.Uint64(trailer[:])) // Its range is checked next.
 	if offset < 0 || offset > end {
-		return nil, damaged(digest, "its index is missing")
+		return nil, Damaged(digest, "its index is missing")
 	}
-	in := indexReader{in: bufio.NewReaderSize(io.NewSectionReader(pack, offset, end-offset), 64<<10), content: offset}
+	in := indexReader{in: bufio.NewReaderSize(io.NewSectionReader(pack, offset, end-offset), 64<<10), contentSize: offset}
 	var files listing.Listing
-	for count := in.number(end - offset); count > 0 && !in.bad; count-- {
+	for count := in.number(end - offset); count > 0 && !in.failed; count-- {
 		files = append(files, in.entry())
 	}
-	if in.bad || files.Digest() != string(digest) || !safe(files) {
-		return nil, damaged(digest, "its index is wrong")
+	if in.failed || files.Digest() != string(digest) || !isSafe(files) {
+		return nil, Damaged(digest, "its index is wrong")
 	}
 	return files, nil
 }
 
-// safe reports whether staging could have produced files.
-func safe(files listing.Listing) bool {
-	links := false
+// isSafe reports whether staging could have produced files: the paths are sorted and
+// clean, none is in a ".git", and no link leads out.
+func isSafe(files listing.Listing) bool {
+	hasLinks := false
+	previous := ""
 	for i := range files {
 		path := files[i].Path
-		if clean, err := listing.Clean(path); err != nil || clean != path || path == "" || listing.InGitDir(path) || i > 0 && files[i-1].Path >= path {
+		clean, err := listing.Clean(path)
+		if err != nil || clean != path || path <= previous || listing.InGitDir(path) {
 			return false
 		}
-		links = links || files[i].Kind == listing.Link
+		previous = path
+		hasLinks = hasLinks || files[i].Kind == listing.Link
 	}
-	if !links {
+	if !hasLinks {
 		return true
 	}
 	selection, err := listing.Package{Listing: files}.Select("", 0)
 	return err == nil && len(selection.Escaping) == 0
 }
 
-func damaged(digest Digest, why string) error {
-	return fault.WithHint(fault.Errorf(fault.ErrIntegrity, "the cached snapshot %s is damaged: %s", digest, why),
+// Damaged returns the error for a snapshot that is not as it was stored.
+func Damaged(digest Digest, why string) error {
+	return hint.With(fault.Errorf(fault.ErrIntegrity, "the cached snapshot %s is damaged: %s", digest, why),
 		"the next run that needs it fetches it again")
 }
 
 // An indexReader remembers its first failure, and gives zeros after it.
 type indexReader struct {
-	in      *bufio.Reader
-	content int64 // its length
-	bad     bool
+	in          *bufio.Reader
+	contentSize int64
+	failed      bool
 }
 
-func (r *indexReader) number(most int64) int64 {
+// number reads an integer from 0 to limit.
+func (r *indexReader) number(limit int64) int64 {
 	n, err := binary.ReadVarint(r.in)
-	if r.bad = r.bad || err != nil || n < 0 || n > most; r.bad {
+	if r.failed || err != nil || n < 0 || n > limit {
+		r.failed = true
 		return 0
 	}
 	return n
@@ -98,7 +106,7 @@ func (r *indexReader) number(most int64) int64 {
 
 func (r *indexReader) fill(into []byte) []byte {
 	_, err := io.ReadFull(r.in, into)
-	r.bad = r.bad || err != nil
+	r.failed = r.failed || err != nil
 	return into
 }
 
@@ -112,11 +120,11 @@ func (r *indexReader) entry() listing.Entry {
 	if entry.Kind == listing.Link {
 		return listing.NewLink(entry.Path, r.text())
 	}
-	r.bad = r.bad || entry.Kind != listing.File && entry.Kind != listing.Executable
+	r.failed = r.failed || entry.Kind != listing.File && entry.Kind != listing.Executable
 	r.fill(entry.Sum[:])
-	for count := r.number(r.content); count > 0 && !r.bad; count-- {
-		offset := r.number(r.content)
-		extent := listing.Extent{Offset: offset, Length: r.number(r.content - max(offset, entry.Size))}
+	for count := r.number(r.contentSize); count > 0 && !r.failed; count-- {
+		offset := r.number(r.contentSize)
+		extent := listing.Extent{Offset: offset, Length: r.number(r.contentSize - max(offset, entry.Size))}
 		entry.Extents = append(entry.Extents, extent)
 		entry.Size += extent.Length
 	}

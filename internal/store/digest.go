@@ -1,4 +1,4 @@
-package dedup
+package store
 
 import (
 	"strings"
@@ -7,9 +7,7 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
-// A Digest names the content of a snapshot: "mf1:" and the SHA-256 of a sorted
-// listing of each file's path, kind and content hash. Equal files have equal
-// digests on every system, whichever protocol brought them.
+// A Digest names the content of a snapshot. See [listing.Listing.Digest].
 type Digest string
 
 // ParseDigest checks that text is a digest.
@@ -23,9 +21,3 @@ func ParseDigest(text string) (Digest, error) {
 
 // Hex returns the digest without its prefix, which suits a file name.
 func (d Digest) Hex() string { return strings.TrimPrefix(string(d), listing.DigestPrefix) }
-
-// digestNamed is the inverse of Hex.
-func digestNamed(name string) (Digest, bool) {
-	digest, err := ParseDigest(listing.DigestPrefix + name)
-	return digest, err == nil
-}

@@ -1,11 +1,9 @@
-package dedup
+package store
 
 import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,39 +14,25 @@ import (
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
-// A Staging takes the files of one package, as a getter.Tree, until parts of it
+// A Staging collects the files of one package, as a getter.Tree, until parts of it
 // are published as snapshots.
 type Staging struct {
-	store  *Store
+	*stage.Tree
+	store  Store
 	limits stage.Limits
 	pack   *os.File
-	tree   *stage.Tree
 }
 
 // Stage starts an empty package of at most maxSize bytes and maxEntries
 // entries. Zero is no limit. The caller must close it.
-func (s *Store) Stage(maxSize int64, maxEntries int) (*Staging, error) {
-	pack, err := disk.CreateTemp(s.tempDir(), 0o444)
+func (s Store) Stage(maxSize int64, maxEntries int) (*Staging, error) {
+	pack, err := disk.CreateTemp(s.TempDir(), 0o444)
 	if err != nil {
 		return nil, err
 	}
 	limits := stage.Limits{MaxSize: maxSize, MaxEntries: maxEntries}
-	return &Staging{store: s, limits: limits, pack: pack, tree: stage.New(pack, limits)}, nil
+	return &Staging{Tree: stage.New(pack, limits), store: s, limits: limits, pack: pack}, nil
 }
-
-// File adds a file.
-func (s *Staging) File(name string, mode fs.FileMode, size int64, r io.Reader) error {
-	return s.tree.File(name, mode, size, r)
-}
-
-// Symlink adds a symbolic link.
-func (s *Staging) Symlink(name, target string) error { return s.tree.Symlink(name, target) }
-
-// Copy adds an entry equal to an earlier one.
-func (s *Staging) Copy(name, earlier string) error { return s.tree.Copy(name, earlier) }
-
-// Dir notes a directory.
-func (s *Staging) Dir(name string) error { return s.tree.Dir(name) }
 
 // Close discards what was not published.
 func (s *Staging) Close() error {
@@ -75,12 +59,14 @@ type Part struct {
 
 // Publish stores each part as a snapshot. It may be called once.
 func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
-	pkg := s.tree.Package()
+	pkg := s.Package()
 	selected := map[Digest]listing.Listing{}
-	var heir Digest
+	// A part that is nearly the whole package reuses the staged pack, and needs no copy.
+	var reusesPack Digest
 	for _, part := range parts {
-		selection, err := s.choose(pkg, part)
-		if part.Err = err; err != nil {
+		selection, err := s.selectPart(pkg, part)
+		if err != nil {
+			part.Err = err
 			continue
 		}
 		part.Digest, part.Escaping = Digest(selection.Listing.Digest()), selection.Escaping
@@ -89,19 +75,18 @@ func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
 			continue
 		}
 		selected[part.Digest] = selection.Listing
-		if selection.Listing.Size() >= s.tree.End()-s.tree.End()/10 {
-			heir = part.Digest
+		if selection.Listing.Size() >= s.End()-s.End()/10 {
+			reusesPack = part.Digest
 		}
 	}
 	failed := map[Digest]error{}
 	for digest, files := range selected {
-		if digest != heir {
+		if digest != reusesPack {
 			failed[digest] = s.publishCopy(ctx, digest, files)
 		}
 	}
-	if heir != "" {
-		// A part that is nearly everything takes over the staged file.
-		failed[heir] = s.store.seal(s.pack, heir, selected[heir], s.tree.End())
+	if reusesPack != "" {
+		failed[reusesPack] = s.store.finishPack(s.pack, reusesPack, selected[reusesPack], s.End())
 	}
 	for _, part := range parts {
 		if part.Err == nil {
@@ -110,7 +95,7 @@ func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
 	}
 }
 
-func (s *Staging) choose(pkg listing.Package, part *Part) (listing.Selection, error) {
+func (s *Staging) selectPart(pkg listing.Package, part *Part) (listing.Selection, error) {
 	if part.File {
 		return pkg.SelectFile(part.Subdir)
 	}
@@ -123,8 +108,9 @@ func (s *Staging) choose(pkg listing.Package, part *Part) (listing.Selection, er
 	return selection, s.limits.CheckSize(selection.Listing.Size())
 }
 
+// publishCopy copies files from the staged pack into a new one.
 func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.Listing) error {
-	pack, err := disk.CreateTemp(s.store.tempDir(), 0o444)
+	pack, err := disk.CreateTemp(s.store.TempDir(), 0o444)
 	if err != nil {
 		return err
 	}
@@ -135,7 +121,7 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.
 	files = slices.Clone(files)
 	var end int64
 	for i := range files {
-		if err := staged.copyTo(ctx, out, &files[i]); err != nil {
+		if err := staged.CopyTo(ctx, out, &files[i]); err != nil {
 			return err
 		}
 		files[i].Extents = []listing.Extent{{Offset: end, Length: files[i].Size}}
@@ -144,24 +130,24 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	return s.store.seal(pack, digest, files, end)
+	return s.store.finishPack(pack, digest, files, end)
 }
 
-// seal ends a pack with its index, and gives it its name.
-func (s *Store) seal(pack *os.File, digest Digest, files listing.Listing, end int64) error {
+// finishPack appends the index to a pack, and moves it to its place in the store.
+func (s Store) finishPack(pack *os.File, digest Digest, files listing.Listing, end int64) error {
 	_, err := pack.WriteAt(encodeIndex(files, end), end)
 	if err := errors.Join(err, pack.Close()); err != nil {
 		return err
 	}
-	path := s.packPath(digest)
+	path := s.PackPath(digest)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
 	if os.Rename(pack.Name(), path) == nil {
 		return nil
 	}
-	// Windows renames over no file that is read-only or open. An open one is in
-	// use by a run that has checked it, and will do.
+	// Windows cannot rename over a file that is read-only or open. If it is open,
+	// a run that has checked it is using it, so it can stay.
 	if err := os.RemoveAll(path); disk.Busy(err) {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package dedup
+package store
 
 import (
 	"io"
@@ -24,7 +24,8 @@ func (s *Snapshot) lookup(op, name string, followLast bool) (string, fileInfo, e
 		route.Path = listing.Join(route.Path, path.Base(name))
 	}
 	info := fileInfo{name: path.Base(name), entry: s.files.Find(route.Path)}
-	if route.Escapes || route.Loops || info.entry == nil && route.Path != "" && len(s.files.Under(route.Path)) == 0 {
+	exists := info.entry != nil || route.Path == "" || len(s.files.Under(route.Path)) > 0
+	if route.Escapes || route.Loops || !exists {
 		return "", fileInfo{}, &fs.PathError{Op: op, Path: name, Err: fs.ErrNotExist}
 	}
 	return route.Path, info, nil
@@ -37,7 +38,7 @@ func (s *Snapshot) Open(name string) (fs.File, error) {
 		return nil, err
 	}
 	if info.IsDir() {
-		return &openDir{info: info, rest: s.children(at)}, nil
+		return &openDir{openFile{info: info}, s.children(at)}, nil
 	}
 	extents := make([]io.Reader, len(info.entry.Extents))
 	for i, extent := range info.entry.Extents {
@@ -128,12 +129,9 @@ func (f openFile) Stat() (fs.FileInfo, error) { return f.info, nil }
 func (f openFile) Close() error               { return nil }
 
 type openDir struct {
-	info fileInfo
+	openFile
 	rest []fs.DirEntry
 }
-
-func (d *openDir) Stat() (fs.FileInfo, error) { return d.info, nil }
-func (d *openDir) Close() error               { return nil }
 
 func (d *openDir) Read([]byte) (int, error) {
 	return 0, &fs.PathError{Op: "read", Path: d.info.name, Err: fs.ErrInvalid}
