@@ -29,7 +29,7 @@ type directory struct {
 }
 
 // addDir writes to the job's tree what its paths need, and returns the pin of
-// the whole directory. It reads each file once, and the others only to hash them.
+// the whole directory. Each file is read once; one that is not needed is only hashed.
 func addDir(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, error) {
 	d := &directory{root: job.Source.LocalPath(), limits: stage.LimitsOf(env.Limits)}
 	if err := d.scan(ctx, ""); err != nil {
@@ -76,8 +76,8 @@ func (d *directory) osPath(name string) string {
 // scan lists dir and all below it, without following links or reading files.
 func (d *directory) scan(ctx context.Context, dir string) error {
 	entries, err := os.ReadDir(d.osPath(dir))
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return err
+	if err != nil || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
 	for _, entry := range entries {
 		name := listing.Join(dir, entry.Name())
@@ -95,7 +95,8 @@ func (d *directory) scan(ctx context.Context, dir string) error {
 		default:
 			d.special = append(d.special, name)
 		}
-		if err = cmp.Or(err, d.limits.CheckEntries(len(d.Listing)+len(d.Dirs))); err != nil {
+		err = cmp.Or(err, d.limits.CheckEntries(len(d.Listing)+len(d.Dirs)))
+		if err != nil {
 			return err
 		}
 	}

@@ -95,8 +95,9 @@ type pack struct {
 func (p *pack) WriteAt(chunk []byte, offset int64) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if short := int(offset) + len(chunk) - len(p.data); short > 0 {
-		p.data = append(p.data, make([]byte, short)...)
+	missing := int(offset) + len(chunk) - len(p.data)
+	if missing > 0 {
+		p.data = append(p.data, make([]byte, missing)...)
 	}
 	return copy(p.data[offset:], chunk), nil
 }

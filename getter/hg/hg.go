@@ -39,8 +39,8 @@ func (*Getter) Check(src source.Source, _ getter.Mode) error {
 
 // Resolve pins each source to the changeset that its rev names.
 func (*Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
-	hg := &commandServer{dir: env.TempDir}
-	defer hg.stop()
+	hg := newCommandServer(env.TempDir)
+	defer hg.close()
 	for _, query := range queries {
 		repo, err := newRepository(hg, env, query.Source)
 		if err == nil {
@@ -63,8 +63,8 @@ func (*Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) er
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	hg := &commandServer{dir: scratch}
-	defer hg.stop()
+	hg := newCommandServer(scratch)
+	defer hg.close()
 	clones := map[string]error{}
 	for _, job := range jobs {
 		job.Err = download.Scrub(ctx, job.Source, fetch(ctx, hg, env, job, clones))

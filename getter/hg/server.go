@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -26,6 +27,18 @@ type commandServer struct {
 	in     io.WriteCloser
 	out    *bufio.Reader
 	stderr tail
+}
+
+// newCommandServer starts no process yet. The same goroutine must use the server and
+// close it, because on Linux the process is killed when the thread that started it ends.
+func newCommandServer(dir string) *commandServer {
+	runtime.LockOSThread()
+	return &commandServer{dir: dir}
+}
+
+func (s *commandServer) close() {
+	s.stop()
+	runtime.UnlockOSThread()
 }
 
 // tail keeps the end of what is written to it, where hg says what went wrong.

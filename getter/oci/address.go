@@ -11,6 +11,7 @@ import (
 	"oras.land/oras-go/v2/registry"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -41,8 +42,11 @@ func parseAddress(src source.Source) (address, error) {
 		return invalid(advice, "%s is not the address of an OCI repository", src)
 	}
 	if a.repo.ValidateRepository() != nil {
-		return invalid(cmp.Or(dockerStyleHint(a.repo), "a repository's name has lower-case letters and digits, separated by . _ - or /"),
-			"%q is not the name of a repository", a.repo.Repository)
+		if corrected := fromDockerStyle(a.repo); corrected != "" && !src.IsConcealed() {
+			_, err := invalid("", "%q is not the name of a repository", a.repo.Repository)
+			return address{}, hint.Attach(err, hint.Hint{Text: "a tag or a digest goes in the query; try", Address: corrected})
+		}
+		return invalid("a repository's name has lower-case letters and digits, separated by . _ - or /", "%q is not the name of a repository", a.repo.Repository)
 	}
 	params, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
@@ -75,14 +79,14 @@ func isInvalidTag(tag string) bool {
 	return registry.Reference{Reference: tag}.ValidateReferenceAsTag() != nil
 }
 
-// dockerStyleHint returns the hint for a name written as for `docker pull`, or "".
-func dockerStyleHint(repo registry.Reference) string {
+// fromDockerStyle returns the address for a name that is written as for `docker pull`, or "".
+func fromDockerStyle(repo registry.Reference) string {
 	if name, sum, ok := strings.Cut(repo.Repository, "@"); ok {
 		name, _, _ = strings.Cut(name, ":")
-		return "try oci://" + repo.Registry + "/" + name + "?digest=" + sum
+		return "oci://" + repo.Registry + "/" + name + "?digest=" + sum
 	}
 	if name, tag, ok := strings.Cut(repo.Repository, ":"); ok {
-		return "try oci://" + repo.Registry + "/" + name + "?tag=" + tag
+		return "oci://" + repo.Registry + "/" + name + "?tag=" + tag
 	}
 	return ""
 }

@@ -125,7 +125,8 @@ type verifiedReader struct {
 func (v verifiedReader) Read(p []byte) (int, error) {
 	n, err := v.inner.Read(p)
 	tooShort := err == io.ErrUnexpectedEOF //nolint:errorlint // Wrapped, it is the network's error and not the verifier's.
-	if tooShort || err == io.EOF && v.inner.Verify() != nil {
+	atEnd := err == io.EOF                 //nolint:errorlint // A wrapped EOF is a failure.
+	if tooShort || atEnd && v.inner.Verify() != nil {
 		return n, mismatch("layer", v.layer.Digest)
 	}
 	return n, err

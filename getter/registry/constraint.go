@@ -43,27 +43,23 @@ func constraintOf(src source.Source) (constraint, error) {
 	return constraint{text: text, terms: terms, exact: !strings.ContainsAny(text, ",<>!~")}, nil
 }
 
-func (c constraint) allows(v *version.Version) bool {
-	return (v.Prerelease() == "" || c.exact) && c.terms.Check(v)
-}
-
-// best returns the newest allowed version, spelled as in versions, or "".
-func (c constraint) best(versions []string) string {
+// best returns the newest allowed version, or nil.
+func (c constraint) best(versions []string) *version.Version {
 	for _, v := range newestFirst(versions) {
-		if c.allows(v) {
-			return v.Original()
+		if (v.Prerelease() == "" || c.exact) && c.terms.Check(v) {
+			return v
 		}
 	}
-	return ""
+	return nil
 }
 
 // choose is best for a registry's own list. It spells the version as the tools
 // do when they ask for its location: three numbers, and no "v".
 func (c constraint) choose(versions []string) (string, error) {
-	sorted := newestFirst(versions)
-	if i := slices.IndexFunc(sorted, c.allows); i >= 0 {
-		return sorted[i].String(), nil
+	if best := c.best(versions); best != nil {
+		return best.String(), nil
 	}
+	sorted := newestFirst(versions)
 	if len(sorted) == 0 {
 		return "", getter.Errorf(getter.ErrNotFound, "the registry lists no version of this module")
 	}

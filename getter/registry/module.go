@@ -76,7 +76,8 @@ func (m *module) notFound(answer error, what string) error {
 		return err
 	}
 	hint := "registries give the same answer without access; if the module is private, " + m.tokenHint()
-	if isPublic := m.base.Host == TerraformHost || m.base.Host == OpenTofuHost; isPublic {
+	isPublic := m.base.Host == TerraformHost || m.base.Host == OpenTofuHost
+	if isPublic {
 		hint = "check the spelling; access to a private module needs its registry's host in the address"
 	}
 	return getter.WithHint(fault.MaybeHidden(err), hint)

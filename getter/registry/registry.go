@@ -31,7 +31,7 @@ const (
 )
 
 // warningInterval lets one run report a problem once, and a program that runs for
-// long report it again.
+// a long time report it again.
 const warningInterval = time.Hour
 
 // Options configure a [Getter]. Every zero value is a sound default.
@@ -67,14 +67,17 @@ func New(options Options) *Getter {
 	return &Getter{options: options, services: map[serviceKey]*cachedService{}, warned: map[string]time.Time{}}
 }
 
-// Best returns the newest of versions that src's constraint admits, or "". A
-// prerelease is admitted only by a constraint that names it exactly.
+// Best returns the newest of versions that src's constraint allows, or "". A
+// prerelease is allowed only by a constraint that names it exactly.
 func (*Getter) Best(src source.Source, versions []string) string {
 	wanted, err := constraintOf(src)
 	if err != nil {
 		return ""
 	}
-	return wanted.best(versions)
+	if best := wanted.best(versions); best != nil {
+		return best.Original()
+	}
+	return ""
 }
 
 // Check implements [getter.Checker].

@@ -216,10 +216,13 @@ func TestCredentials(t *testing.T) {
 	f.put(t, "a.txt", "a")
 	home := testserver.Files{"credentials": "[ci]\naws_access_key_id = PROFILE\naws_secret_access_key = not-a-real-secret\n"}.Write(t, t.TempDir())
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", filepath.Join(home, "credentials"))
+	g := New() // It keeps clients, and must not mix them up.
 	for query, key := range map[string]string{
-		"": "ENVIRONMENT", "?aws_profile=ci": "PROFILE", "?aws_access_key_id=ADDRESS&aws_access_key_secret=plum+kettle&aws_access_token=to+ken": "ADDRESS",
+		"": "ENVIRONMENT", "?aws_profile=ci": "PROFILE",
+		"?aws_access_key_id=OTHER&aws_access_key_secret=plum+kettle&aws_access_token=to+ken":   "OTHER",
+		"?aws_access_key_id=ADDRESS&aws_access_key_secret=plum+kettle&aws_access_token=to+ken": "ADDRESS",
 	} {
-		gettercheck.Gives(t, New(), request{Address: f.bucket + "/a.txt" + query}, gettercheck.Plain("a.txt", "a"))
+		gettercheck.Gives(t, g, request{Address: f.bucket + "/a.txt" + query}, gettercheck.Plain("a.txt", "a"))
 		last := f.Requests()[len(f.Requests())-1]
 		if !strings.HasPrefix(f.signedWith(), key+"/") || strings.Contains(last.URI, "aws_") ||
 			key == "ADDRESS" && last.Header.Get("X-Amz-Security-Token") != "to+ken" {

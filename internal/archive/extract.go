@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/stage"
 )
 
 // Extract unpacks r into tree, and reads r to its end. name is the file's name,
@@ -27,7 +28,7 @@ func Extract(ctx context.Context, env getter.Env, format Format, name string, r 
 		}
 		format, r = sniffArchive(head), buffered
 	}
-	limits := newLimits(env)
+	limits := stage.LimitsOf(env.Limits)
 	input := &limitedReader{ctx: ctx, r: r, limits: limits}
 	if format == Zip {
 		return spoolZip(ctx, env, name, input, tree)
@@ -47,7 +48,7 @@ func Extract(ctx context.Context, env getter.Env, format Format, name string, r 
 	return err
 }
 
-func extractStream(ctx context.Context, limits limits, format Format, name string, r *bufio.Reader, tree getter.Tree) error {
+func extractStream(ctx context.Context, limits stage.Limits, format Format, name string, r *bufio.Reader, tree getter.Tree) error {
 	var content io.Reader = r
 	compression := format.Compression()
 	if compression != "" {

@@ -16,15 +16,9 @@ const (
 	framingFixed    = 1 << 20
 )
 
-type limits struct{ stage.Limits }
-
-func newLimits(env getter.Env) limits {
-	return limits{stage.LimitsOf(env.Limits)}
-}
-
 // checkArchiveLength refuses an archive that is too long for any content that is
 // within the limits.
-func (l limits) checkArchiveLength(length int64) error {
+func checkArchiveLength(l stage.Limits, length int64) error {
 	entries := int64(min(max(l.MaxEntries, 0), 1<<30))
 	return l.CheckSize(length - framingFixed - entries*framingPerEntry)
 }
@@ -33,14 +27,15 @@ func (l limits) checkArchiveLength(length int64) error {
 // it cannot be within env.Limits.
 func CheckLength(env getter.Env, format Format, length int64) error {
 	if format == "" {
-		return newLimits(env).CheckSize(length)
+		return stage.LimitsOf(env.Limits).CheckSize(length)
 	}
-	return newLimits(env).checkArchiveLength(length)
+	return checkArchiveLength(stage.LimitsOf(env.Limits), length)
 }
 
-// Bound returns a reader that fails once r is too long to be within env.Limits.
+// Bound returns a reader that fails once ctx has ended, or r is too long to be
+// within env.Limits.
 func Bound(ctx context.Context, env getter.Env, r io.Reader) io.Reader {
-	return &limitedReader{ctx: ctx, r: r, limits: newLimits(env)}
+	return &limitedReader{ctx: ctx, r: r, limits: stage.LimitsOf(env.Limits)}
 }
 
 // A limitedReader ends a stream that runs past the limits or is cancelled, and keeps
@@ -48,20 +43,25 @@ func Bound(ctx context.Context, env getter.Env, r io.Reader) io.Reader {
 type limitedReader struct {
 	ctx    context.Context // Read has no parameter for it.
 	r      io.Reader
-	limits limits
+	limits stage.Limits
 	count  int64
 	err    error
+	ended  bool // r is not read again after its end
 }
 
-func (m *limitedReader) Read(p []byte) (int, error) {
-	m.err = cmp.Or(m.err, m.ctx.Err(), m.limits.checkArchiveLength(m.count))
-	if m.err != nil {
-		return 0, m.err
+func (l *limitedReader) Read(p []byte) (int, error) {
+	if l.ended {
+		return 0, io.EOF
 	}
-	n, err := m.r.Read(p)
-	m.count += int64(n)
-	if err != io.EOF {
-		m.err = err
+	l.err = cmp.Or(l.err, l.ctx.Err(), checkArchiveLength(l.limits, l.count))
+	if l.err != nil {
+		return 0, l.err
+	}
+	n, err := l.r.Read(p)
+	l.count += int64(n)
+	l.ended = err == io.EOF
+	if !l.ended {
+		l.err = err
 	}
 	return n, err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/stage"
 )
 
 // Numbers from the zip specification.
@@ -52,7 +53,7 @@ func spoolZip(ctx context.Context, env getter.Env, name string, r *limitedReader
 
 // ExtractZip is Extract for a zip file that needs no spooling.
 func ExtractZip(ctx context.Context, env getter.Env, name string, r io.ReaderAt, size int64, tree getter.Tree) error {
-	err := extractZip(ctx, newLimits(env), r, size, tree)
+	err := extractZip(ctx, stage.LimitsOf(env.Limits), r, size, tree)
 	if broken, ok := errors.AsType[*damageError](err); ok {
 		head := make([]byte, sniffLength)
 		n, _ := r.ReadAt(head, 0) // A short file has a short head.
@@ -61,7 +62,7 @@ func ExtractZip(ctx context.Context, env getter.Env, name string, r io.ReaderAt,
 	return err
 }
 
-func extractZip(ctx context.Context, limits limits, r io.ReaderAt, size int64, tree getter.Tree) error {
+func extractZip(ctx context.Context, limits stage.Limits, r io.ReaderAt, size int64, tree getter.Tree) error {
 	guard := &directoryGuard{r: r, limits: limits}
 	reader, err := zip.NewReader(guard, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // The tree refuses those by name.
@@ -92,7 +93,7 @@ func extractZip(ctx context.Context, limits limits, r io.ReaderAt, size int64, t
 
 // planZip checks what the directory declares, and returns the entries to add.
 // Of those with one name only the last is kept, so their order does not matter.
-func planZip(all []*zip.File, limits limits) ([]*zip.File, error) {
+func planZip(all []*zip.File, limits stage.Limits) ([]*zip.File, error) {
 	if err := limits.CheckEntries(len(all) - 1); err != nil { // One may be the top directory.
 		return nil, err
 	}
@@ -137,7 +138,7 @@ func nameZipEntry(file *zip.File, names *entryNames) (key string, err error) {
 	return file.Name, err
 }
 
-func addZipEntry(ctx context.Context, limits limits, file *zip.File, tree getter.Tree) error {
+func addZipEntry(ctx context.Context, limits stage.Limits, file *zip.File, tree getter.Tree) error {
 	err := readZipEntry(ctx, limits, file, tree)
 	// Some archivers set the flag without encrypting, so it only explains a failure.
 	_, isDamage := errors.AsType[*damageError](err)
@@ -155,7 +156,7 @@ func addZipEntry(ctx context.Context, limits limits, file *zip.File, tree getter
 
 // readZipEntry takes an entry that is marked as a pipe, a device or a socket for a
 // plain file, as Terraform and OpenTofu do. zip marks its standard input so.
-func readZipEntry(ctx context.Context, limits limits, file *zip.File, tree getter.Tree) error {
+func readZipEntry(ctx context.Context, limits stage.Limits, file *zip.File, tree getter.Tree) error {
 	mode := file.Mode()
 	if mode.IsDir() {
 		return tree.Dir(file.Name)
@@ -182,7 +183,7 @@ func readZipEntry(ctx context.Context, limits limits, file *zip.File, tree gette
 // whatever count the file declares.
 type directoryGuard struct {
 	r       io.ReaderAt
-	limits  limits
+	limits  stage.Limits
 	done    bool
 	bytes   int
 	records int

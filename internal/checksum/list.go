@@ -52,7 +52,8 @@ func Find(list []byte, paths ...string) (Sum, error) {
 		if match > best {
 			best, sums, conflict = match, nil, nil
 		}
-		if at := slices.IndexFunc(sums, func(s Sum) bool { return s.Algorithm == sum.Algorithm }); at < 0 {
+		at := slices.IndexFunc(sums, func(s Sum) bool { return s.Algorithm == sum.Algorithm })
+		if at < 0 {
 			sums = append(sums, sum)
 		} else if sums[at] != sum {
 			conflict = []Sum{sums[at], sum}

@@ -173,7 +173,7 @@ func (s Spec) extract(ctx context.Context, env getter.Env, r io.Reader, mode fs.
 // Hash returns the pin of the file that r holds, and checks it, without
 // unpacking it.
 func (s Spec) Hash(ctx context.Context, env getter.Env, r io.Reader, size int64) (getter.Pin, error) {
-	return s.verify(ctx, env, archive.Bound(ctx, env, r), size, func(io.Reader) error { return nil })
+	return s.verify(ctx, env, r, size, func(io.Reader) error { return nil })
 }
 
 func (s Spec) check(env getter.Env, size int64) error {

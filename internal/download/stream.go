@@ -7,6 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/checksum"
 )
 
@@ -20,7 +21,7 @@ func (s Spec) verify(ctx context.Context, env getter.Env, r io.Reader, size int6
 	algorithm := cmp.Or(s.Checksum.Algorithm, checksum.SHA256)
 	pinHash := checksum.SHA256.New()
 	sumHash := pinHash
-	content := io.TeeReader(&contextReader{ctx: ctx, r: r}, pinHash)
+	content := io.TeeReader(archive.Bound(ctx, env, r), pinHash)
 	if algorithm != checksum.SHA256 {
 		sumHash = algorithm.New()
 		content = io.TeeReader(content, sumHash)
@@ -36,25 +37,6 @@ func (s Spec) verify(ctx context.Context, env getter.Env, r io.Reader, size int6
 			"the file was changed or the checksum is another file's; ask its publisher before you trust the new one")
 	}
 	return getter.Pin(checksum.SHA256.Sum(pinHash).String()), nil
-}
-
-// A contextReader fails once ctx has ended, and never reads r again after its end.
-type contextReader struct {
-	ctx   context.Context // Read has no parameter for it.
-	r     io.Reader
-	ended bool
-}
-
-func (c *contextReader) Read(p []byte) (int, error) {
-	if c.ended {
-		return 0, io.EOF
-	}
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := c.r.Read(p)
-	c.ended = err == io.EOF
-	return n, err
 }
 
 // Progress returns a reader that reports what is read from r to env.Progress.

@@ -83,7 +83,8 @@ func (r *Reader) Read(p []byte) (int, error) {
 	r.timer.Reset(r.bucket.stall)
 	n, err := r.inner.Read(p)
 	r.timer.Stop()
-	if r.err = err; err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+	r.err = err
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
 		r.err = r.classify(err)
 	}
 	return n, r.err

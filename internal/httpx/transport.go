@@ -16,7 +16,7 @@ import (
 // A transport cancels a request that makes no progress.
 type transport struct {
 	plain, secure   *http.Transport
-	loadAuthorities func() error // before secure is used
+	loadAuthorities func() error // runs before secure is used
 	stall           time.Duration
 }
 
@@ -81,18 +81,20 @@ func (w *watchdog) explain(err error) error {
 	return transient(getter.WithHint(fmt.Errorf("the transfer stalled: nothing arrived for %s", w.limit), "check the network and any proxy, and try again"))
 }
 
+// A requestBody counts each read of an upload as progress.
 type requestBody struct {
 	io.ReadCloser
 	watch *watchdog
 }
 
-func (u *requestBody) Read(p []byte) (int, error) {
-	if !u.watch.answered.Load() {
-		u.watch.timer.Reset(u.watch.limit)
+func (b *requestBody) Read(p []byte) (int, error) {
+	if !b.watch.answered.Load() {
+		b.watch.timer.Reset(b.watch.limit)
 	}
-	return u.ReadCloser.Read(p)
+	return b.ReadCloser.Read(p)
 }
 
+// A responseBody runs the watchdog during each read, and classifies its errors.
 type responseBody struct {
 	io.ReadCloser
 	watch *watchdog

@@ -39,10 +39,10 @@ type Connector struct {
 
 // A bucketKey holds all that a bucket's client depends on.
 type bucketKey struct {
-	host, name, credentials string
-	login                   loginKey
-	insecure                bool
-	stall                   time.Duration
+	host, name, keyID, credentials string
+	login                          loginKey
+	insecure                       bool
+	stall                          time.Duration
 }
 
 // A Bucket is a bucket, and a client that may read it.
@@ -61,7 +61,8 @@ type Bucket struct {
 func (c *Connector) Bucket(ctx context.Context, env getter.Env, src source.Source) (*Bucket, error) {
 	name, _ := src.Object()
 	key := bucketKey{
-		host: src.URL().Scheme + "://" + src.URL().Host, name: name, credentials: src.Credentials(),
+		host: src.URL().Scheme + "://" + src.URL().Host, name: name,
+		keyID: src.Param("aws_access_key_id"), credentials: src.Credentials(),
 		login:    loginKey{profile: src.Param("aws_profile"), region: addressRegion(src)},
 		insecure: env.Insecure, stall: env.StallTimeout,
 	}
