@@ -17,6 +17,7 @@ type Setting string
 // The settings that hints speak of.
 const (
 	CacheDir          Setting = "CacheDir"
+	Fetch             Setting = "Client.Fetch"
 	FindRoots         Setting = "FindRoots"
 	Force             Setting = "Force"
 	Frozen            Setting = "Frozen"

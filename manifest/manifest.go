@@ -16,6 +16,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/flathcl"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/lock"
@@ -46,12 +47,12 @@ type Module struct {
 	// Line is where the block starts.
 	Line int
 
-	written *written
+	raw *rawAddress
 }
 
-// written is a module's address as the file has it. It is behind a pointer so
+// rawAddress is a module's address as the file has it. It is behind a pointer so
 // that printing a Module shows no secret.
-type written struct{ address, version string }
+type rawAddress struct{ address, version string }
 
 // Load reads the manifest in dir. If there is none, the error matches
 // fs.ErrNotExist. Errors in it match getter.ErrInvalid or getter.ErrLimit.
@@ -60,12 +61,13 @@ func Load(dir string) (*Manifest, error) {
 	if err == nil {
 		return parse(dir, data)
 	}
-	if info, statErr := os.Stat(dir); statErr == nil && !info.IsDir() {
-		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is not a directory", dir), "name the directory that holds "+FileName)
+	info, statErr := os.Stat(dir)
+	if statErr == nil && !info.IsDir() {
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "%s is not a directory", dir), "name the directory that holds "+FileName)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s: %w", filepath.Join(dir, FileName), fs.ErrNotExist),
-			`create it with a block like module "vpc" { source = "…" }; for a Terraform root, use modfetch tf`)
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "%s: %w", filepath.Join(dir, FileName), fs.ErrNotExist),
+			`create it with a block like module "vpc" { source = "…" }; for a Terraform root, use {}`, hint.Install)
 	}
 	return nil, err
 }
@@ -75,22 +77,23 @@ func parse(dir string, data []byte) (*Manifest, error) {
 	names := map[string]Module{}
 	// One mistake in a block does not hide those in the next.
 	var problems []error
-	note := func(err error) error {
-		if problems = append(problems, err); len(problems) == maxProblems {
+	collect := func(err error) error {
+		problems = append(problems, err)
+		if len(problems) == maxProblems {
 			return fmt.Errorf("%s: stopped after %d errors", manifest.path(), maxProblems)
 		}
 		return nil
 	}
 	err := flathcl.Parse(manifest.path(), data, flathcl.Handler{
-		Setting: func(s flathcl.Setting) error { return note(topSetting(s)) },
+		Setting: func(s flathcl.Setting) error { return collect(settingOutsideBlock(s)) },
 		Block: func(b flathcl.Block) error {
 			module, err := decode(dir, b)
 			if err != nil {
-				return note(err)
+				return collect(err)
 			}
 			// Names that differ only in case would share a directory on some systems.
 			if first, taken := names[listing.Fold(module.Name)]; taken {
-				return note(getter.WithHint(b.Errorf("there is already a module %q, on line %d", first.Name, first.Line), "give each module a name of its own"))
+				return collect(hint.With(b.Errorf("there is already a module %q, on line %d", first.Name, first.Line), "give each module a name of its own"))
 			}
 			names[listing.Fold(module.Name)] = module
 			manifest.Modules = append(manifest.Modules, module)
@@ -98,7 +101,7 @@ func parse(dir string, data []byte) (*Manifest, error) {
 		},
 	})
 	if errors.Is(err, flathcl.ErrConflict) {
-		err = getter.WithHint(err, "finish the merge, then run modfetch again")
+		err = hint.With(err, "finish the merge, then try again")
 	}
 	if err := errors.Join(append(problems, err)...); err != nil {
 		return nil, err
@@ -108,8 +111,8 @@ func parse(dir string, data []byte) (*Manifest, error) {
 
 func (m *Manifest) path() string { return filepath.Join(m.Dir, FileName) }
 
-func topSetting(s flathcl.Setting) error {
-	return getter.WithHint(s.Errorf("a setting stands outside any module block"),
+func settingOutsideBlock(s flathcl.Setting) error {
+	return hint.With(s.Errorf("a setting stands outside any module block"),
 		`a manifest holds only blocks like module "vpc" { source = "…" }; if it was written for a newer modfetch, upgrade`)
 }
 
@@ -125,9 +128,11 @@ func decode(dir string, b flathcl.Block) (Module, error) {
 		return Module{}, err
 	}
 	for _, setting := range b.Settings {
-		if text, err := setting.Text(); err != nil {
+		text, err := setting.Text()
+		if err != nil {
 			return Module{}, err
-		} else if strings.TrimSpace(text) == "" {
+		}
+		if strings.TrimSpace(text) == "" {
 			return Module{}, setting.Errorf("%s is empty", setting.Name)
 		}
 	}
@@ -135,29 +140,32 @@ func decode(dir string, b flathcl.Block) (Module, error) {
 	if address.Value == "" {
 		return Module{}, b.Errorf("module %q has no source", b.Label)
 	}
-	module := Module{Name: b.Label, Dest: "modules/" + b.Label, Line: b.Line, written: &written{address.Value, version.Value}}
-	if module.Source, err = source.Parse(address.Value); err != nil {
+	src, err := source.Parse(address.Value)
+	if err != nil {
 		return Module{}, address.Errorf("%w", err)
 	}
-	if module.Source, err = constrain(module.Source.In(dir), version.Value); err != nil {
+	src, err = withVersion(src.In(dir), version.Value)
+	if err != nil {
 		return Module{}, version.Errorf("%w", err)
 	}
+	module := Module{Name: b.Label, Source: src, Dest: "modules/" + b.Label, Line: b.Line, raw: &rawAddress{address.Value, version.Value}}
 	if dest.Value != "" {
-		if module.Dest, err = cleanDest(dest.Value); err != nil {
+		module.Dest, err = cleanDest(dest.Value)
+		if err != nil {
 			return Module{}, dest.Errorf("%w", err)
 		}
 	}
 	return module, nil
 }
 
-func constrain(src source.Source, version string) (source.Source, error) {
+func withVersion(src source.Source, version string) (source.Source, error) {
 	switch {
 	case version == "":
 		return src, nil
 	case src.Getter() != "registry":
-		return src, getter.WithHint(errors.New("version applies only to a registry address"), "for git, add ?ref=TAG to the source instead")
+		return src, hint.With(errors.New("version applies only to a registry address"), "for git, add ?ref=TAG to the source instead")
 	case src.Param("version") != "":
-		return src, getter.WithHint(errors.New("the source has a version already"), "keep one of the two")
+		return src, hint.With(errors.New("the source has a version already"), "keep one of the two")
 	}
 	return src.WithParam("version", version), nil
 }
@@ -168,8 +176,8 @@ func (m *Manifest) Requests(locked *lock.File) []modfetch.Request {
 	requests := make([]modfetch.Request, 0, len(m.Modules))
 	for _, module := range m.Modules {
 		request := modfetch.Request{Name: module.Name, Dest: filepath.FromSlash(module.Dest), Dir: m.Dir, Workspace: ".", Lock: locked}
-		if module.written != nil {
-			request.Source, request.Version = module.written.address, module.written.version
+		if module.raw != nil {
+			request.Source, request.Version = module.raw.address, module.raw.version
 		}
 		requests = append(requests, request)
 	}

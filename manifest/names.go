@@ -7,20 +7,22 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/lock"
 )
 
 const maxNameLength = 128
 
-// checkName keeps a name fit to be a directory's and a command's argument. The
-// error does not repeat it, since it may be an address in the wrong place.
+// checkName refuses a name that is unsafe as a directory name or a command-line
+// argument. The error does not repeat it, since it may be an address in the wrong place.
 func checkName(name string) error {
 	for i, r := range name {
-		plain := unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_'
-		if !plain && (i == 0 || r != '-' && r != '.' && !unicode.IsMark(r)) {
-			return getter.WithHint(fmt.Errorf("a module's name cannot have %q there", r),
+		allowedAnywhere := unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_'
+		allowedInside := r == '-' || r == '.' || unicode.IsMark(r)
+		allowed := allowedAnywhere || i > 0 && allowedInside
+		if !allowed {
+			return hint.With(fmt.Errorf("a module's name cannot have %q there", r),
 				`use letters, digits and "_", and after the first also "-" and "."; dest chooses the directory`)
 		}
 	}
@@ -34,23 +36,25 @@ func checkName(name string) error {
 // Confining dest means that a manifest in a repository which somebody else
 // wrote cannot name the user's other files.
 func cleanDest(dest string) (string, error) {
-	const outside = "move the manifest up to a directory that holds every destination, or use modfetch get"
+	const outside = "move the manifest up to a directory that holds every destination, or use {}"
 	clean := path.Clean(dest)
 	top, _, _ := strings.Cut(listing.Fold(clean), "/")
+	isReserved := top == FileName || top == lock.FileName || listing.InGitDir(clean) ||
+		strings.Contains("/"+listing.Fold(clean)+"/", "/.modfetch/")
 	switch {
 	case strings.ContainsFunc(dest, unicode.IsControl):
-		return "", getter.WithHint(errors.New("dest holds a control character"), `write "/" between directories: "\n" and "\t" are escapes`)
+		return "", hint.With(errors.New("dest holds a control character"), `write "/" between directories: "\n" and "\t" are escapes`)
 	case dest != strings.TrimSpace(dest):
 		return "", errors.New("dest starts or ends with a space")
 	case path.IsAbs(dest) || strings.Contains(dest, ":") || top == "~":
-		return "", getter.WithHint(errors.New(`dest must be a relative path, with no ":"`), outside)
+		return "", hint.With(errors.New(`dest must be a relative path, with no ":"`), outside, hint.Fetch)
 	case strings.Contains(dest, `\`):
-		return "", getter.WithHint(errors.New("dest holds a backslash"), `write "/" between directories, on every system`)
+		return "", hint.With(errors.New("dest holds a backslash"), `write "/" between directories, on every system`)
 	case top == "..":
-		return "", getter.WithHint(fmt.Errorf("dest %q leaves the manifest's directory", dest), outside)
+		return "", hint.With(fmt.Errorf("dest %q leaves the manifest's directory", dest), outside, hint.Fetch)
 	case clean == ".":
-		return "", getter.WithHint(errors.New("dest is the manifest's own directory"), "name a directory below it")
-	case top == FileName || top == lock.FileName || listing.InGitDir(clean) || strings.Contains("/"+listing.Fold(clean)+"/", "/.modfetch/"):
+		return "", hint.With(errors.New("dest is the manifest's own directory"), "name a directory below it")
+	case isReserved:
 		return "", fmt.Errorf("dest %q is a name that git or modfetch keeps for itself", dest)
 	}
 	return clean, nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/flathcl"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
@@ -24,7 +25,7 @@ type Options struct {
 	Only []string
 }
 
-// A Report tells what became of one directory.
+// A Report is the outcome for one directory.
 type Report struct {
 	Dir string
 	// Results are in the order of the manifest. There are none if Err kept the
@@ -39,7 +40,7 @@ type Report struct {
 	Err error
 }
 
-// A workspace is one directory on its way through a run.
+// A workspace is a directory with its manifest and lock file, and its report so far.
 type workspace struct {
 	manifest *Manifest
 	locked   *lock.File
@@ -59,53 +60,54 @@ type workspace struct {
 func Sync(ctx context.Context, client *modfetch.Client, options Options, dirs ...string) ([]Report, error) {
 	update := options.Update || len(options.Only) > 0
 	if update && client.Frozen() {
-		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "a frozen lock file cannot be updated"), "drop --frozen or --update")
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "a frozen lock file cannot be updated"), "drop {} or {}", hint.Frozen, hint.Update)
 	}
-	spaces, err := prepare(client, dirs)
+	workspaces, err := prepare(client, dirs)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkNames(spaces, options.Only); err != nil {
+	if err := checkNames(workspaces, options.Only); err != nil {
 		return nil, err
 	}
-	for _, space := range spaces {
+	for _, w := range workspaces {
 		if update {
-			space.markUpdates(options.Only)
+			w.markUpdates(options.Only)
 		}
 		if client.Frozen() {
-			space.report.Err = errors.Join(relock.Missing(space.locked, space.keys), relock.Unused(space.locked, lock.KindSource, space.keys))
+			w.report.Err = errors.Join(relock.Missing(w.locked, w.keys), relock.Unused(w.locked, lock.KindSource, w.keys))
 		}
 	}
-	place(ctx, client, spaces)
-	for _, space := range spaces {
-		space.writeLock(client.Frozen())
+	place(ctx, client, workspaces)
+	for _, w := range workspaces {
+		w.writeLock(client.Frozen())
 	}
-	return reports(spaces), nil
+	return reports(workspaces), nil
 }
 
 // place fetches and places the modules of the directories that have not failed.
-func place(ctx context.Context, client *modfetch.Client, spaces []*workspace) {
-	if !slices.ContainsFunc(spaces, (*workspace).mayChangeLock) {
-		results, _ := client.Fetch(ctx, batch(spaces)...) // The error repeats those of the results.
-		distribute(spaces, results)
+func place(ctx context.Context, client *modfetch.Client, workspaces []*workspace) {
+	if !slices.ContainsFunc(workspaces, (*workspace).mayChangeLock) {
+		results, _ := client.Fetch(ctx, pendingRequests(workspaces)...) // The error repeats those of the results.
+		assignResults(workspaces, results)
 		return
 	}
 	run, err := client.Begin(ctx)
 	if err != nil {
-		for _, space := range spaces {
-			space.report.Err = errors.Join(space.report.Err, err)
+		for _, w := range workspaces {
+			w.report.Err = errors.Join(w.report.Err, err)
 		}
 		return
 	}
 	defer run.Close()
-	// Nothing is placed that the lock file could not record.
-	distribute(spaces, run.Acquire(ctx, batch(spaces)...))
-	for _, space := range spaces {
-		if err := relock.Check(space.locked, space.nextLock()); err != nil && space.report.Err == nil {
-			space.report.Results, space.report.Err = nil, err
+	// Fetch first, so that nothing is placed if the new lock file could not be written.
+	assignResults(workspaces, run.Acquire(ctx, pendingRequests(workspaces)...))
+	for _, w := range workspaces {
+		err := relock.Check(w.locked, w.nextLock())
+		if err != nil && w.report.Err == nil {
+			w.report.Results, w.report.Err = nil, err
 		}
 	}
-	distribute(spaces, run.Place(ctx, batch(spaces)...))
+	assignResults(workspaces, run.Place(ctx, pendingRequests(workspaces)...))
 }
 
 // mayChangeLock reports whether an entry may be added or moved.
@@ -128,47 +130,51 @@ func (w *workspace) writeLock(frozen bool) {
 		return
 	}
 	outcome, err := relock.Write(w.report.Dir, w.locked, w.nextLock())
-	w.report.Changes, w.report.LockWritten, w.report.Warnings, w.report.Err = outcome.Changes, outcome.Written, outcome.Warnings, err
+	w.report.Changes, w.report.LockWritten = outcome.Changes, outcome.Written
+	w.report.Warnings, w.report.Err = outcome.Warnings, err
 }
 
 // Verify compares each directory's destinations with its lock file. It uses no
 // network and changes nothing there. Directories and errors are as for [Sync].
 func Verify(ctx context.Context, client *modfetch.Client, dirs ...string) ([]Report, error) {
-	spaces, err := prepare(client, dirs)
+	workspaces, err := prepare(client, dirs)
 	if err != nil {
 		return nil, err
 	}
-	distribute(spaces, client.Verify(ctx, batch(spaces)...))
-	return reports(spaces), nil
+	assignResults(workspaces, client.Verify(ctx, pendingRequests(workspaces)...))
+	return reports(workspaces), nil
 }
 
 // prepare reads every directory, and reports all the bad input that it finds.
 func prepare(client *modfetch.Client, dirs []string) ([]*workspace, error) {
-	var spaces []*workspace
+	var workspaces []*workspace
 	var problems []error
-	for _, dir := range distinct(dirs) {
-		space, err := open(dir)
-		spaces, problems = append(spaces, space), append(problems, err)
+	for _, dir := range distinctDirs(dirs) {
+		w, err := open(dir)
+		workspaces = append(workspaces, w)
+		problems = append(problems, err)
 	}
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}
-	checked := client.Check(batch(spaces)...)
-	for _, space := range spaces {
-		for i, module := range space.manifest.Modules {
-			space.keys = append(space.keys, lock.Key{Source: checked[i].Source.String()})
+	checked := client.Check(pendingRequests(workspaces)...)
+	for _, w := range workspaces {
+		for i, module := range w.manifest.Modules {
+			key, _ := w.requests[i].LockKey() // Check reports an invalid address.
+			w.keys = append(w.keys, key)
 			// A lock file that is out of date fails only its own directory.
 			if err := checked[i].Err; err != nil && !errors.Is(err, modfetch.ErrFrozen) {
-				pos := flathcl.Pos{File: space.manifest.path(), Line: module.Line}
+				pos := flathcl.Pos{File: w.manifest.path(), Line: module.Line}
 				problems = append(problems, pos.Errorf("module %q: %w", module.Name, err))
 			}
 		}
-		checked = checked[len(space.requests):]
+		checked = checked[len(w.requests):]
 	}
-	return spaces, errors.Join(problems...)
+	return workspaces, errors.Join(problems...)
 }
 
-func distinct(dirs []string) []string {
+// distinctDirs drops repeats, however they are spelled. The default is the working directory.
+func distinctDirs(dirs []string) []string {
 	if len(dirs) == 0 {
 		return []string{"."}
 	}
@@ -198,10 +204,10 @@ func open(dir string) (*workspace, error) {
 	return &workspace{manifest: manifest, locked: locked, requests: manifest.Requests(locked), report: Report{Dir: dir}}, nil
 }
 
-func checkNames(spaces []*workspace, only []string) error {
+func checkNames(workspaces []*workspace, only []string) error {
 	var names []string
-	for _, space := range spaces {
-		for _, module := range space.manifest.Modules {
+	for _, w := range workspaces {
+		for _, module := range w.manifest.Modules {
 			names = append(names, module.Name)
 		}
 	}
@@ -220,46 +226,47 @@ func checkNames(spaces []*workspace, only []string) error {
 	if len(names) == 0 {
 		return errors.Join(problems...)
 	}
-	return getter.WithHint(errors.Join(problems...), "the modules are "+strings.Join(names, ", "))
+	return hint.With(errors.Join(problems...), "the modules are "+strings.Join(names, ", "))
 }
 
 // markUpdates updates by lock entry rather than by name: otherwise a module
 // could be left with files that the new lock file does not describe.
 func (w *workspace) markUpdates(only []string) {
-	moving := map[lock.Key]bool{}
+	updated := map[lock.Key]bool{}
 	for i, request := range w.requests {
 		if len(only) == 0 || slices.Contains(only, request.Name) {
-			moving[w.keys[i]] = true
+			updated[w.keys[i]] = true
 		}
 	}
 	for i, key := range w.keys {
-		w.requests[i].Update = moving[key]
+		w.requests[i].Update = updated[key]
 	}
 }
 
-// batch returns the requests of the directories that have not failed.
-func batch(spaces []*workspace) (requests []modfetch.Request) {
-	for _, space := range spaces {
-		if space.report.Err == nil {
-			requests = append(requests, space.requests...)
+// pendingRequests returns the requests of the directories that have not failed.
+func pendingRequests(workspaces []*workspace) (requests []modfetch.Request) {
+	for _, w := range workspaces {
+		if w.report.Err == nil {
+			requests = append(requests, w.requests...)
 		}
 	}
 	return requests
 }
 
-// distribute is the inverse of batch.
-func distribute(spaces []*workspace, results []modfetch.Result) {
-	for _, space := range spaces {
-		if n := len(space.requests); space.report.Err == nil {
-			space.report.Results, results = results[:n:n], results[n:]
+// assignResults gives each directory the results of its pendingRequests.
+func assignResults(workspaces []*workspace, results []modfetch.Result) {
+	for _, w := range workspaces {
+		if w.report.Err == nil {
+			n := len(w.requests)
+			w.report.Results, results = results[:n:n], results[n:]
 		}
 	}
 }
 
-func reports(spaces []*workspace) []Report {
-	all := make([]Report, len(spaces))
-	for i, space := range spaces {
-		all[i] = space.report
+func reports(workspaces []*workspace) []Report {
+	all := make([]Report, len(workspaces))
+	for i, w := range workspaces {
+		all[i] = w.report
 	}
 	return all
 }

@@ -47,13 +47,15 @@ func (a *app) cacheVerify(ctx context.Context, _ []string) error {
 	return err
 }
 
-func (a *app) cachePrune(ctx context.Context, operands []string) (err error) {
+func (a *app) cachePrune(ctx context.Context, operands []string) error {
 	options := a.flags.prune
 	switch {
 	case a.flags.keepLocked:
-		if options.Keep, err = a.locks(ctx, operands); err != nil {
+		locks, err := a.locks(ctx, operands)
+		if err != nil {
 			return err
 		}
+		options.Keep = locks
 	case len(operands) > 0 || a.flags.recursive:
 		return a.usageError("directories and --recursive go with --keep-locked")
 	case options.OlderThan == 0 && options.MaxSize == 0:

@@ -23,7 +23,7 @@ type search struct {
 }
 
 // dirs returns the directories that the operands name, or with --recursive those
-// that find finds under them.
+// that the search finds under them.
 func (a *app) dirs(operands []string, find search) ([]string, error) {
 	if len(operands) == 0 {
 		operands = []string{"."}
@@ -55,49 +55,44 @@ func (a *app) dirs(operands []string, find search) ([]string, error) {
 func (a *app) checkDir(dir string) error {
 	info, err := os.Stat(dir)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && a.flags.updatesAll():
+		return invalid("there is no directory "+dir, "to update one module, write --update=NAME, with the equals sign")
 	case errors.Is(err, fs.ErrNotExist):
-		err = getter.Errorf(getter.ErrInvalid, "there is no directory %s", dir)
-		if a.flags.updatesAll() {
-			return getter.WithHint(err, "to update one module, write --update=NAME, with the equals sign")
-		}
+		return getter.Errorf(getter.ErrInvalid, "there is no directory %s", dir)
 	case err == nil && !info.IsDir():
-		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is a file, not a directory", dir),
+		return invalid(dir+" is a file, not a directory",
 			"name the directory that holds it; a pattern that ends in a slash, such as envs/*/, matches only directories")
 	}
 	return err
 }
 
-// holding finds the directories that hold a file. It passes over hidden
-// directories, such as .terraform, and over fetched modules, whose own files
-// are not the user's.
-func holding(name string) search {
-	return search{name, func(top string) (dirs []string, err error) {
-		err = fs.WalkDir(os.DirFS(top), ".", func(path string, entry fs.DirEntry, err error) error {
-			place := filepath.Join(top, filepath.FromSlash(path))
-			switch {
-			case err != nil:
+// dirsWith finds the directories that hold a file. It skips hidden directories,
+// such as .terraform, and fetched modules, whose files are not the user's.
+func dirsWith(name string) search {
+	find := func(top string) (dirs []string, err error) {
+		err = fs.WalkDir(os.DirFS(top), ".", func(relative string, entry fs.DirEntry, err error) error {
+			if err != nil || relative == "." {
 				return err
-			case entry.IsDir() && path != "." && (strings.HasPrefix(entry.Name(), ".") || dedup.Placed(place)):
+			}
+			path := filepath.Join(top, filepath.FromSlash(relative))
+			if entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || dedup.Placed(path)) {
 				return fs.SkipDir
-			case !entry.IsDir() && entry.Name() == name:
-				dirs = append(dirs, filepath.Dir(place))
+			}
+			if !entry.IsDir() && entry.Name() == name {
+				dirs = append(dirs, filepath.Dir(path))
 			}
 			return nil
 		})
 		return dirs, err
-	}}
+	}
+	return search{name, find}
 }
 
 // needingLocks leaves out the Terraform roots that call no package, for which tf
 // writes no lock file.
 func (a *app) needingLocks(ctx context.Context, dirs []string) []string {
 	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
-		for _, name := range []string{lock.FileName, manifest.FileName} {
-			if _, err := os.Lstat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
-				return false
-			}
-		}
-		if !terraform.IsModule(dir) {
+		if !lacks(dir, lock.FileName) || !lacks(dir, manifest.FileName) || !terraform.IsModule(dir) {
 			return false
 		}
 		client, err := a.client()
@@ -109,22 +104,57 @@ func (a *app) needingLocks(ctx context.Context, dirs []string) []string {
 	})
 }
 
+func lacks(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // locks reads the lock file of each directory, which must have one if it needs one.
 func (a *app) locks(ctx context.Context, operands []string) ([]*lock.File, error) {
-	dirs, err := a.dirs(operands, holding(lock.FileName))
+	dirs, err := a.dirs(operands, dirsWith(lock.FileName))
 	if err != nil {
 		return nil, err
 	}
-	if dirs = a.needingLocks(ctx, dirs); len(dirs) == 0 {
+	dirs = a.needingLocks(ctx, dirs)
+	if len(dirs) == 0 {
 		return []*lock.File{lock.New()}, nil
 	}
-	files, problems := make([]*lock.File, len(dirs)), make([]error, len(dirs))
-	for i, dir := range dirs {
+	var files []*lock.File
+	var problems []error
+	for _, dir := range dirs {
 		path := filepath.Join(dir, lock.FileName)
-		if files[i], problems[i] = lock.Read(path); errors.Is(problems[i], fs.ErrNotExist) {
-			problems[i] = getter.WithHint(getter.Errorf(getter.ErrInvalid, "there is no %s", path),
-				"`modfetch sync` or `modfetch tf` writes it; --recursive finds those in subdirectories")
+		file, err := lock.Read(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = invalid("there is no "+path, "`modfetch sync` or `modfetch tf` writes it; --recursive finds those in subdirectories")
 		}
+		files = append(files, file)
+		problems = append(problems, err)
 	}
 	return files, errors.Join(problems...)
+}
+
+// splitByKind tells directories with a manifest from Terraform roots. One with both
+// counts as a root too only if tf has been run there.
+func splitByKind(dirs []string) (manifests, roots []string, err error) {
+	for _, dir := range dirs {
+		_, statErr := os.Stat(filepath.Join(dir, manifest.FileName))
+		hasManifest := statErr == nil
+		if hasManifest {
+			manifests = append(manifests, dir)
+		}
+		switch {
+		case hasLockedPackages(dir), !hasManifest && terraform.IsModule(dir):
+			roots = append(roots, dir)
+		case !hasManifest:
+			err = errors.Join(err, invalid(dir+" has neither "+manifest.FileName+" nor Terraform files", "--recursive looks in its subdirectories"))
+		}
+	}
+	return manifests, roots, err
+}
+
+// hasLockedPackages reports whether dir's lock file has entries that tf wrote. A file
+// that cannot be read is reported by whatever reads it next.
+func hasLockedPackages(dir string) bool {
+	file, _ := lock.Read(filepath.Join(dir, lock.FileName))
+	return slices.ContainsFunc(file.Entries(), func(e lock.Entry) bool { return e.Package })
 }

@@ -19,16 +19,17 @@ func (a *app) get(ctx context.Context, operands []string) error {
 		return err
 	}
 
-	if checked := client.Check(requests...); modfetch.Failures(checked) != nil {
+	checked := client.Check(requests...)
+	if modfetch.Failures(checked) != nil {
 		for i, result := range checked {
-			a.report.Reject(source.Redact(requests[i].Source), result)
+			a.report.AddRejected(source.Redact(requests[i].Source), result)
 		}
 		return nil
 	}
 
 	results, _ := client.Fetch(ctx, requests...) // The error repeats those of the results.
 	a.report.AddDir("", results, nil)
-	a.report.SumUpPlacing(false)
+	a.report.SummarizePlacing(false)
 	return nil
 }
 
@@ -38,7 +39,7 @@ func (a *app) requests(operands []string) ([]modfetch.Request, error) {
 		return nil, a.usageError("get takes pairs of SOURCE and DEST, but the number of arguments is %d", len(operands))
 	}
 	if a.flags.moduleVersion != "" && len(operands) > 2 {
-		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "--module-version goes with a single SOURCE"),
+		return nil, invalid("--module-version goes with a single SOURCE",
 			"give each address its own, as in 'hashicorp/consul/aws?version=0.11.0'")
 	}
 	mode := map[string]getter.Mode{"file": getter.ModeFile, "dir": getter.ModeDir}[a.flags.mode]

@@ -19,6 +19,7 @@ import (
 
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/output"
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 )
 
@@ -94,6 +95,11 @@ func (a *app) execute(ctx context.Context) error {
 
 func (a *app) usageError(format string, args ...any) error {
 	return cli.UsageError(a.command, format, args...)
+}
+
+// invalid returns an error for input that is wrong as written, with a hint.
+func invalid(problem, nextStep string) error {
+	return hint.With(getter.Errorf(getter.ErrInvalid, "%s", problem), nextStep)
 }
 
 func timedOut(limit time.Duration) error {

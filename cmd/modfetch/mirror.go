@@ -17,7 +17,7 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
-	client, dirs, err := a.prepare(operands[1:], holding(lock.FileName))
+	client, dirs, err := a.prepare(operands[1:], dirsWith(lock.FileName))
 	if err != nil {
 		return err
 	}

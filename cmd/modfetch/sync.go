@@ -2,20 +2,15 @@ package main
 
 import (
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/modfetch/modfetch"
-	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
 )
 
 func (a *app) sync(ctx context.Context, operands []string) error {
-	client, dirs, err := a.prepare(operands, holding(manifest.FileName))
+	client, dirs, err := a.prepare(operands, dirsWith(manifest.FileName))
 	if err != nil {
 		return err
 	}
@@ -28,7 +23,7 @@ func (a *app) sync(ctx context.Context, operands []string) error {
 		a.report.AddLock(report.Dir, report.Changes, report.LockWritten)
 		a.report.WarnIn(report.Dir, report.Warnings)
 	}
-	a.report.SumUpPlacing(a.flags.update)
+	a.report.SummarizePlacing(a.flags.update)
 	return nil
 }
 
@@ -47,20 +42,20 @@ func (a *app) tf(ctx context.Context, operands []string) error {
 		a.report.AddTree(report)
 	}
 	a.report.ShowTrees = a.flags.tree
-	a.report.SumUpPlacing(a.flags.update)
+	a.report.SummarizePlacing(a.flags.update)
 	return nil
 }
 
 func (a *app) verify(ctx context.Context, operands []string) error {
-	client, dirs, err := a.prepare(operands, holding(lock.FileName))
+	client, dirs, err := a.prepare(operands, dirsWith(lock.FileName))
 	if err != nil {
 		return err
 	}
-	manifests, roots, err := sortDirs(dirs)
+	manifests, roots, err := splitByKind(dirs)
 	if err != nil {
 		return err
 	}
-	// Given no directory, each would take the working directory.
+	// Given no directory, either Verify function would use the working directory.
 	if len(manifests) > 0 {
 		reports, err := manifest.Verify(ctx, client, manifests...)
 		if err != nil {
@@ -80,14 +75,14 @@ func (a *app) verify(ctx context.Context, operands []string) error {
 			a.report.WarnIn(report.Dir, report.Warnings)
 		}
 	}
-	a.report.SumUpVerifying()
+	a.report.SummarizeVerifying()
 	return nil
 }
 
 // prepare returns a client, and the directories to work on.
 func (a *app) prepare(operands []string, find search) (*modfetch.Client, []string, error) {
 	if a.flags.update && a.flags.client.Frozen {
-		return nil, nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "--update changes the lock file, and --frozen forbids that"),
+		return nil, nil, invalid("--update changes the lock file, and --frozen forbids that",
 			"drop one of them; if MODFETCH_FROZEN is set, add --frozen=false")
 	}
 	dirs, err := a.dirs(operands, find)
@@ -102,31 +97,4 @@ func (a *app) terraformOptions() terraform.Options {
 	options := a.flags.terraform
 	options.Update, options.Only, options.Force = a.flags.update, a.flags.only, a.flags.client.Force
 	return options
-}
-
-// sortDirs tells directories with a manifest from Terraform roots. One with both
-// is a root too only if tf has been run there.
-func sortDirs(dirs []string) (manifests, roots []string, err error) {
-	for _, dir := range dirs {
-		_, missing := os.Stat(filepath.Join(dir, manifest.FileName))
-		if missing == nil {
-			manifests = append(manifests, dir)
-		}
-		switch {
-		case locksPackages(dir), missing != nil && terraform.IsModule(dir):
-			roots = append(roots, dir)
-		case missing != nil:
-			err = errors.Join(err, getter.WithHint(
-				getter.Errorf(getter.ErrInvalid, "%s has neither %s nor Terraform files", dir, manifest.FileName),
-				"--recursive looks in its subdirectories"))
-		}
-	}
-	return manifests, roots, err
-}
-
-// locksPackages reports whether dir's lock file has entries that tf wrote. One
-// that cannot be read is reported by whatever reads it next.
-func locksPackages(dir string) bool {
-	file, _ := lock.Read(filepath.Join(dir, lock.FileName))
-	return slices.ContainsFunc(file.Entries(), func(e lock.Entry) bool { return e.Package })
 }

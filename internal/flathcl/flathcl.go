@@ -5,8 +5,8 @@
 // error must never quote the file, which may hold a secret. Strings must keep
 // their bytes, which HCL's values would normalise to NFC. And time and memory
 // must be small and linear, where HCL's tokens take a hundred times the size of
-// the text and unclosed comments take quadratic time. A fuzz test holds the two
-// to the same reading.
+// the text and unclosed comments take quadratic time. A fuzz test checks that
+// both parsers read a file the same way.
 package flathcl
 
 import (
@@ -17,6 +17,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -82,16 +83,16 @@ func (b Block) Index(known ...string) (map[string]Setting, error) {
 
 // Unknown returns the error for a name that is not one of known.
 func Unknown(pos Pos, what, name string, known ...string) error {
-	err := pos.Errorf("unknown %s%s", what, quotable(name))
+	err := pos.Errorf("unknown %s%s", what, quoteIfSafe(name))
 	if lower := strings.ToLower(name); slices.Contains(known, lower) {
-		return fault.WithHint(err, "names are in lower case: write "+lower)
+		return hint.With(err, "names are in lower case: write "+lower)
 	}
-	return fault.WithHint(err, "expected "+strings.Join(known, " or "))
+	return hint.With(err, "expected "+strings.Join(known, " or "))
 }
 
-// quotable returns a space and the quoted name, unless it may be a pasted token
-// rather than a word.
-func quotable(name string) string {
+// quoteIfSafe returns a space and the quoted name, or "" if the name could be a
+// pasted secret.
+func quoteIfSafe(name string) string {
 	if len(name) > 16 || strings.ContainsFunc(name, unicode.IsDigit) {
 		return ""
 	}

@@ -1,6 +1,7 @@
 package flathcl
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -8,6 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -27,8 +29,8 @@ type token struct {
 	text string // of a quoted token, decoded
 }
 
-// A lexer splits text that checkLines has passed. After an error it yields only
-// the end.
+// A lexer splits text that has passed checkLines. After an error it returns only
+// end tokens.
 type lexer struct {
 	pos  Pos // of the last token
 	rest string
@@ -53,7 +55,8 @@ func isWord(r rune) bool  { return isDigit(r) || r == '_' || r == '-' || unicode
 func (l *lexer) next() token {
 	for l.err == nil {
 		l.rest, l.pos.Line = strings.TrimLeft(l.rest, " \t\r"), l.line
-		switch r, _ := utf8.DecodeRuneInString(l.rest); {
+		r, _ := utf8.DecodeRuneInString(l.rest)
+		switch {
 		case l.rest == "":
 			return token{kind: end}
 		case r == '#' || strings.HasPrefix(l.rest, "//"):
@@ -66,7 +69,8 @@ func (l *lexer) next() token {
 			}
 		case r == '"':
 			var text string
-			if text, l.err = l.quoted(); l.err == nil {
+			text, l.err = l.quoted()
+			if l.err == nil {
 				return token{quoted, text}
 			}
 		case isDigit(r):
@@ -76,7 +80,7 @@ func (l *lexer) next() token {
 		case r == '\n' || ' ' < r && r <= '~':
 			return token{kind(r), l.take(1)}
 		default:
-			l.err = fault.WithHint(l.pos.Errorf("the character %+q cannot stand here", r), `use plain spaces and straight double quotes (")`)
+			l.err = hint.With(l.pos.Errorf("the character %+q cannot stand here", r), `use plain spaces and straight double quotes (")`)
 		}
 	}
 	return token{kind: end}
@@ -96,12 +100,13 @@ func (l *lexer) quoted() (string, error) {
 // decode leaves escapes and templates to HCL.
 func (l *lexer) decode(literal string) (string, error) {
 	if !utf8.ValidString(literal) {
-		return "", fault.WithHint(l.pos.Errorf("the string is not valid UTF-8"), "save the file as UTF-8")
+		return "", hint.With(l.pos.Errorf("the string is not valid UTF-8"), "save the file as UTF-8")
 	}
 	if !strings.ContainsAny(literal, `\{`) {
 		return literal[1 : len(literal)-1], nil
 	}
-	// The diagnostics may quote the string, and say no more than the tokens.
+	// The diagnostics are dropped: they may quote a secret, and the tokens show the
+	// same mistakes.
 	tokens, _ := hclsyntax.LexConfig([]byte(literal), "", hcl.InitialPos)
 	var text strings.Builder
 	for _, part := range tokens[1:] {
@@ -109,7 +114,7 @@ func (l *lexer) decode(literal string) (string, error) {
 		case hclsyntax.TokenCQuote:
 			return text.String(), nil
 		case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			return "", fault.WithHint(l.pos.Errorf("the string holds an expression"), "there are no variables here; for the characters themselves, write $${ or %%{")
+			return "", hint.With(l.pos.Errorf("the string holds an expression"), "there are no variables here; for the characters themselves, write $${ or %%{")
 		case hclsyntax.TokenQuotedLit:
 			if piece, problems := hclsyntax.ParseStringLiteralToken(part); !problems.HasErrors() {
 				text.WriteString(piece)
@@ -118,21 +123,24 @@ func (l *lexer) decode(literal string) (string, error) {
 		}
 		break
 	}
-	return "", fault.WithHint(l.pos.Errorf("the string has an invalid escape sequence"), `write a backslash as \\, or use / in paths`)
+	return "", hint.With(l.pos.Errorf("the string has an invalid escape sequence"), `write a backslash as \\, or use / in paths`)
 }
 
-// checkLines finds what would otherwise be misread, or misnamed as bad syntax.
+// checkLines refuses lines that the lexer would misread, or would report only as
+// a syntax error.
 func checkLines(name, text string) error {
 	pos := Pos{File: name}
 	for line := range strings.Lines(text) {
 		pos.Line++
-		switch start := line[:min(7, len(line))]; {
+		// "=======" is not looked for, because it may be part of a comment.
+		isConflictMarker := slices.Contains([]string{"<<<<<<<", "|||||||", ">>>>>>>"}, line[:min(7, len(line))])
+		switch {
 		case strings.Contains(strings.TrimRight(line, "\r\n"), "\r"):
 			// A comment would run on over the lines that follow.
-			return fault.WithHint(pos.Errorf("a line ends in CR alone"), "save the file with LF or CRLF line endings")
+			return hint.With(pos.Errorf("a line ends in CR alone"), "save the file with LF or CRLF line endings")
 		case len(line) > MaxLine:
 			return fault.Errorf(fault.ErrLimit, "%s: the line is longer than the limit of %d KiB", pos, MaxLine>>10)
-		case start == "<<<<<<<" || start == "|||||||" || start == ">>>>>>>": // "=======" may be part of a comment.
+		case isConflictMarker:
 			return pos.Errorf("%w", ErrConflict)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -15,7 +16,7 @@ var ErrConflict = errors.New("the file has an unresolved merge conflict")
 // maxSettings bounds one block.
 const maxSettings = 32
 
-// A Handler takes what stands at the top of a file, in order. An error from it
+// A Handler receives the top-level settings and blocks of a file, in order. An error from it
 // ends the parse.
 type Handler struct {
 	Setting func(Setting) error
@@ -53,17 +54,18 @@ func (p *parser) advance() { p.token = p.next() }
 
 // skipBlank moves to the next token that is not the end of a line.
 func (p *parser) skipBlank() {
-	for p.advance(); p.token.kind == newline; {
+	p.advance()
+	for p.token.kind == newline {
 		p.advance()
 	}
 }
 
-// fail reports the current line, unless the lexer knows a better cause.
-func (p *parser) fail(hint, message string) error {
+// fail reports the current line, unless the lexer has already failed, which is the real cause.
+func (p *parser) fail(nextStep, message string) error {
 	if p.err != nil {
 		return p.err
 	}
-	return fault.WithHint(p.pos.Errorf("%s", message), hint)
+	return hint.With(p.pos.Errorf("%s", message), nextStep)
 }
 
 func (p *parser) item(handler Handler) error {
@@ -71,7 +73,8 @@ func (p *parser) item(handler Handler) error {
 		return p.fail("a comment starts with #", "expected the start of a block or a setting")
 	}
 	pos, name := p.pos, p.token.text
-	if p.advance(); p.token.kind == '=' {
+	p.advance()
+	if p.token.kind == '=' {
 		setting, err := p.setting(pos, name)
 		if err != nil {
 			return err
@@ -100,22 +103,24 @@ func (p *parser) endOfLine() error {
 
 // block reads from the label to the token after the closing brace.
 func (p *parser) block(pos Pos, blockType string) (Block, error) {
-	const shape = `a block starts with its type, one name in quotes and { on one line, and a setting is name = "value"`
+	const syntax = `a block starts with its type, one name in quotes and { on one line, and a setting is name = "value"`
 	block := Block{Pos: pos, Type: blockType, Label: p.token.text}
 	if p.token.kind != word && p.token.kind != quoted {
-		return block, p.fail(shape, "expected a block's name in double quotes")
+		return block, p.fail(syntax, "expected a block's name in double quotes")
 	}
-	if p.advance(); p.token.kind != '{' {
-		return block, p.fail(shape, "expected { after the block's name")
+	p.advance()
+	if p.token.kind != '{' {
+		return block, p.fail(syntax, "expected { after the block's name")
 	}
-	for p.skipBlank(); p.token.kind != '}'; {
+	p.skipBlank()
+	for p.token.kind != '}' {
 		if p.token.kind == end && p.err == nil {
 			return block, pos.Errorf("this block has no closing }")
 		}
 		if len(block.Settings) == maxSettings {
 			return block, fault.Errorf(fault.ErrLimit, "%s: the block has more than %d settings", pos, maxSettings)
 		}
-		setting, err := p.inner()
+		setting, err := p.blockSetting()
 		if err != nil {
 			return block, err
 		}
@@ -125,15 +130,16 @@ func (p *parser) block(pos Pos, blockType string) (Block, error) {
 	return block, nil
 }
 
-// inner reads a setting in a block, and moves to whatever follows it.
-func (p *parser) inner() (Setting, error) {
-	const shape = `a setting is name = "value"; if a new block starts here, the one before it lacks its }`
+// blockSetting reads a setting in a block, and moves to whatever follows it.
+func (p *parser) blockSetting() (Setting, error) {
+	const syntax = `a setting is name = "value"; if a new block starts here, the one before it lacks its }`
 	if p.token.kind != word {
-		return Setting{}, p.fail(shape, "expected a setting or }")
+		return Setting{}, p.fail(syntax, "expected a setting or }")
 	}
 	pos, name := p.pos, p.token.text
-	if p.advance(); p.token.kind != '=' {
-		return Setting{}, p.fail(shape, "expected = after the setting's name")
+	p.advance()
+	if p.token.kind != '=' {
+		return Setting{}, p.fail(syntax, "expected = after the setting's name")
 	}
 	setting, err := p.setting(pos, name)
 	if err != nil || p.token.kind == '}' {
@@ -146,7 +152,8 @@ func (p *parser) inner() (Setting, error) {
 
 // setting reads from the equals sign to the token after the value.
 func (p *parser) setting(pos Pos, name string) (Setting, error) {
-	if p.advance(); p.token.kind != quoted && p.token.kind != number {
+	p.advance()
+	if p.token.kind != quoted && p.token.kind != number {
 		return Setting{}, p.fail("there are no variables, functions, lists or heredocs here", "expected a value in double quotes")
 	}
 	setting := Setting{Pos: pos, Name: name, Value: p.token.text, Number: p.token.kind == number}

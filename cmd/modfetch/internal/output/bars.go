@@ -15,8 +15,8 @@ import (
 // bars draws one bar for each remote that is being worked on. No protocol says
 // ahead how much it will send, so a bar shows activity and not a fraction.
 //
-// The container lives only while there is a bar. It holds back what is written
-// above the bars until it next draws, and it is sure to draw when a bar ends.
+// The container exists only while there is a bar. mpb buffers lines that are written
+// above the bars until it next draws, and only the end of a bar guarantees a draw.
 type bars struct {
 	out       io.Writer
 	container *mpb.Progress
@@ -30,12 +30,12 @@ type bar struct {
 
 const (
 	trackWidth = 12
-	// besideName is the width of everything on a bar's line but the remote.
-	besideName = 10 + trackWidth + 2 + 28
+	// fixedWidth is the width of everything on a bar's line but the remote.
+	fixedWidth = 10 + trackWidth + 2 + 28
 )
 
-// above returns where to write lines that stay.
-func (b *bars) above() io.Writer {
+// writer returns where to write lines so that the bars do not draw over them.
+func (b *bars) writer() io.Writer {
 	if b.container != nil {
 		return b.container
 	}
@@ -57,11 +57,12 @@ func (b *bars) start(remote, verb string) {
 		_, err := io.WriteString(w, barLine(*added.verb.Load(), remote, stats.Current, time.Since(began), stats.AvailableWidth))
 		return err
 	})
-	var err error
-	// Add fails once the terminal has stopped taking output.
-	if added.Bar, err = b.container.Add(0, line, mpb.BarFillerTrim()); err == nil {
-		b.active[remote] = added
+	drawn, err := b.container.Add(0, line, mpb.BarFillerTrim())
+	if err != nil {
+		return // The terminal has stopped taking output.
 	}
+	added.Bar = drawn
+	b.active[remote] = added
 }
 
 func (b *bars) advance(remote string, bytes int64) {
@@ -90,11 +91,12 @@ func (b *bars) stopAll() {
 // barLine fits one bar into width columns. A line that wrapped could not be
 // drawn over.
 func barLine(verb, remote string, bytes int64, elapsed time.Duration, width int) string {
-	const shuttle = "<=>"
-	room := trackWidth - len(shuttle)
+	// The marker moves back and forth along the track.
+	const marker = "<=>"
+	room := trackWidth - len(marker)
 	at := int(elapsed/(100*time.Millisecond)) % (2 * room)
 	at = min(at, 2*room-at)
-	track := "[" + strings.Repeat(" ", at) + shuttle + strings.Repeat(" ", room-at) + "]"
+	track := "[" + strings.Repeat(" ", at) + marker + strings.Repeat(" ", room-at) + "]"
 
 	amount, rate := "", ""
 	if bytes > 0 {
@@ -102,11 +104,11 @@ func barLine(verb, remote string, bytes int64, elapsed time.Duration, width int)
 	}
 	figures := fmt.Sprintf("%7s %9s %6s", amount, rate, elapsed.Truncate(time.Second))
 
-	if width < besideName+16 {
+	if width < fixedWidth+16 {
 		return runewidth.Truncate(fmt.Sprintf("%-9s %s", verb, remote), width-1, "")
 	}
 	// The end of an address tells remotes apart.
-	nameWidth := min(width-besideName, 60)
+	nameWidth := min(width-fixedWidth, 60)
 	if excess := runewidth.StringWidth(remote) - nameWidth; excess > 0 {
 		remote = runewidth.TruncateLeft(remote, excess+3, "...")
 	}

@@ -20,7 +20,7 @@ type CacheItem struct {
 	Damaged bool               `json:"damaged,omitempty"`
 }
 
-// setItems returns the items' total size.
+// setItems puts the items in the report, and returns their total size.
 func (r *Report) setItems(items []modfetch.CacheItem) (total int64) {
 	r.Items = []CacheItem{}
 	for _, item := range items {
@@ -36,7 +36,7 @@ func (r *Report) setItems(items []modfetch.CacheItem) (total int64) {
 // ListCache reports what the cache holds.
 func (r *Report) ListCache(items []modfetch.CacheItem) {
 	r.showItems = true
-	r.closeWith("%s, %s", count(len(items), "item"), size(r.setItems(items)))
+	r.setSummaryLine("%s, %s", count(len(items), "item"), size(r.setItems(items)))
 }
 
 // PruneCache reports what was removed from the cache, or would be.
@@ -46,7 +46,7 @@ func (r *Report) PruneCache(items []modfetch.CacheItem, dryRun bool) {
 		verb = "would remove"
 	}
 	r.showItems, r.DryRun = dryRun, dryRun
-	r.closeWith("%s %s, %s", verb, count(len(items), "item"), size(r.setItems(items)))
+	r.setSummaryLine("%s %s, %s", verb, count(len(items), "item"), size(r.setItems(items)))
 }
 
 // VerifyCache reports the snapshots that were checked.
@@ -55,11 +55,11 @@ func (r *Report) VerifyCache(items []modfetch.CacheItem) {
 	for _, item := range items {
 		if item.Err != nil {
 			damaged++
-			r.fail(Problem{Source: label(item.Sources, item.Digest)}, item.Err)
+			r.fail(Problem{Source: snapshotName(item.Sources, item.Digest)}, item.Err)
 		}
 	}
-	r.closeWith("%s (%s) in %s: %d sound%s", count(len(items), "snapshot"), size(total), r.elapsed(),
-		len(items)-damaged, also(damaged, "damaged and removed"))
+	r.setSummaryLine("%s (%s) in %s: %d sound%s", count(len(items), "snapshot"), size(total), r.elapsed(),
+		len(items)-damaged, optionalCount(damaged, "damaged and removed"))
 }
 
 func writeItems(out *strings.Builder, items []CacheItem) {
@@ -68,7 +68,7 @@ func writeItems(out *strings.Builder, items []CacheItem) {
 	}
 	rows := [][]string{{"KIND", "SIZE", "LAST USE", "SOURCE"}}
 	for _, item := range items {
-		rows = append(rows, []string{string(item.Kind), size(item.Size), humanize.Time(item.LastUse), label(item.Sources, item.Digest)})
+		rows = append(rows, []string{string(item.Kind), size(item.Size), humanize.Time(item.LastUse), snapshotName(item.Sources, item.Digest)})
 		for _, source := range item.Sources[min(1, len(item.Sources)):] {
 			rows = append(rows, []string{"", "", "", source})
 		}

@@ -61,7 +61,7 @@ func NewConsole(stdout, stderr io.Writer, style Style, getenv func(string) strin
 func (c *Console) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.say(hanging(string(p), "    "))
+	c.printLine(printableLines(string(p), "    "))
 	return len(p), nil
 }
 
@@ -74,10 +74,10 @@ func (c *Console) YieldTerminal() {
 	c.terminal = false
 }
 
-// say prints a line of progress. A stream that does not take it is no reason to
-// stop fetching.
-func (c *Console) say(line string) {
-	_, _ = fmt.Fprintln(c.bars.above(), line)
+// printLine prints a line of progress. A failed write is ignored, since it is no
+// reason to stop fetching.
+func (c *Console) printLine(line string) {
+	_, _ = fmt.Fprintln(c.bars.writer(), line)
 }
 
 // A transfer is what is known of the work on one remote.
@@ -111,18 +111,18 @@ func (c *Console) Event(event modfetch.Event) {
 		if c.terminal {
 			c.bars.start(remote, verb)
 		} else if t.phase != event.Kind {
-			c.say(fmt.Sprintf("%-9s %s", verb, remote))
+			c.printLine(fmt.Sprintf("%-9s %s", verb, remote))
 		}
 		t.phase = event.Kind
 	case modfetch.EventProgress:
 		c.bars.advance(remote, event.Bytes)
 	case modfetch.EventRetry:
 		cause, _, _ := strings.Cut(fmt.Sprint(event.Err), "\n")
-		c.say(fmt.Sprintf("%-9s %s: %s", "retrying", remote, printable(cause)))
+		c.printLine(fmt.Sprintf("%-9s %s: %s", "retrying", remote, printable(cause)))
 	case modfetch.EventDone:
 		c.bars.stop(remote)
 		if t.bytes > 0 && t.phase == modfetch.EventFetch {
-			c.say(fmt.Sprintf("%-9s %s (%s)", "received", remote, size(t.bytes)))
+			c.printLine(fmt.Sprintf("%-9s %s (%s)", "received", remote, size(t.bytes)))
 		}
 		delete(c.transfers, event.Remote)
 	}
@@ -135,7 +135,7 @@ func (c *Console) Finish(report *Report) error {
 	defer c.mu.Unlock()
 	c.bars.stopAll()
 
-	report.Errors = causesFirst(report.Errors)
+	sortSkippedLast(report.Errors)
 	var results, notes strings.Builder
 	if c.style.JSON {
 		if err := writeJSON(&results, report); err != nil {
@@ -149,8 +149,8 @@ func (c *Console) Finish(report *Report) error {
 	}
 	c.writeWarnings(&notes, report)
 	c.writeProblems(&notes, report.Errors)
-	if !c.style.Quiet && report.closing != "" {
-		fmt.Fprintln(&notes, report.closing)
+	if !c.style.Quiet && report.summaryLine != "" {
+		fmt.Fprintln(&notes, report.summaryLine)
 	}
 
 	var err error
@@ -168,7 +168,7 @@ const (
 	cyan   = "36"
 )
 
-func (c *Console) paint(color, label string) string {
+func (c *Console) colorize(color, label string) string {
 	if !c.color {
 		return label
 	}

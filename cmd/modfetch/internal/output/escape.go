@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 )
 
-// steers reports whether r can move a terminal's cursor, start an escape
+// isControl reports whether r can move a terminal's cursor, start an escape
 // sequence, or reorder the text around it.
-func steers(r rune) bool {
+func isControl(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
@@ -20,7 +20,7 @@ func printable(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, width := utf8.DecodeRuneInString(text)
-		if steers(r) || r == utf8.RuneError && width == 1 {
+		if isControl(r) || r == utf8.RuneError && width == 1 {
 			out.WriteString(strings.Trim(strconv.QuoteToASCII(text[:width]), `"`))
 		} else {
 			out.WriteString(text[:width])
@@ -30,9 +30,9 @@ func printable(text string) string {
 	return out.String()
 }
 
-// hanging is printable for text of several lines. It indents all but the first,
+// printableLines is printable for text of several lines. It indents all but the first,
 // so that a remote's message cannot pass for a line of ours.
-func hanging(text, indent string) string {
+func printableLines(text, indent string) string {
 	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
 	for i, line := range lines {
 		lines[i] = printable(strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", "    "))
@@ -44,7 +44,7 @@ func hanging(text, indent string) string {
 // controls and the bidirectional ones. They occur only inside strings.
 func printableJSON(out *strings.Builder, document string) {
 	for _, r := range document {
-		if r >= 0x7f && steers(r) {
+		if r >= 0x7f && isControl(r) {
 			fmt.Fprintf(out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)

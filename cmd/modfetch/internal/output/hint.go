@@ -18,6 +18,7 @@ func hintsOf(err error) []string {
 func flagOf(setting hint.Setting) string {
 	flags := map[hint.Setting]string{
 		hint.CacheDir:          "--cache-dir",
+		hint.Fetch:             "modfetch get",
 		hint.FindRoots:         "--recursive",
 		hint.Force:             "--force",
 		hint.Frozen:            "--frozen",

@@ -24,32 +24,33 @@ func (r *Report) Mirror(report mirror.Report, err error) {
 	states, total := map[mirror.State]int{}, int64(0)
 	for _, item := range report.Items {
 		r.Archives = append(r.Archives, Archive{item.Digest, append([]string{}, item.Sources...), item.State, item.Size})
-		r.fail(Problem{Source: label(item.Sources, item.Digest)}, item.Err)
+		r.fail(Problem{Source: snapshotName(item.Sources, item.Digest)}, item.Err)
 		states[item.State]++
 		total += item.Size
 	}
-	if r.Fail(err); err != nil && len(report.Items) == 0 {
+	r.Fail(err)
+	if err != nil && len(report.Items) == 0 {
 		return
 	}
 	counts := ""
 	for _, state := range []mirror.State{mirror.Present, mirror.Added, mirror.Repaired, mirror.Missing, mirror.Damaged, mirror.Failed} {
-		counts += also(states[state], string(state))
+		counts += optionalCount(states[state], string(state))
 	}
-	r.closeWith("%s (%s) in %s%s", count(len(report.Items), "archive"), size(total), r.elapsed(), strings.Replace(counts, ",", ":", 1))
+	r.setSummaryLine("%s (%s) in %s%s", count(len(report.Items), "archive"), size(total), r.elapsed(), strings.Replace(counts, ",", ":", 1))
 }
 
 func writeArchives(out *strings.Builder, archives []Archive) {
 	var rows [][]string
 	for _, archive := range archives {
 		if archive.State == mirror.Added || archive.State == mirror.Repaired {
-			rows = append(rows, []string{string(archive.State), size(archive.Size), label(archive.Sources, archive.Digest)})
+			rows = append(rows, []string{string(archive.State), size(archive.Size), snapshotName(archive.Sources, archive.Digest)})
 		}
 	}
 	writeTable(out, rows)
 }
 
-// label names a snapshot by its first source, or by its digest if it has none.
-func label(sources []string, digest dedup.Digest) string {
+// snapshotName names a snapshot by its first source, or by its digest if it has none.
+func snapshotName(sources []string, digest dedup.Digest) string {
 	if len(sources) > 0 {
 		return sources[0]
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 )
 
-// A notice is a message as it is printed: once, under all that it is true of.
+// A notice is an error or warning that is printed once, under its subjects: the
+// sources or directories that it applies to.
 type notice struct {
 	subjects []string
 	message  string
 	hints    []string
-	places   []place
+	sites    []callSite
 }
 
 // notices collects messages in the order in which they first appear.
@@ -30,72 +31,80 @@ func (n *notices) add(subject, message string, hints []string) *notice {
 	if n.byKey == nil {
 		n.byKey, n.seen = map[string]*notice{}, map[[2]string]bool{}
 	}
-	same := n.byKey[key]
-	if same == nil {
-		same = &notice{message: message, hints: hints}
-		n.byKey[key], n.list = same, append(n.list, same)
+	existing := n.byKey[key]
+	if existing == nil {
+		existing = &notice{message: message, hints: hints}
+		n.byKey[key], n.list = existing, append(n.list, existing)
 	}
 	if subject != "" && !n.seen[[2]string{key, subject}] {
 		n.seen[[2]string{key, subject}] = true
-		same.subjects = append(same.subjects, subject)
+		existing.subjects = append(existing.subjects, subject)
 	}
-	return same
+	return existing
 }
 
 // writeProblems prints each failure under its sources, all that --offline lacks as
-// one error, and one line for all that was left alone because of them.
+// one error, and one line for the destinations that were skipped because of them.
 func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 	var others, offline notices
-	var skipped []string
-	wordings := wordingsByCause(problems)
+	var skippedDirs []string
+	messages := messagesByCause(problems)
 	for _, p := range problems {
 		if p.Kind == kindSkipped {
-			skipped = append(skipped, p.Dir)
+			skippedDirs = append(skippedDirs, p.Dir)
 			continue
 		}
 		group := &others
 		if p.Kind == kindOffline {
 			group = &offline
 		}
-		// A source's failure has its place apart, and a mistake in a configuration has
-		// it in its message. One that is made in several places is told like the first.
-		text, placeIsApart := p.text(), p.Name != ""
-		if cause := causeOf(p.err); !placeIsApart && len(wordings[cause]) > 1 {
-			text, placeIsApart = cause, true
+		// A source's failure has no position in its message, so its call sites are listed
+		// below it. A mistake in a configuration has one, unless the same mistake is made
+		// at several positions: then the cause is printed once, and they are listed too.
+		text, listSites := p.text(), p.Name != ""
+		cause := causeOf(p.err)
+		if !listSites && len(messages[cause]) > 1 {
+			text, listSites = cause, true
 		}
 		n := group.add(cmp.Or(p.Source, p.Name, shortPath(p.Dir)), text, p.Hints)
-		if placeIsApart && len(p.Calls) > 0 {
-			n.places = append(n.places, place{p.Dir, p.Calls})
+		if listSites && len(p.Calls) > 0 {
+			n.sites = append(n.sites, callSite{p.Dir, p.Calls})
 		}
 	}
 	for _, n := range others.list {
 		c.writeNotice(out, "error:", red, n)
 	}
-
-	var missing notice
-	sources := 0
-	for _, n := range offline.list {
-		for _, subject := range n.subjects {
-			missing.message += printable(subject) + "\n"
-		}
-		missing.message += "  " + n.message + "\n"
-		missing.hints = append(missing.hints, n.hints...)
-		missing.places = append(missing.places, n.places...)
-		sources += len(n.subjects)
-	}
 	if len(offline.list) > 0 {
-		missing.subjects = []string{"--offline lacks " + count(sources, "source")}
-		missing.hints = slices.Compact(slices.Sorted(slices.Values(missing.hints)))
-		c.writeNotice(out, "error:", red, &missing)
+		c.writeNotice(out, "error:", red, mergeOffline(offline.list))
 	}
-	if len(skipped) > 0 {
-		destinations := count(len(skipped), "other destination")
-		fmt.Fprintf(out, "not placed: %s in %s; a root is placed whole or not at all\n", destinations, count(len(slices.Compact(skipped)), "root"))
+	if len(skippedDirs) > 0 {
+		destinations := count(len(skippedDirs), "other destination")
+		roots := count(len(slices.Compact(skippedDirs)), "root")
+		fmt.Fprintf(out, "not placed: %s in %s; a root is placed whole or not at all\n", destinations, roots)
 	}
 }
 
-// text is the message for people. That of a destination which failed its check
-// names only the first few files, and here gets a line for each.
+// mergeOffline makes one notice of all that --offline lacks.
+func mergeOffline(list []*notice) *notice {
+	var merged notice
+	sources := 0
+	for _, n := range list {
+		for _, subject := range n.subjects {
+			merged.message += printable(subject) + "\n"
+		}
+		merged.message += "  " + n.message + "\n"
+		merged.hints = append(merged.hints, n.hints...)
+		merged.sites = append(merged.sites, n.sites...)
+		sources += len(n.subjects)
+	}
+	merged.subjects = []string{"--offline lacks " + count(sources, "source")}
+	slices.Sort(merged.hints)
+	merged.hints = slices.Compact(merged.hints)
+	return &merged
+}
+
+// text returns the message to print. The error of a destination that failed its
+// check names only the first few files, so here each file gets a line.
 func (p Problem) text() string {
 	drift, ok := errors.AsType[*dedup.Drift](p.err)
 	if !ok || p.Kind != kindIntegrity || len(p.Changed)+len(p.Missing)+len(p.Extra) == 0 {
@@ -132,11 +141,11 @@ func (c *Console) writeWarnings(out *strings.Builder, report *Report) {
 }
 
 func (c *Console) writeNotice(out *strings.Builder, label, color string, n *notice) {
-	out.WriteString(c.paint(color, label) + " ")
+	out.WriteString(c.colorize(color, label) + " ")
 	subjects := n.subjects
-	if more := len(subjects) - mostListed; more > 1 {
-		rest := fmt.Sprintf("and %d more: %s", more, strings.Join(subjects[mostListed:], ", "))
-		subjects = append(slices.Clone(subjects[:mostListed]), rest)
+	if more := len(subjects) - maxListed; more > 1 {
+		rest := fmt.Sprintf("and %d more: %s", more, strings.Join(subjects[maxListed:], ", "))
+		subjects = append(slices.Clone(subjects[:maxListed]), rest)
 	}
 	for i, subject := range subjects {
 		if i > 0 {
@@ -147,11 +156,11 @@ func (c *Console) writeNotice(out *strings.Builder, label, color string, n *noti
 	if len(n.subjects) > 0 {
 		out.WriteString("  ")
 	}
-	out.WriteString(hanging(n.message, "  ") + "\n")
+	out.WriteString(printableLines(n.message, "  ") + "\n")
 	for _, hint := range n.hints {
-		fmt.Fprintf(out, "  %s %s\n", c.paint(cyan, "hint:"), hanging(hint, "        "))
+		fmt.Fprintf(out, "  %s %s\n", c.colorize(cyan, "hint:"), printableLines(hint, "        "))
 	}
-	for _, line := range describePlaces(n.places) {
+	for _, line := range describeCallSites(n.sites) {
 		fmt.Fprintf(out, "  %s\n", printable(line))
 	}
 }

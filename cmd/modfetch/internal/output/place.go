@@ -39,17 +39,17 @@ func causeOf(err error) string {
 	return err.Error()
 }
 
-// wordingsByCause gives the distinct messages that each cause appears in.
-func wordingsByCause(problems []Problem) map[string]map[string]bool {
-	wordings := map[string]map[string]bool{}
+// messagesByCause returns the distinct messages that each cause appears in.
+func messagesByCause(problems []Problem) map[string]map[string]bool {
+	messages := map[string]map[string]bool{}
 	for _, p := range problems {
 		cause := causeOf(p.err)
-		if wordings[cause] == nil {
-			wordings[cause] = map[string]bool{}
+		if messages[cause] == nil {
+			messages[cause] = map[string]bool{}
 		}
-		wordings[cause][p.Message] = true
+		messages[cause][p.Message] = true
 	}
-	return wordings
+	return messages
 }
 
 // AddManifest is AddDir, and also tells where each module that failed is written.
@@ -61,7 +61,7 @@ func (r *Report) AddManifest(report manifest.Report) {
 	}
 	file, err := manifest.Load(report.Dir)
 	if err != nil {
-		return // It was changed during the run. The errors stand without their lines.
+		return // It was changed during the run. The errors are reported without line numbers.
 	}
 	lines := map[string]int{}
 	for _, module := range file.Modules {
@@ -75,34 +75,34 @@ func (r *Report) AddManifest(report manifest.Report) {
 	}
 }
 
-// A place is where a source that failed is asked for.
-type place struct {
+// A callSite is the chain of module blocks that asks for a source which failed.
+type callSite struct {
 	dir   string
 	chain []Block
 }
 
-// mostListed is how many subjects or places of one message get lines of their own.
-const mostListed = 10
+// maxListed is how many subjects or call sites of one message get lines of their own.
+const maxListed = 10
 
-// describePlaces gives a line for each call of the first places, innermost first.
-// Of the other places it names the directories.
-func describePlaces(places []place) []string {
+// describeCallSites gives a line for each call of the first sites, innermost
+// first. Of the other sites it names only the directories.
+func describeCallSites(sites []callSite) []string {
 	var lines []string
-	for _, each := range places[:min(len(places), mostListed)] {
+	for _, site := range sites[:min(len(sites), maxListed)] {
 		lead := "at"
-		for _, block := range slices.Backward(each.chain) {
+		for _, block := range slices.Backward(site.chain) {
 			position := filepath.FromSlash(block.Position)
 			if !filepath.IsAbs(position) {
-				position = filepath.Join(shortPath(each.dir), position)
+				position = filepath.Join(shortPath(site.dir), position)
 			}
 			lines = append(lines, fmt.Sprintf("%s %s: module %q", lead, position, block.Name))
 			lead = "   called from"
 		}
 	}
-	if len(places) > mostListed {
+	if len(sites) > maxListed {
 		var dirs []string
-		for _, each := range places[mostListed:] {
-			dirs = append(dirs, shortPath(each.dir))
+		for _, site := range sites[maxListed:] {
+			dirs = append(dirs, shortPath(site.dir))
 		}
 		lines = append(lines, fmt.Sprintf("and at %d more, which --json lists, in %s", len(dirs), strings.Join(slices.Compact(dirs), ", ")))
 	}

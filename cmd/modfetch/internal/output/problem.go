@@ -2,6 +2,7 @@ package output
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
@@ -39,7 +40,7 @@ func kindOf(err error) Kind {
 		err  error
 		kind Kind
 	}{
-		// A refusal to overwrite edits may carry the drift that it found.
+		// A refusal to overwrite edits may wrap an integrity error, so it comes first.
 		{dedup.ErrRefused, kindRefused},
 		{dedup.ErrSkipped, kindSkipped},
 		{getter.ErrIntegrity, kindIntegrity},
@@ -79,7 +80,7 @@ type Problem struct {
 	err error
 }
 
-// describe fills in what err tells.
+// describe returns p with the kind, message, hints and details of err.
 func (p Problem) describe(err error) Problem {
 	p.Kind, p.Message, p.Hints, p.err = kindOf(err), err.Error(), hintsOf(err), err
 	if p.Calls == nil {
@@ -91,9 +92,9 @@ func (p Problem) describe(err error) Problem {
 	return p
 }
 
-// separate undoes errors.Join, so that each failure is printed with its own
+// splitJoined undoes errors.Join, so that each failure is printed with its own
 // hints. An error that adds words to several causes is left whole.
-func separate(err error) []error {
+func splitJoined(err error) []error {
 	if err == nil {
 		return nil
 	}
@@ -103,22 +104,15 @@ func separate(err error) []error {
 	}
 	var all []error
 	for _, inner := range joined.Unwrap() {
-		all = append(all, separate(inner)...)
+		all = append(all, splitJoined(inner)...)
 	}
 	return all
 }
 
-// causesFirst moves the failures that only follow from others to the end.
-func causesFirst(problems []Problem) []Problem {
-	causes, skipped := make([]Problem, 0, len(problems)), []Problem{}
-	for _, p := range problems {
-		if p.Kind == kindSkipped {
-			skipped = append(skipped, p)
-		} else {
-			causes = append(causes, p)
-		}
-	}
-	return append(causes, skipped...)
+// sortSkippedLast moves the failures that only follow from others to the end.
+func sortSkippedLast(problems []Problem) {
+	rank := map[Kind]int{kindSkipped: 1}
+	slices.SortStableFunc(problems, func(a, b Problem) int { return rank[a.Kind] - rank[b.Kind] })
 }
 
 func (k Kind) exitCode() int {
@@ -134,9 +128,9 @@ func (k Kind) exitCode() int {
 	}
 }
 
-// graver returns the exit code that stands for both. Trying again may cure a
-// failed fetch, and nothing else, so every other failure outranks it.
-func graver(a, b int) int {
+// worseExitCode returns the exit code for a run that had both failures. A failed
+// fetch ranks lowest, because it is the only failure that trying again may fix.
+func worseExitCode(a, b int) int {
 	if a == ExitIntegrity || b == ExitIntegrity {
 		return ExitIntegrity
 	}

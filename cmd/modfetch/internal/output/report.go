@@ -22,7 +22,7 @@ import (
 // version, but none changes its meaning or goes away.
 const formatVersion = 1
 
-// A Report is all that one command has to say. docs/cli.md describes its JSON
+// A Report is the outcome of one command. docs/cli.md describes its JSON
 // form.
 type Report struct {
 	Version  int    `json:"version"`
@@ -46,10 +46,10 @@ type Report struct {
 	// ShowTrees prints the trees in place of a line for each result.
 	ShowTrees bool `json:"-"`
 
-	showItems bool
-	began     time.Time
-	failed    int    // results with an error
-	closing   string // the last line, for people
+	showItems   bool
+	began       time.Time
+	failed      int    // results with an error
+	summaryLine string // the last line, for people
 }
 
 // Program identifies the binary.
@@ -59,7 +59,7 @@ type Program struct {
 	Platform string `json:"platform"`
 }
 
-// A Result is a destination that is in order.
+// A Result is a destination that was placed or verified without an error.
 type Result struct {
 	Dir  string `json:"dir,omitempty"`
 	Name string `json:"name,omitempty"`
@@ -72,7 +72,7 @@ type Result struct {
 	remote string
 }
 
-// An Entry is what a source stood for.
+// An Entry is what a source resolved to.
 type Entry struct {
 	Source   string       `json:"source"`
 	Version  string       `json:"version,omitempty"`
@@ -99,9 +99,10 @@ type Change struct {
 	New Entry `json:"new,omitzero"`
 }
 
-// moves is false for an entry that only describes the same files anew.
-func (c Change) moves() bool {
-	return c.Old.Source != "" && c.New.Source != "" && (c.Old.full() != c.New.full() || c.Old.Digest != c.New.Digest)
+// movesPin is false for an entry that was added or dropped, or whose branch or
+// location changed while its files did not.
+func (c Change) movesPin() bool {
+	return c.Old.Source != "" && c.New.Source != "" && (c.Old.fullPin() != c.New.fullPin() || c.Old.Digest != c.New.Digest)
 }
 
 // A Summary counts destinations. Each is fetched, reused or failed; those that
@@ -134,16 +135,16 @@ func (r *Report) WarnIn(dir string, warnings []string) {
 func (r *Report) Fail(err error) { r.fail(Problem{}, err) }
 
 func (r *Report) fail(about Problem, err error) {
-	for _, one := range separate(err) {
+	for _, one := range splitJoined(err) {
 		problem := about.describe(one)
 		r.Errors = append(r.Errors, problem)
-		r.ExitCode = graver(r.ExitCode, problem.Kind.exitCode())
+		r.ExitCode = worseExitCode(r.ExitCode, problem.Kind.exitCode())
 	}
 }
 
-// Reject adds the failure, if any, of a request that was only checked. An
-// address that does not parse has no other printable form than redacted.
-func (r *Report) Reject(redacted string, result modfetch.Result) {
+// AddRejected adds the failure, if any, of a request that was only checked. The
+// caller redacts the address, because one that does not parse is not in the result.
+func (r *Report) AddRejected(redacted string, result modfetch.Result) {
 	r.fail(Problem{Source: redacted, Dest: result.Dest}, result.Err)
 }
 
@@ -163,7 +164,7 @@ func (r *Report) AddDir(dir string, results []modfetch.Result, err error) {
 		if result.Err != nil {
 			about := Problem{Dir: dir, Name: result.Name, Source: entry.Source, Dest: result.Dest, Calls: blocksOf(result.Err), Warnings: result.Warnings}
 			cause := result.Err
-			// Without its place, one cause reads the same for all that it hits.
+			// Leave out the position, so that failures with one cause share one message.
 			if failure, ok := errors.AsType[*terraform.CallError](cause); ok {
 				cause = failure.Err
 			}
@@ -187,9 +188,9 @@ func (r *Report) AddLock(dir string, changes []lock.Change, written bool) {
 	r.Locks = append(r.Locks, file)
 }
 
-// SumUpPlacing closes the report of a command that places destinations. Of
+// SummarizePlacing adds the summary of a command that places destinations. Of
 // several with one snapshot, only the first counts as fetched.
-func (r *Report) SumUpPlacing(updating bool) {
+func (r *Report) SummarizePlacing(updating bool) {
 	type snapshot struct {
 		remote string
 		pin    getter.Pin
@@ -212,23 +213,23 @@ func (r *Report) SumUpPlacing(updating bool) {
 		}
 	}
 	r.Summary = &s
-	r.closeWith("%s in %s: %d fetched, %d reused%s (%d linked%s)", count(len(r.Results)+s.Failed, "destination"), r.elapsed(),
-		s.Fetched, s.Reused, also(s.Failed, "failed"), s.Linked, also(s.Unchanged, "unchanged"))
+	r.setSummaryLine("%s in %s: %d fetched, %d reused%s (%d linked%s)", count(len(r.Results)+s.Failed, "destination"), r.elapsed(),
+		s.Fetched, s.Reused, optionalCount(s.Failed, "failed"), s.Linked, optionalCount(s.Unchanged, "unchanged"))
 	if updating && !r.movedAPin() {
-		r.closing += "; no pin moved"
+		r.summaryLine += "; no pin moved"
 	}
 }
 
 func (r *Report) movedAPin() bool {
 	return slices.ContainsFunc(r.Locks, func(file Lock) bool {
-		return slices.ContainsFunc(file.Changes, Change.moves)
+		return slices.ContainsFunc(file.Changes, Change.movesPin)
 	})
 }
 
-// SumUpVerifying closes the report of verify.
-func (r *Report) SumUpVerifying() {
-	r.closeWith("%s in %s: %d as locked%s", count(len(r.Results)+r.failed, "destination"), r.elapsed(),
-		len(r.Results), also(r.failed, "not"))
+// SummarizeVerifying adds the summary of verify.
+func (r *Report) SummarizeVerifying() {
+	r.setSummaryLine("%s in %s: %d as locked%s", count(len(r.Results)+r.failed, "destination"), r.elapsed(),
+		len(r.Results), optionalCount(r.failed, "not"))
 }
 
 // Stopped replaces the failures that follow from the end of the run's context
@@ -245,7 +246,9 @@ func (r *Report) Stopped(cause error, exitCode int) {
 	r.Errors, r.ExitCode = append(r.Errors, stop), exitCode
 }
 
-func (r *Report) closeWith(format string, args ...any) { r.closing = fmt.Sprintf(format, args...) }
+func (r *Report) setSummaryLine(format string, args ...any) {
+	r.summaryLine = fmt.Sprintf(format, args...)
+}
 
 func (r *Report) elapsed() time.Duration {
 	elapsed := time.Since(r.began)
@@ -265,10 +268,11 @@ func writeJSON(out *strings.Builder, report *Report) error {
 	return err
 }
 
-// absolute leaves the empty path empty.
+// absolute returns the absolute form of path. The empty path stays empty.
 func absolute(path string) string {
-	if abs, err := disk.Abs(path); err == nil && path != "" {
-		return abs
+	abs, err := disk.Abs(path)
+	if err != nil || path == "" {
+		return path
 	}
-	return path
+	return abs
 }

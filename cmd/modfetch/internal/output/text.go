@@ -37,7 +37,7 @@ func writeResults(out *strings.Builder, r *Report) {
 	var rows [][]string
 	if !r.ShowTrees {
 		for _, result := range r.Results {
-			rows = append(rows, []string{cmp.Or(string(result.Placed), "ok"), shortPath(result.Dest), result.Source + " (" + result.brief() + ")"})
+			rows = append(rows, []string{cmp.Or(string(result.Placed), "ok"), shortPath(result.Dest), result.Source + " (" + result.shortPin() + ")"})
 		}
 	}
 	for _, tree := range r.Trees {
@@ -58,31 +58,32 @@ func writeLock(out *strings.Builder, file Lock) {
 	}
 	var added, updated, dropped int
 	for _, change := range file.Changes {
-		switch from, to := change.Old, change.New; {
+		from, to := change.Old, change.New
+		switch {
 		case from.Source == "":
 			added++
 		case to.Source == "":
 			dropped++
 			fmt.Fprintf(out, "dropped %s\n", printable(from.Source))
-		case !change.moves():
+		case !change.movesPin():
 			updated++
 			fmt.Fprintf(out, "updated %s\n        its branch or location; the pin is the same\n", printable(to.Source))
 		default:
 			updated++
-			was, is := from.full(), to.full()
-			if was == is {
-				was, is = string(from.Digest), string(to.Digest)
+			before, after := from.fullPin(), to.fullPin()
+			if before == after {
+				before, after = string(from.Digest), string(to.Digest)
 			}
-			fmt.Fprintf(out, "updated %s\n        %s -> %s\n", printable(to.Source), printable(was), printable(is))
+			fmt.Fprintf(out, "updated %s\n        %s -> %s\n", printable(to.Source), printable(before), printable(after))
 		}
 	}
-	counts := strings.TrimPrefix(also(added, "added")+also(updated, "updated")+also(dropped, "dropped"), ", ")
+	counts := strings.TrimPrefix(optionalCount(added, "added")+optionalCount(updated, "updated")+optionalCount(dropped, "dropped"), ", ")
 	fmt.Fprintf(out, "wrote   %s (%s)\n", printable(shortPath(file.Path)), cmp.Or(counts, "no entries"))
 }
 
-func (e Entry) full() string { return strings.TrimSpace(e.Version + " " + string(e.Pin)) }
+func (e Entry) fullPin() string { return strings.TrimSpace(e.Version + " " + string(e.Pin)) }
 
-func (e Entry) brief() string {
+func (e Entry) shortPin() string {
 	return strings.TrimSpace(e.Version + " " + abbreviate(cmp.Or(e.Pin, getter.Pin(e.Digest))))
 }
 
@@ -121,8 +122,8 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// also continues a list with a count, unless that is zero.
-func also(n int, what string) string {
+// optionalCount returns ", N what" to continue a list, or "" if n is zero.
+func optionalCount(n int, what string) string {
 	if n == 0 {
 		return ""
 	}

@@ -70,7 +70,7 @@ func writeCalls(out *strings.Builder, indent string, calls []Call) {
 
 func (c Call) line() string {
 	line := c.Name + "  " + cmp.Or(c.Source, "?")
-	if brief := c.brief(); brief != "" {
+	if brief := c.shortPin(); brief != "" {
 		line += " (" + brief + ")"
 	}
 	for _, mark := range []struct {
