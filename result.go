@@ -139,7 +139,11 @@ func newResult(task plan.Task, target resolve.Target, warnings []string, err err
 // never see the subdirectory.
 func withSubdir(h hint.Hint, src source.Source) hint.Hint {
 	suggested, err := source.Parse(h.Address)
-	if err == nil && suggested.Subdir() == "" && suggested.In(src.Dir()).Remote() == src.Remote() {
+	if err != nil || suggested.Subdir() != "" {
+		return h
+	}
+	// What was taken for a path may be meant as the address of any remote.
+	if src.IsLocal() || suggested.In(src.Dir()).Remote() == src.Remote() {
 		suggested, _ = suggested.WithSubdir(src.Subdir()) // It came from a source.
 		h.Address = suggested.String()
 	}

@@ -16,12 +16,13 @@ func TestRepositoryWithoutASchemeGetsAnAddressToTry(t *testing.T) {
 		t.Fatal(err)
 	}
 	for address, want := range map[string]string{
-		"example.test/acme/net.git":    "git::https://example.test/acme/net.git",
-		"example.test/acme/net?ref=v1": "git::https://example.test/acme/net?ref=v1",
-		"./repos/net.git":              "",
-		"./.cache/net.git":             "",
-		"./v1.2/vpc":                   "",
-		"./net.git":                    "",
+		"example.test/acme/net.git":             "git::https://example.test/acme/net.git",
+		"example.test/acme/net?ref=v1":          "git::https://example.test/acme/net?ref=v1",
+		"example.test/acme/net.git//vpc?ref=v1": "git::https://example.test/acme/net.git//vpc?ref=v1",
+		"./repos/net.git":                       "",
+		"./.cache/net.git":                      "",
+		"./v1.2/vpc":                            "",
+		"./net.git":                             "",
 	} {
 		_, err := client.Fetch(t.Context(), modfetch.Request{Source: address, Dir: t.TempDir(), Dest: "out"})
 		if hints := hint.Of(err); !errors.Is(err, getter.ErrNotFound) || len(hints) != 1 || hints[0].Address != want {
