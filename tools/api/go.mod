@@ -1,4 +1,6 @@
-module github.com/modfetch/modfetch/tools
+// apidiff has a module of its own, because it needs newer versions of some of the
+// library's dependencies, and the benchmark would then compile the cloud SDKs again.
+module github.com/modfetch/modfetch/tools/api
 
 go 1.26.0
 

@@ -100,7 +100,11 @@ func (b *bench) build(ctx context.Context) string {
 	}
 	fmt.Fprintln(b.progress, "building modfetch")
 	dir := b.t.TempDir()
-	cmd := exec.CommandContext(ctx, "go", "build", "-tags", "disable_grpc_modules", "-o", dir, "github.com/modfetch/modfetch/cmd/modfetch")
+	// The command is built in its own module, which this one replaces with a directory.
+	library, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/modfetch/modfetch").Output()
+	must(b.t, err)
+	cmd := exec.CommandContext(ctx, "go", "build", "-tags", "disable_grpc_modules", "-o", dir, "./cmd/modfetch")
+	cmd.Dir = strings.TrimSpace(string(library))
 	if out, err := cmd.CombinedOutput(); err != nil {
 		b.t.Fatalf("building modfetch: %v\n%s", err, out)
 	}

@@ -1,12 +1,14 @@
 // Bench measures modfetch beside go-getter, OpenTofu and Terragrunt, and says
 // which of the project's speed targets are met.
 //
-//	go -C tools run ./bench -repos DIR -out results       # everything
+//	go -C tools run ./bench -repos DIR -out DIR           # everything
 //	go -C tools run ./bench -workloads small,mono -runs 5 # a part
 //	go -C tools run ./bench -scale 0.02 -runs 1           # a quick look at whether it all works
 //	go -C tools run ./bench -earlier OLD -tools modfetch,earlier # against an earlier binary
 //	go -C tools run ./bench -merge results/results.json -tools modfetch -out again
 //	go -C tools run ./bench -repos DIR -workloads stack -serve /tmp/try
+//
+// Relative paths are taken from the tools directory.
 //
 // It prints a Markdown report. With -out it also writes results.md,
 // results.json and chart.svg, anew after each workload. It exits with 1 if
