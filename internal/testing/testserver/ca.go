@@ -15,7 +15,7 @@ import (
 )
 
 // A CA is a private certificate authority. Servers that use it are valid as
-// 127.0.0.1, ::1, localhost, example.test and *.example.test.
+// 127.0.0.1, ::1, localhost, and example.test and example.com with their subdomains.
 type CA struct {
 	File string // its certificate, as PEM
 	Pool *x509.CertPool
@@ -37,7 +37,7 @@ func NewCA(t T) *CA {
 	check(t, os.WriteFile(ca.File, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Leaf.Raw}), 0o644))
 	ca.leaf = issue(t, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "localhost"},
-		DNSNames:    []string{"localhost", "example.test", "*.example.test"},
+		DNSNames:    []string{"localhost", "example.test", "*.example.test", "example.com", "*.example.com"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
