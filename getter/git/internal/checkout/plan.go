@@ -153,8 +153,10 @@ func (p *Plan) includeWanted(ctx context.Context, root *node) error {
 			return err
 		}
 	}
-	for i := 0; i < len(p.pendingLinks); i++ { // The list grows meanwhile.
-		if err := p.includePath(ctx, p.pendingLinks[i], nil, 0); err != nil {
+	for len(p.pendingLinks) > 0 { // Following one link may find more.
+		link := p.pendingLinks[0]
+		p.pendingLinks = p.pendingLinks[1:]
+		if err := p.includePath(ctx, link, nil, 0); err != nil {
 			return err
 		}
 	}
