@@ -13,8 +13,8 @@ import (
 // bindingName is the setting that ties an entry to its address.
 const bindingName = "binding"
 
-// bindingOf sums up what a block says that it is the entry for. A search and
-// replace that changes any of that leaves the old sum behind. It is no signature.
+// bindingOf hashes the parts of a block that say which source it is for. After a search
+// and replace in those, the stored hash no longer matches. It is not a signature.
 //
 // The pin and the digest are left out, because they are checked against the files
 // themselves. Only where the address names a commit is the pin part of the address.
@@ -34,7 +34,8 @@ func isBound(block flathcl.Block) bool {
 	return strings.EqualFold(valueOf(block, bindingName), bindingOf(block))
 }
 
-// contradictsAddress judges an entry of version 1, which has no binding.
+// contradictsAddress reports whether the pin is not the commit that the address names.
+// It is the only check for an entry of version 1, which has no binding.
 func contradictsAddress(entry Entry) bool {
 	commit := namedCommit(entry.Source)
 	return commit != "" && entry.Pin != "" && !strings.EqualFold(commit, string(entry.Pin))

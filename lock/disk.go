@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/atomicfile"
 	"github.com/modfetch/modfetch/internal/flathcl"
 )
@@ -24,7 +25,7 @@ func Read(path string) (*File, error) {
 	return Parse(path, data)
 }
 
-// Update replaces the lock file at path with what edit makes of it, and reports
+// Update replaces the lock file at path with the result of edit, and reports
 // whether it wrote. A missing file counts as empty.
 //
 // Updates by any number of processes take turns, and each edit sees the result
@@ -46,7 +47,7 @@ func Update(ctx context.Context, path string, edit func(current *File) *File) (w
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	next := &File{entries: edit(current).all(), later: current.later}
+	next := &File{entries: edit(current).all(), unknownKinds: current.unknownKinds}
 	if slices.Equal(current.all(), next.all()) && !current.repairs.Needed() {
 		return false, nil
 	}
@@ -84,7 +85,7 @@ func (f *File) Check() error { return checkReadable(f.Bytes(), f) }
 // limit, or that holds an entry which the format cannot.
 func checkReadable(data []byte, want *File) error {
 	if len(data) > flathcl.MaxSize {
-		return getter.WithHint(
+		return hint.With(
 			getter.Errorf(getter.ErrLimit, "%d entries would take the lock file past its limit of %d MiB", len(want.all()), flathcl.MaxSize>>20),
 			"spread the sources over several directories, each of which gets a lock file of its own")
 	}

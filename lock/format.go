@@ -33,7 +33,7 @@ func (f *File) Bytes() []byte {
 		out = appendBlock(out, encode(entry))
 	}
 	if f != nil {
-		for _, block := range f.later {
+		for _, block := range f.unknownKinds {
 			out = appendBlock(out, block)
 		}
 	}

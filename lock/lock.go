@@ -65,7 +65,7 @@ type Entry struct {
 	// request's lock, it only asks for its Version or its Pin.
 	Digest dedup.Digest
 	// Environments names the sets of Terraform variables that lead to the entry,
-	// with spaces between them. It is empty if variables have no bearing on it.
+	// with spaces between them. It is empty if it does not depend on variables.
 	Environments string
 }
 
@@ -94,13 +94,13 @@ func compareEntries(a, b Entry) int {
 // for concurrent use. A nil *File is empty.
 type File struct {
 	entries []Entry // sorted
-	// later are the entries of kinds that a later release has added.
-	later   []flathcl.Block
-	repairs Repairs
+	// unknownKinds are the entries of kinds that a later release has added.
+	unknownKinds []flathcl.Block
+	repairs      Repairs
 }
 
 // Repairs tell how a [File] differs from the text that it was read from. The next
-// [Update] brings the text into line.
+// [Update] writes the repaired text.
 type Repairs struct {
 	// OldFormat says that the text has entries of version 1, which are not bound to
 	// their addresses.
@@ -113,10 +113,10 @@ type Repairs struct {
 	Cleaned []Key
 }
 
-// Needed reports whether the text must be written anew.
+// Needed reports whether the text must be written again.
 func (r Repairs) Needed() bool { return r.OldFormat || len(r.Stale) > 0 || len(r.Cleaned) > 0 }
 
-// Repairs returns what was mended as the file was read. The caller must not change
+// Repairs returns what was repaired as the file was read. The caller must not change
 // the lists.
 func (f *File) Repairs() Repairs {
 	if f == nil {
@@ -126,7 +126,7 @@ func (f *File) Repairs() Repairs {
 }
 
 // New returns a file of the entries. Of several with one key it keeps one, and
-// their order has no bearing on which.
+// the choice does not depend on their order.
 func New(entries ...Entry) *File {
 	sorted := slices.SortedFunc(slices.Values(entries), compareEntries)
 	return &File{entries: slices.CompactFunc(sorted, func(a, b Entry) bool { return a.Key() == b.Key() })}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/flathcl"
 	"github.com/modfetch/modfetch/internal/location"
 )
@@ -18,26 +19,26 @@ import (
 const restoreHint = "restore the lock file from version control, or delete it to resolve every source again"
 
 // Parse reads the text of a lock file. Errors give name and a line, and match
-// getter.ErrInvalid or getter.ErrLimit. What it can mend is in [File.Repairs].
+// getter.ErrInvalid or getter.ErrLimit. What it can repair is in [File.Repairs].
 func Parse(name string, data []byte) (*File, error) {
-	p := parser{seen: map[Key]located{}}
+	p := parser{seen: map[Key]entryAtLine{}}
 	err := flathcl.Parse(name, data, flathcl.Handler{Setting: p.setting, Block: p.block})
 	switch {
 	case errors.Is(err, flathcl.ErrConflict):
-		return nil, getter.WithHint(err, "keep either side (git checkout --ours or --theirs), then run modfetch again to add what it lacks")
+		return nil, hint.With(err, "keep either side (git checkout --ours or --theirs), then run modfetch again to add what it lacks")
 	case err != nil && p.version > formatVersion:
-		return nil, getter.WithHint(err, "upgrade modfetch")
+		return nil, hint.With(err, "upgrade modfetch")
 	case err != nil:
-		return nil, getter.WithHint(err, restoreHint)
+		return nil, hint.With(err, restoreHint)
 	case p.version == 0:
-		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is empty or has no format version", name), restoreHint)
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "%s is empty or has no format version", name), restoreHint)
 	}
 	entries := make([]Entry, 0, len(p.seen))
 	for _, found := range p.seen {
 		entries = append(entries, found.Entry)
 	}
 	file := New(entries...)
-	file.later, file.repairs = p.later, p.repairs
+	file.unknownKinds, file.repairs = p.unknownKinds, p.repairs
 	if p.version < formatVersion {
 		file.repairs.OldFormat = true
 	}
@@ -45,13 +46,13 @@ func Parse(name string, data []byte) (*File, error) {
 }
 
 type parser struct {
-	version int
-	seen    map[Key]located
-	later   []flathcl.Block
-	repairs Repairs
+	version      int
+	seen         map[Key]entryAtLine
+	unknownKinds []flathcl.Block
+	repairs      Repairs
 }
 
-type located struct {
+type entryAtLine struct {
 	Entry
 	line int
 }
@@ -83,7 +84,7 @@ func (p *parser) block(b flathcl.Block) error {
 		if !isBound(b) {
 			return flathcl.Unknown(b.Pos, "block", b.Type, string(KindSource), string(KindPackage))
 		}
-		p.later = append(p.later, b)
+		p.unknownKinds = append(p.unknownKinds, b)
 		return nil
 	}
 	entry, err := decode(b)
@@ -93,7 +94,8 @@ func (p *parser) block(b flathcl.Block) error {
 
 	// A merge with an older branch can put entries of version 1 in any file.
 	hasBinding := valueOf(b, bindingName) != ""
-	if hasBinding && !isBound(b) || !hasBinding && contradictsAddress(entry) {
+	isStale := hasBinding && !isBound(b) || !hasBinding && contradictsAddress(entry)
+	if isStale {
 		p.repairs.Stale = append(p.repairs.Stale, entry.Key())
 		return nil
 	}
@@ -106,17 +108,18 @@ func (p *parser) block(b flathcl.Block) error {
 		entry.Environments = joinEnvironments(first.Environments, entry.Environments)
 		first.Environments = entry.Environments
 		if first.Entry != entry {
-			return getter.WithHint(b.Errorf("this source has a different entry on line %d", first.line), "delete one of the two")
+			return hint.With(b.Errorf("this source has a different entry on line %d", first.line), "delete one of the two")
 		}
 	}
-	p.seen[entry.Key()] = located{entry, b.Line}
+	p.seen[entry.Key()] = entryAtLine{entry, b.Line}
 	return nil
 }
 
-// upgrade takes from an entry of version 1 what may not be stored.
+// upgrade removes from an entry of version 1 any location that may be a credential.
 func (p *parser) upgrade(entry *Entry) {
 	p.repairs.OldFormat = true
-	if cleaned := location.Clean(entry.Location, entry.Version); cleaned != entry.Location {
+	cleaned := location.Clean(entry.Location, entry.Version)
+	if cleaned != entry.Location {
 		entry.Location = cleaned
 		p.repairs.Cleaned = append(p.repairs.Cleaned, entry.Key())
 	}
@@ -128,8 +131,8 @@ func joinEnvironments(first, second string) string {
 	return strings.Join(slices.Compact(names), " ")
 }
 
-// laterDigest matches the digests of schemes that a later release may add.
-var laterDigest = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^mf([2-9]|[1-9][0-9]):[0-9a-f]{64,128}$`) })
+// futureDigest matches the digests of schemes that a later release may add.
+var futureDigest = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^mf([2-9]|[1-9][0-9]):[0-9a-f]{64,128}$`) })
 
 func decode(b flathcl.Block) (Entry, error) {
 	if b.Label == "" {
@@ -148,7 +151,7 @@ func decode(b flathcl.Block) (Entry, error) {
 	if _, ok := settings["digest"]; !ok {
 		return Entry{}, b.Errorf("the entry has no digest")
 	}
-	if _, err := dedup.ParseDigest(string(entry.Digest)); err != nil && !laterDigest().MatchString(string(entry.Digest)) {
+	if _, err := dedup.ParseDigest(string(entry.Digest)); err != nil && !futureDigest().MatchString(string(entry.Digest)) {
 		return Entry{}, settings["digest"].Errorf("%w", err)
 	}
 	if strings.ContainsFunc(string(entry.Pin), unicode.IsControl) {

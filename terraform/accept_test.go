@@ -69,7 +69,7 @@ func TestOracleUnusualRoots(t *testing.T) {
 			root := config.Write(t, t.TempDir())
 			o.run(root, "init")
 			report := o.install(terraform.Options{Tool: o.tool}, root)[0]
-			if len(config) == 0 && !strings.Contains(fmt.Sprint(report.Warnings), "--recursive") || exists(root, lock.FileName) {
+			if len(config) == 0 && !strings.Contains(fmt.Sprint(report.Warnings), "recursive") || exists(root, lock.FileName) {
 				t.Errorf("got a lock file, or the warnings %q", report.Warnings)
 			}
 		}

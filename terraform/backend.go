@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/terraform/internal/address"
 	"github.com/modfetch/modfetch/terraform/internal/config"
 	"github.com/modfetch/modfetch/terraform/internal/initargs"
@@ -22,20 +23,20 @@ const defaultBackendHost = "app.terraform.io"
 // that of the root's backend. OpenTofu's remote backend has a name of its own.
 func isGenericHost(host string) bool { return host == "localterraform.com" || host == "localtofu.com" }
 
-// replaceGenericHost has n's package fetched from the backend's host, if its
+// replaceGenericHost has c's package fetched from the backend's host, if its
 // address stands for that. Its record keeps the generic name, as in the tools.
-func (b *branch) replaceGenericHost(n *node) error {
-	generic, module, _ := strings.Cut(n.address.Recorded, "/")
-	if n.address.Kind != address.Registry || !isGenericHost(generic) {
+func (w *rootWalk) replaceGenericHost(c *moduleCall) error {
+	generic, module, _ := strings.Cut(c.address.Recorded, "/")
+	if c.address.Kind != address.Registry || !isGenericHost(generic) {
 		return nil
 	}
-	host, err := b.backendHost()
+	host, err := w.backendHost()
 	if err != nil {
 		return fmt.Errorf("%s stands for the backend's host: %w", generic, err)
 	}
 	// Without such a backend, a host block of the CLI configuration may define it.
 	if host != "" {
-		n.address.Fetch = "registry::" + host + "/" + module
+		c.address.Fetch = "registry::" + host + "/" + module
 	}
 	return nil
 }
@@ -64,10 +65,11 @@ func (r *root) findBackendHost(module *config.Module) (string, error) {
 		}
 		host = cmp.Or(given, written, r.hostFromLastInit(), defaultBackendHost)
 	}
-	if parsed, err := url.Parse("//" + host); err != nil || parsed.Host != host || isGenericHost(strings.ToLower(host)) {
+	parsed, err := url.Parse("//" + host)
+	if err != nil || parsed.Host != host || isGenericHost(strings.ToLower(host)) {
 		// The text is not shown, since a URL in its place may hold a password.
 		err := getter.Errorf(getter.ErrInvalid, "%s: the hostname is not that of a server", config.Position("", backend.At))
-		return "", getter.WithHint(err, "write it as tfe.example.com, with no scheme or path")
+		return "", hint.With(err, "write it as tfe.example.com, with no scheme or path")
 	}
 	return host, nil
 }
@@ -80,7 +82,8 @@ func (r *root) hostFromInitArgs() (host string, err error) {
 		return "", err
 	}
 	for _, flag := range flags {
-		if name, value, isPair := strings.Cut(flag.Value, "="); isPair || name == "" {
+		name, value, isPair := strings.Cut(flag.Value, "=")
+		if isPair || name == "" {
 			if strings.TrimSpace(name) == "hostname" {
 				host = value
 			}

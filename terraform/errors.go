@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/modfetch/modfetch/terraform/internal/config"
 )
 
 // A CallError is a failure of one module call. [errors.As] finds it in a
@@ -52,12 +54,20 @@ func headlineOf(err error) string {
 	return err.Error()
 }
 
-// blame names the call, and those that lead to it, in an error about it.
-func (n *node) blame(err error) *CallError {
-	var chain []Call
-	for at := n; at.parent != nil; at = at.parent {
-		chain = append(chain, Call{Name: at.call.Name, Key: at.key, Position: at.position()})
+// wrap adds the call, and those that lead to it, to an error about it.
+func (c *moduleCall) wrap(err error) *CallError {
+	_, inModule := err.(*config.Error) //nolint:errorlint // Only a mistake in c's own module is not wrapped yet.
+	failure := &CallError{Err: config.Within(c.dir, err), inModule: inModule}
+	for step := c; step.parent != nil; step = step.parent {
+		failure.Chain = append(failure.Chain, Call{Name: step.block.Name, Key: step.key, Position: step.position()})
 	}
-	slices.Reverse(chain)
-	return &CallError{Chain: chain, Err: err}
+	slices.Reverse(failure.Chain)
+	return failure
+}
+
+// failCall is fail for a problem of one call.
+func (r *root) failCall(c *moduleCall, err error) {
+	if err != nil {
+		r.fail(c.wrap(err))
+	}
 }

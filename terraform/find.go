@@ -35,9 +35,9 @@ func FindRoots(dir string) ([]string, error) {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
-		native := filepath.Join(dir, name)
-		if name != "." && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules" || dedup.Placed(native) ||
-			dataDir != "" && strings.HasSuffix("/"+name, "/"+path.Join(filepath.ToSlash(dataDir), "modules"))) {
+		isIgnored := strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"
+		isModulesDir := dataDir != "" && strings.HasSuffix("/"+name, "/"+path.Join(filepath.ToSlash(dataDir), "modules"))
+		if name != "." && (isIgnored || isModulesDir || dedup.Placed(filepath.Join(dir, name))) {
 			return fs.SkipDir
 		}
 		found = append(found, &candidate{dir: config.Dir{Root: dir, Path: name}})
@@ -58,8 +58,8 @@ func FindRoots(dir string) ([]string, error) {
 	var roots []string
 	for _, c := range found {
 		parents := strings.Split(path.Dir(c.dir.Path), "/")
-		library := called[c.dir.Path] || slices.Contains(parents, "modules") || slices.Contains(parents, "tests")
-		if c.certain || c.isModule && !library {
+		isLibrary := called[c.dir.Path] || slices.Contains(parents, "modules") || slices.Contains(parents, "tests")
+		if c.isSurelyRoot || c.isModule && !isLibrary {
 			roots = append(roots, filepath.Join(dir, c.dir.Path))
 		}
 	}
@@ -69,8 +69,8 @@ func FindRoots(dir string) ([]string, error) {
 
 // A candidate is a directory that may be a root.
 type candidate struct {
-	dir               config.Dir
-	isModule, certain bool
+	dir                    config.Dir
+	isModule, isSurelyRoot bool
 	// calls are the other directories that it calls.
 	calls []string
 }
@@ -78,17 +78,18 @@ type candidate struct {
 // examine ignores mistakes, which Install will report in their context.
 func (c *candidate) examine(parser *config.Parser) {
 	files, err := config.List(c.dir)
-	if c.isModule = err == nil && files.IsModule(); !c.isModule {
+	c.isModule = err == nil && files.IsModule()
+	if !c.isModule {
 		return
 	}
 	module, err := files.Load(parser, true)
 	if err != nil {
 		return
 	}
-	own := config.Dir{Root: filepath.Join(c.dir.Root, c.dir.Path), Path: "."}
+	dir := filepath.Join(c.dir.Root, c.dir.Path)
 	backend, _ := module.Backend()
-	c.certain = backend != nil || exists(filepath.Join(own.Root, ".terraform.lock.hcl"))
-	scope := eval.NewRoot(module, own, filepath.Join(own.Root, ".terraform"), nil)
+	c.isSurelyRoot = backend != nil || exists(filepath.Join(dir, ".terraform.lock.hcl"))
+	scope := eval.NewRoot(module, eval.Root{Dir: dir, DataDir: filepath.Join(dir, ".terraform"), IsModulesDir: func(string) bool { return false }})
 	for _, call := range module.Calls {
 		text, _ := scope.String(call.Source)
 		if relative, ok := address.CleanLocal(text); ok {

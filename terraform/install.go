@@ -6,6 +6,11 @@
 // is placed whole or not at all, and modules.json is written last, so a run that
 // fails leaves the previous tree in use.
 //
+// A root is a directory in which the tool is run. A call is a module block, and
+// its key joins the names of the calls that lead to it, as in "eks.kms". A package
+// is what is downloaded for a call: a repository or an archive, with one module
+// or several.
+//
 // The client needs the getters of the addresses in use. For registry modules
 // that is package registry, and the getters of the locations that it names.
 package terraform
@@ -20,6 +25,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 )
 
 // Install installs the module tree of each root, and brings its lock file up to
@@ -29,49 +35,40 @@ import (
 // An error means that the options were bad and nothing was placed. Other
 // failures are in the reports, and stop no other root.
 func Install(ctx context.Context, client *modfetch.Client, options Options, roots ...string) ([]Report, error) {
-	if client.Frozen() && (options.Update || len(options.Only) > 0) {
-		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "a frozen lock file cannot be updated"), "drop --frozen or --update")
+	frozen := client.Frozen()
+	if frozen && (options.Update || len(options.Only) > 0) {
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "a frozen lock file cannot be updated"), "drop {} or {}", hint.Frozen, hint.Update)
 	}
-	w, err := newWalker(options, roots)
+	w, err := newWalker(options, roots, toInstall)
 	if err != nil {
 		return nil, err
 	}
-	run, err := client.Begin(ctx)
+	run, err := w.walkInNewRun(ctx, client)
 	if err != nil {
 		return nil, err
 	}
 	defer run.Close()
-
-	w.acquire = run.Acquire
-	for _, r := range w.roots {
-		r.installing = true
-	}
-	for pending := w.sound(); len(pending) > 0; {
-		w.walk(ctx, pending)
-		pending = slices.DeleteFunc(pending, func(r *root) bool { return !r.mustWalkAgain(client.Frozen()) })
-	}
 	if err := w.checkPatterns(); err != nil {
 		return nil, err
 	}
 
-	each(w.sound(), func(r *root) { r.fail(r.checkLock(client.Frozen())) })
-	each(w.sound(), func(r *root) { r.warnOfTakeover(ctx, client) })
+	each(w.workingRoots(), func(r *root) { r.fail(r.checkLock(frozen)) })
+	each(w.workingRoots(), func(r *root) { r.warnOfTakeover(ctx, client) })
 
-	var trees []*tree
-	var packages []*node
-	for _, r := range w.roots {
-		if !r.failed() {
-			trees = append(trees, &tree{root: r, force: options.Force})
-			packages = append(packages, r.packages()...)
-		}
+	placing := w.workingRoots()
+	each(placing, func(r *root) { r.prepare(ctx, options.Force) })
+	var packages []*moduleCall
+	for _, r := range w.workingRoots() {
+		packages = append(packages, r.packages()...)
 	}
-	each(trees, (*tree).prepare)
 	for i, result := range run.Place(ctx, requestsOf(packages)...) {
 		packages[i].result = result
 	}
-	// What was placed must be recorded, even after a signal.
-	each(trees, func(t *tree) { t.fail(t.commit(context.WithoutCancel(ctx))) })
-	each(trees, func(t *tree) { t.writeLock(client.Frozen()) })
+	each(placing, func(r *root) {
+		// What was placed must be recorded, even after a signal.
+		r.fail(r.commit(context.WithoutCancel(ctx), options.Force))
+		r.fail(r.writeLock(frozen))
+	})
 	return w.reports(), nil
 }
 
@@ -82,18 +79,15 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 //
 // With an error, the requests are those that were found all the same.
 func Requests(ctx context.Context, client *modfetch.Client, options Options, roots ...string) ([]modfetch.Request, error) {
-	options.Update, options.Only = false, nil
-	w, err := newWalker(options, roots)
+	w, err := newWalker(options, roots, toInspect)
 	if err != nil {
 		return nil, err
 	}
-	run, err := client.Begin(ctx)
+	run, err := w.walkInNewRun(ctx, client)
 	if err != nil {
 		return nil, err
 	}
 	defer run.Close()
-	w.acquire = run.Acquire
-	w.walk(ctx, w.sound())
 
 	var requests []modfetch.Request
 	var problems []error
@@ -106,37 +100,42 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 	return requests, errors.Join(problems...)
 }
 
-// checkPatterns fails for a key that no root has. A root that failed may have
-// it in the part that was not read.
+// checkPatterns fails if a pattern of Options.Only matches no call. It says nothing
+// if a root failed, since the call may be in the part that was not read.
 func (w *walker) checkPatterns() error {
-	patterns := slices.Concat(w.Only, w.Private)
-	if len(patterns) == 0 || len(w.sound()) < len(w.roots) {
+	if len(w.Only)+len(w.Private) == 0 || len(w.workingRoots()) < len(w.roots) {
 		return nil
 	}
-	keys := map[string]*node{}
+	calls := map[string]*moduleCall{}
 	for _, r := range w.roots {
-		maps.Copy(keys, r.keys)
+		maps.Copy(calls, r.byKey)
 	}
-	known := slices.Sorted(maps.Keys(keys))
-	var problems []error
-	for i, pattern := range patterns {
-		if slices.ContainsFunc(known, func(key string) bool { return covers(pattern, key) }) {
-			continue
+	keys := slices.Sorted(maps.Keys(calls))
+	matchesNone := func(pattern string) bool {
+		return !slices.ContainsFunc(keys, func(key string) bool { return covers(pattern, key) })
+	}
+	for _, pattern := range w.Private {
+		if matchesNone(pattern) {
+			// One setting often serves many runs, so this is no reason to stop.
+			w.roots[0].warnf("there is no call %q to make private", pattern)
 		}
-		if i < len(w.Only) {
-			problems = append(problems, getter.Errorf(getter.ErrInvalid, "there is no call %q to update", pattern))
-			continue
+	}
+	var err error
+	for _, pattern := range w.Only {
+		if matchesNone(pattern) {
+			err = errors.Join(err, getter.Errorf(getter.ErrInvalid, "there is no call %q to update", pattern))
 		}
-		// One setting often serves many runs, so this is no reason to stop.
-		first := &w.roots[0].report
-		first.Warnings = append(first.Warnings, fmt.Sprintf("there is no call %q to make private", pattern))
 	}
-	const shown = 30
-	if len(known) > shown {
-		known = append(known[:shown], fmt.Sprintf("and %d more", len(known)-shown))
+	if len(keys) == 0 {
+		return err
 	}
-	if len(known) == 0 {
-		return errors.Join(problems...)
+	return hint.With(err, "the calls are "+listSome(keys, 30))
+}
+
+// listSome joins the first few of the keys, and counts the others.
+func listSome(keys []string, limit int) string {
+	if len(keys) > limit {
+		return fmt.Sprintf("%s, and %d more", strings.Join(keys[:limit], ", "), len(keys)-limit)
 	}
-	return getter.WithHint(errors.Join(problems...), "the calls are "+strings.Join(known, ", "))
+	return strings.Join(keys, ", ")
 }

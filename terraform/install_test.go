@@ -322,7 +322,7 @@ func TestFrozen(t *testing.T) {
 		}
 	}
 	_, err := terraform.Install(t.Context(), w.client(), terraform.Options{Update: true}, root)
-	wantError(t, err, getter.ErrInvalid, "--frozen")
+	wantError(t, err, getter.ErrInvalid, "drop Frozen")
 }
 
 func TestVerify(t *testing.T) {

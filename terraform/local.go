@@ -7,6 +7,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/terraform/internal/config"
 )
 
@@ -14,7 +15,7 @@ import (
 // That is so for every such call in a package. It is also how a configuration
 // reaches into the package of another call, as in "./.terraform/modules/lib/net".
 type localCall struct {
-	*node
+	*moduleCall
 	// modules is the modules directory, as the tools spell it once they have
 	// followed the links on the way.
 	modules config.Dir
@@ -25,127 +26,104 @@ type localCall struct {
 // followLocal enters the module of a call by relative path. If that lies in a
 // package which has not arrived, the call is postponed: what the disk has there
 // may be missing, or of another version.
-func (b *branch) followLocal(n *node) error {
-	target := path.Join(n.parent.dir.String(), n.address.Recorded)
-	dir, rest, err := config.Dir{Root: b.dir}.FollowUntil(target, b.isModulesDir)
+func (w *rootWalk) followLocal(c *moduleCall) error {
+	target := path.Join(c.parent.dir.String(), c.address.Recorded)
+	dir, rest, err := config.Dir{Root: w.dir}.FollowUntil(target, w.isModulesDir)
 	if err != nil {
 		return err
 	}
 	if rest == "" {
-		return b.enterUsersDir(n, dir)
+		return w.enterUsersDir(c, dir.Path)
 	}
-	call := localCall{node: n, modules: dir}
+	call := localCall{moduleCall: c, modules: dir}
 	call.packageKey, call.inside, _ = strings.Cut(rest, "/")
-	if owner := b.arrivedPackage(call.packageKey); owner != nil {
-		return b.enterPackage(call, owner)
+	handled, err := w.tryPackage(call)
+	if !handled {
+		w.postponed = append(w.postponed, call)
 	}
-	b.postponed = append(b.postponed, call)
-	return nil
-}
-
-// isModulesDir takes a path from the root that has no links in it.
-func (r *root) isModulesDir(name string) bool {
-	if !filepath.IsAbs(name) {
-		name = path.Join(r.realDir, name)
-	}
-	return name == r.realModulesDir
-}
-
-// arrivedPackage returns the call with this key, if its package can be read.
-func (b *branch) arrivedPackage(key string) *node {
-	if n := b.keys[key]; n != nil && n.owner == n && n.dir.Package != nil {
-		return n
-	}
-	return nil
-}
-
-func (b *branch) enterPackage(call localCall, owner *node) error {
-	top := config.Dir{Root: b.dir, Package: owner.dir.Package, Mount: path.Join(call.modules.Path, call.packageKey), Path: "."}
-	dir, err := top.Follow(call.inside)
-	if err != nil {
-		return err
-	}
-	call.owner = owner
-	call.moveTo(dir)
-	b.enter(call.node)
-	return nil
+	return err
 }
 
 // enterUsersDir refuses a caller in a package. The user's own modules may read
 // any file, so with arguments of its choice a package could have one sent away.
-func (b *branch) enterUsersDir(n *node, dir config.Dir) error {
-	if n.parent.owner != nil {
-		return config.LeadsOut(n.address.Recorded)
+func (w *rootWalk) enterUsersDir(c *moduleCall, name string) (err error) {
+	if c.parent.owner != nil {
+		return config.LeadsOut(c.address.Recorded)
 	}
-	n.moveTo(dir)
-	b.enter(n)
-	return nil
+	if c.dir, err = (config.Dir{Root: w.dir}).Follow(name); err != nil {
+		return err
+	}
+	return w.enter(c)
 }
 
 // resumePostponed follows the postponed calls as far as is possible without
 // another download.
-func (b *branch) resumePostponed() {
-	for len(b.postponed) > 0 && !b.tooLarge {
-		if b.resumeEach(b.tryPackage) {
+func (w *rootWalk) resumePostponed() {
+	for len(w.postponed) > 0 && !w.tooLarge {
+		if w.resumeEach(w.tryPackage) {
 			continue
 		}
 		// A call that failed, or one below it, may be what would install the package.
-		if len(b.waiting) > 0 || b.failed() {
+		if len(w.waiting) > 0 || w.failed() {
 			return
 		}
-		if !b.resumeEach(b.tryDisk) {
-			b.resumeEach(b.reportNotInstalled)
+		if !w.resumeEach(w.tryDisk) {
+			w.resumeEach(w.reportNotInstalled)
 		}
 	}
 }
 
 // resumeEach offers each postponed call to try, keeps those that it does not
 // handle, and reports whether it handled any.
-func (b *branch) resumeEach(try func(localCall) (handled bool, err error)) (progressed bool) {
-	calls := b.postponed
-	b.postponed = nil
+func (w *rootWalk) resumeEach(try func(localCall) (handled bool, err error)) (progressed bool) {
+	calls := w.postponed
+	w.postponed = nil
 	for _, call := range calls {
 		handled, err := try(call)
-		if err != nil {
-			b.fail(call.blame(err))
-		}
+		w.failCall(call.moduleCall, err)
 		if handled {
 			progressed = true
 		} else {
-			b.postponed = append(b.postponed, call)
+			w.postponed = append(w.postponed, call)
 		}
 	}
 	return progressed
 }
 
-func (b *branch) tryPackage(call localCall) (handled bool, err error) {
-	owner := b.arrivedPackage(call.packageKey)
-	if owner == nil {
+// tryPackage handles a call into a package that has arrived, or into a linked directory.
+func (w *rootWalk) tryPackage(call localCall) (handled bool, err error) {
+	owner := w.byKey[call.packageKey]
+	if owner != nil && owner.link != nil {
+		return true, w.enterUsersDir(call.moduleCall, path.Join(filepath.ToSlash(owner.link.target), call.inside))
+	}
+	hasArrived := owner != nil && owner.request != nil && owner.dir.Package != nil
+	if !hasArrived {
 		return false, nil
 	}
-	return true, b.enterPackage(call, owner)
+	top := config.Dir{Root: w.dir, Package: owner.dir.Package, Mount: path.Join(call.modules.Path, call.packageKey), Path: "."}
+	if call.dir, err = top.Follow(call.inside); err != nil {
+		return true, err
+	}
+	call.owner = owner
+	return true, w.enter(call.moduleCall)
 }
 
 // tryDisk handles a directory that the user put among the packages. A package
 // whose call is gone will not do, since this run removes it.
-func (b *branch) tryDisk(call localCall) (handled bool, err error) {
-	entry := filepath.Join(b.modulesDir, call.packageKey)
-	_, recorded := readManifest(b.modulesDir).find(call.packageKey)
+func (w *rootWalk) tryDisk(call localCall) (handled bool, err error) {
+	entry := filepath.Join(w.modulesDir, call.packageKey)
+	_, recorded := w.installed.manifest.find(call.packageKey)
 	if recorded || dedup.Placed(entry) || !exists(entry) {
 		return false, nil
 	}
-	dir, err := call.modules.Follow(path.Join(call.packageKey, call.inside))
-	if err != nil {
-		return true, err
-	}
-	return true, b.enterUsersDir(call.node, dir)
+	return true, w.enterUsersDir(call.moduleCall, path.Join(call.modules.Path, call.packageKey, call.inside))
 }
 
-func (b *branch) reportNotInstalled(call localCall) (handled bool, err error) {
-	if call.parent.owner != nil {
+func (w *rootWalk) reportNotInstalled(call localCall) (handled bool, err error) {
+	if call.parent.owner != nil || call.parent.link != nil {
 		return true, config.LeadsOut(call.address.Recorded)
 	}
 	err = getter.Errorf(getter.ErrNotFound, "%s leads into %s, and no call installs a package there",
-		call.address.Recorded, path.Join(b.mount, call.packageKey))
-	return true, getter.WithHint(err, "a package's directory is named by its call's key, such as lib, or app.lib for a call in module app")
+		call.address.Recorded, path.Join(w.mount, call.packageKey))
+	return true, hint.With(err, "a package's directory is named by its call's key, such as lib, or app.lib for a call in module app")
 }

@@ -17,6 +17,7 @@ import (
 // manifestName is the tools' record of an installed tree. Its format is theirs.
 const manifestName = "modules.json"
 
+// A record is the manifest's entry for one call.
 type record struct {
 	Key     string
 	Source  string
@@ -27,7 +28,8 @@ type record struct {
 type manifest struct {
 	// Modules are sorted by key.
 	Modules []record
-	// byTool says that the tool wrote the file last. It ends no line; we do.
+	// byTool says that the tool wrote the file last. We end it with a newline,
+	// and the tools do not.
 	byTool bool
 }
 
@@ -58,10 +60,10 @@ func sortRecords(records []record) {
 // records describes a tree that was read without failure.
 func (r *root) records() []record {
 	records := []record{{Dir: "."}}
-	for n := range r.top.below {
-		rec := record{Key: n.key, Source: n.address.Recorded, Dir: n.dir.String()}
-		if n.address.Kind == address.Registry {
-			rec.Version = n.result.Entry.Version
+	for _, c := range r.calls() {
+		rec := record{Key: c.key, Source: c.address.Recorded, Dir: c.dir.String()}
+		if c.address.Kind == address.Registry {
+			rec.Version = c.result.Entry.Version
 		}
 		records = append(records, rec)
 	}
@@ -70,7 +72,7 @@ func (r *root) records() []record {
 }
 
 // writeJSON replaces a file in one step.
-func writeJSON[T manifest | marks](ctx context.Context, name string, value T) error {
+func writeJSON[T manifest | copyTimes](ctx context.Context, name string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err

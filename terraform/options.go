@@ -9,11 +9,12 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/terraform/internal/eval"
 	"github.com/modfetch/modfetch/terraform/internal/initargs"
 )
 
-// Options say how roots are read and installed. Every zero value is a sound
+// Options say how roots are read and installed. Every zero value is a good
 // default.
 //
 // Only and Private pick calls by key, such as "vpc" or "eks.kms". A key may hold
@@ -60,29 +61,30 @@ func Var(assignment string) Variable { return Variable{text: assignment} }
 // the working directory, not from the roots.
 func VarFile(name string) Variable { return Variable{text: name, isFile: true} }
 
-// settings are Options that have been checked and completed.
-type settings struct {
-	Options
-	inputs eval.Inputs
-}
-
-func (o Options) settle() (*settings, error) {
-	s := &settings{Options: o, inputs: eval.Inputs{}}
-	s.DataDir = cmp.Or(o.DataDir, os.Getenv("TF_DATA_DIR"), ".terraform")
-	s.TestDir = cmp.Or(o.TestDir, testDirFromInitArgs(), "tests")
+// complete checks the options and fills in their defaults. It returns the values of
+// o.Variables.
+func (o *Options) complete() (eval.Inputs, error) {
+	o.DataDir = cmp.Or(o.DataDir, os.Getenv("TF_DATA_DIR"), ".terraform")
+	o.TestDir = cmp.Or(o.TestDir, testDirFromInitArgs(), "tests")
 
 	var err error
-	s.Tool, err = ParseTool(string(o.Tool))
+	o.Tool, err = ParseTool(string(o.Tool))
 	problems := []error{err}
 	for _, pattern := range slices.Concat(o.Only, o.Private) {
 		if _, err := path.Match(pattern, ""); err != nil {
 			problems = append(problems, getter.Errorf(getter.ErrInvalid, "%q is not a key or a pattern for one", pattern))
 		}
 	}
+	inputs := eval.Inputs{}
 	for _, variable := range o.Variables {
-		problems = append(problems, variable.addTo(s.inputs))
+		if !variable.isFile {
+			problems = append(problems, inputs.Assign(variable.text))
+		} else if err := inputs.Read(eval.VarFile{Dir: ".", Name: variable.text}); err != nil {
+			// Whatever is wrong with the file, it is the option that is invalid.
+			problems = append(problems, hint.With(getter.Errorf(getter.ErrInvalid, "%v", err), strings.Join(getter.Hints(err), "; ")))
+		}
 	}
-	return s, errors.Join(problems...)
+	return inputs, errors.Join(problems...)
 }
 
 // testDirFromInitArgs ignores arguments that cannot be read: they are an error
@@ -95,20 +97,11 @@ func testDirFromInitArgs() string {
 	return flags[len(flags)-1].Value
 }
 
-func (v Variable) addTo(inputs eval.Inputs) error {
-	if v.isFile {
-		if err := inputs.Read(".", v.text); err != nil {
-			return getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s", err.Error()), strings.Join(getter.Hints(err), "; "))
-		}
-		return nil
-	}
-	return inputs.Assign(v.text)
-}
-
 // covers reports whether pattern picks the call with this key.
 func covers(pattern, key string) bool {
 	// Users know calls by address too: module.eks.module.kms.
-	if rest, ok := strings.CutPrefix(pattern, "module."); ok && covers(strings.ReplaceAll(rest, ".module.", "."), key) {
+	rest, isAddress := strings.CutPrefix(pattern, "module.")
+	if isAddress && covers(strings.ReplaceAll(rest, ".module.", "."), key) {
 		return true
 	}
 	itself, _ := path.Match(pattern, key)

@@ -2,7 +2,7 @@ package terraform
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
@@ -11,75 +11,70 @@ import (
 	"github.com/modfetch/modfetch/source"
 )
 
-// pins holds what keeps a root's versions from moving where its lock file has no
-// entry: the entries made for the other tool, and the tree that a tool installed.
+// pins holds what decides a root's versions, apart from its lock file's own entries.
 type pins struct {
-	// withTwins is the lock file, with each entry of one public registry also under
-	// the other. twins maps those to the entries that they were made from.
-	withTwins *lock.File
-	twins     map[lock.Key]lock.Key
-	// installed is the tool's tree, and adopted what each call takes from it.
-	installed *installedTree
-	adopted   map[string]lock.Entry
-	// agreed overrides all else, once a walk has shown that it must.
-	agreed map[lock.Key]lock.Entry
+	// forBothTools is the lock file, with each entry of one public registry copied
+	// under the other. So a root keeps its versions when it changes its tool.
+	forBothTools *lock.File
+	// copiedFrom maps the key of such a copy to that of its original.
+	copiedFrom map[lock.Key]lock.Key
+	// fromTool has the calls that keep the version which the tool installed.
+	fromTool map[string]bool
+	// alsoUpdated has the calls that share a lock entry with one that is updated.
+	alsoUpdated map[string]bool
+	// overrides are entries that an earlier walk has shown to be needed.
+	overrides map[lock.Key]lock.Entry
 }
 
-// pin tells n's request which version to keep, or that it is to be updated.
-func (b *branch) pin(n *node) {
-	if b.pins == nil {
-		b.pins = &pins{adopted: map[string]lock.Entry{}, agreed: map[lock.Key]lock.Entry{}, installed: readInstalledTree(b.modulesDir)}
-		b.pins.withTwins, b.pins.twins = addTwins(b.locked)
+func newPins(locked *lock.File) pins {
+	p := pins{copiedFrom: map[lock.Key]lock.Key{}, fromTool: map[string]bool{}, alsoUpdated: map[string]bool{}, overrides: map[lock.Key]lock.Entry{}}
+	otherHost := map[string]string{registry.TerraformHost: registry.OpenTofuHost, registry.OpenTofuHost: registry.TerraformHost}
+	entries := locked.Entries()
+	for _, entry := range locked.Entries() {
+		host, module, _ := strings.Cut(entry.Source, "/")
+		copied := entry
+		copied.Source = otherHost[host] + "/" + module
+		_, isLocked := locked.Find(copied.Key())
+		if entry.Package && otherHost[host] != "" && !isLocked {
+			entries = append(entries, copied)
+			p.copiedFrom[copied.Key()] = entry.Key()
+		}
 	}
-	n.request.Update = b.Update && len(b.Only) == 0 || b.moving[n.key] || anyCovers(b.Only, n.key)
-	n.request.Lock = b.locked
+	p.forBothTools = lock.New(entries...)
+	return p
+}
 
-	key, err := n.request.LockKey()
+// choosePin tells c's request which version to keep, or that it is to be updated.
+func (w *rootWalk) choosePin(c *moduleCall) {
+	updateAll := w.Update && len(w.Only) == 0
+	c.request.Update = updateAll || w.pins.alsoUpdated[c.key] || anyCovers(w.Only, c.key)
+	c.request.Lock = w.locked
+
+	key, err := c.request.LockKey()
 	if err != nil {
 		return // The pipeline reports it.
 	}
-	if _, locked := b.locked.Find(key); locked || n.request.Update {
+	if _, locked := w.locked.Find(key); locked || c.request.Update {
 		return
 	}
-	if entry, ok := b.pins.agreed[key]; ok {
-		n.request.Lock = lock.New(entry)
+	if entry, ok := w.pins.overrides[key]; ok {
+		c.request.Lock = lock.New(entry)
 		return
 	}
 	src, _ := source.Parse(key.Source) // A normal form parses.
-	if src.Getter() == "registry" {
-		n.request.Lock = b.pins.withTwins
+	// Only the lock file itself can tell the pipeline that an entry is stale.
+	if src.Getter() == "registry" && !slices.Contains(w.locked.Repairs().Stale, key) {
+		c.request.Lock = w.pins.forBothTools
 	}
-	if _, isTwin := b.pins.twins[key]; isTwin || !b.installing {
+	// A frozen run must judge the lock file alone, whatever is installed.
+	_, isCopied := w.pins.copiedFrom[key]
+	if isCopied || w.frozen || w.purpose == toInspect {
 		return
 	}
-	if entry, ok := b.pins.installed.entryFor(n, src); ok {
-		entry = withLockedFiles(entry, b.pins.withTwins, src)
-		b.pins.adopted[n.key], n.request.Lock = entry, lock.New(entry)
+	if entry, ok := w.installed.toolsEntry(c, src); ok {
+		w.pins.fromTool[c.key] = true
+		c.request.Lock = lock.New(withLockedFiles(entry, w.pins.forBothTools, src))
 	}
-}
-
-// addTwins lets a root keep its versions when it changes its tool, and so its
-// default registry.
-func addTwins(locked *lock.File) (*lock.File, map[lock.Key]lock.Key) {
-	otherHost := map[string]string{registry.TerraformHost: registry.OpenTofuHost, registry.OpenTofuHost: registry.TerraformHost}
-	entries := locked.Entries()
-	twins := map[lock.Key]lock.Key{}
-	for _, entry := range locked.Entries() {
-		host, module, _ := strings.Cut(entry.Source, "/")
-		if !entry.Package || otherHost[host] == "" {
-			continue
-		}
-		twin := entry
-		twin.Source = otherHost[host] + "/" + module
-		if _, exists := locked.Find(twin.Key()); !exists {
-			entries = append(entries, twin)
-			twins[twin.Key()] = entry.Key()
-		}
-	}
-	if len(twins) == 0 {
-		return locked, nil
-	}
-	return lock.New(entries...), twins
 }
 
 // withLockedFiles completes an entry that names only a registry module's version,
@@ -90,7 +85,8 @@ func withLockedFiles(wanted lock.Entry, locked *lock.File, src source.Source) lo
 	}
 	module := src.WithParam("version", "").String()
 	for _, entry := range locked.Entries() {
-		if name, _, _ := strings.Cut(entry.Source, "?"); entry.Package && name == module && entry.Version == wanted.Version {
+		name, _, _ := strings.Cut(entry.Source, "?")
+		if entry.Package && name == module && entry.Version == wanted.Version {
 			entry.Source = wanted.Source
 			return entry
 		}
@@ -98,52 +94,46 @@ func withLockedFiles(wanted lock.Entry, locked *lock.File, src source.Source) lo
 	return wanted
 }
 
-// mustWalkAgain reports whether a walk has shown that some call needs another pin.
-func (r *root) mustWalkAgain(frozen bool) bool {
-	if r.pins == nil {
-		return false // It calls no package.
-	}
+// revisePins changes the pins that a walk has shown to be wrong. It reports whether
+// there were any, and so whether the root must be walked again.
+func (r *root) revisePins(frozen bool) bool {
 	if r.failed() {
-		return !frozen && r.loosenTwins()
+		return !frozen && r.dropCopiedDigests()
 	}
 	widened := r.widenUpdate()
-	agreed := r.agreeOnInstalled()
-	return widened || agreed
+	unified := r.unifyInstalledVersions()
+	return widened || unified
 }
 
-// widenUpdate makes calls move together if they share a lock entry, or one would
+// widenUpdate makes calls move together if they share a lock entry. Otherwise one would
 // be left with files that the lock does not describe. It reports whether any must.
-func (r *root) widenUpdate() (again bool) {
+func (r *root) widenUpdate() (changed bool) {
 	updated := map[lock.Key]bool{}
-	packages := r.packages()
-	for _, n := range packages {
-		updated[n.result.Entry.Key()] = updated[n.result.Entry.Key()] || n.request.Update
+	for _, c := range r.packages() {
+		updated[c.result.Entry.Key()] = updated[c.result.Entry.Key()] || c.request.Update
 	}
-	for _, n := range packages {
-		if !n.request.Update && updated[n.result.Entry.Key()] {
-			r.moving[n.key], again = true, true
+	for _, c := range r.packages() {
+		if !c.request.Update && updated[c.result.Entry.Key()] {
+			r.pins.alsoUpdated[c.key], changed = true, true
 		}
 	}
-	return again
+	return changed
 }
 
-// loosenTwins keeps only the version of a twin whose own registry has other files
-// for it. It reports whether there is such a twin.
-func (r *root) loosenTwins() (again bool) {
-	for _, n := range r.packages() {
-		key, err := n.request.LockKey()
-		if err != nil || !errors.Is(n.result.Err, getter.ErrIntegrity) {
-			continue
-		}
-		original, isTwin := r.pins.twins[key]
-		if _, loosened := r.pins.agreed[key]; !isTwin || loosened {
+// dropCopiedDigests keeps only the version of an entry that was copied from the other
+// registry, if this one has other files for it. It reports whether there is such an entry.
+func (r *root) dropCopiedDigests() (changed bool) {
+	for _, c := range r.packages() {
+		key, err := c.request.LockKey()
+		original, isCopied := r.pins.copiedFrom[key]
+		_, overridden := r.pins.overrides[key]
+		if err != nil || !isCopied || overridden || !errors.Is(c.result.Err, getter.ErrIntegrity) {
 			continue
 		}
 		entry, _ := r.locked.Find(original)
-		r.pins.agreed[key] = lock.Entry{Source: key.Source, Package: true, Version: entry.Version}
-		r.report.Warnings = append(r.report.Warnings,
-			fmt.Sprintf("%s stays at %s, but its registry does not supply the files that were locked for %s", key.Source, entry.Version, original.Source))
-		again = true
+		r.pins.overrides[key] = lock.Entry{Source: key.Source, Package: true, Version: entry.Version}
+		r.warnf("%s stays at %s, but its registry does not supply the files that were locked for %s", key.Source, entry.Version, original.Source)
+		changed = true
 	}
-	return again
+	return changed
 }

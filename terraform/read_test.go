@@ -46,7 +46,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		kind  error
 		texts []string
 	}{
-		"no value":         {files{"main.tf": computed("var.x"), "v.tf": `variable "x" {}`}, getter.ErrInvalid, []string{`main.tf:2: module "m"`, "main.tf:3: var.x has no value", "--var x="}},
+		"no value":         {files{"main.tf": computed("var.x"), "v.tf": `variable "x" {}`}, getter.ErrInvalid, []string{`main.tf:2: module "m"`, "main.tf:3: var.x has no value", "Var x="}},
 		"resource":         {files{"main.tf": computed("local.a"), "l.tf": "locals {\n a = aws_vpc.main.id\n}"}, getter.ErrInvalid, []string{"l.tf:2: aws_vpc.main is not known"}},
 		"undeclared":       {files{"main.tf": computed("local.a")}, getter.ErrInvalid, []string{"local.a is not declared"}},
 		"try of unknown":   {files{"main.tf": computed(`try(each.key, "./a")`)}, getter.ErrInvalid, []string{"each.key is not known"}},
@@ -192,7 +192,7 @@ func TestDetectsTheTool(t *testing.T) {
 			dir := c.files.Write(t, files{"root/main.tf": main}.Write(t, t.TempDir()))
 			report := w.try(none, filepath.Join(dir, "root"))
 			if c.want == "" {
-				wantError(t, report.Err, getter.ErrInvalid, "--tool")
+				wantError(t, report.Err, getter.ErrInvalid, "Tool tofu")
 			} else if report.Tool != c.want || failure(report) != nil {
 				t.Errorf("got %q, %v", report.Tool, failure(report))
 			}
@@ -206,7 +206,7 @@ func TestUnknownToolMattersOnlyForCalls(t *testing.T) {
 	root := files{"main.tf": call("a", "./lib") + call("b", "./lib"), "lib/versions.tf": "terraform {}", "lib/versions.tofu": "terraform {}"}.Write(t, t.TempDir())
 	w.install(none, root)
 	err := w.try(none, files{"lib/versions.tofu": call("c", "./c")}.Write(t, root)).Err
-	if wantError(t, err, getter.ErrInvalid, "--tool"); strings.Count(fmt.Sprint(err), "nothing tells") != 1 {
+	if wantError(t, err, getter.ErrInvalid, "Tool tofu"); strings.Count(fmt.Sprint(err), "nothing tells") != 1 {
 		t.Errorf("once is enough: %v", err)
 	}
 }

@@ -1,14 +1,17 @@
 package terraform
 
 import (
+	"errors"
+
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
-// A Report tells what became of one root. The root is sound if neither Err nor
+// A Report tells what became of one root. The root succeeded if neither Err nor
 // any result's Err is set.
 type Report struct {
 	// Dir is the root, as it was named.
@@ -22,7 +25,7 @@ type Report struct {
 	// order of the tree. A root is placed whole or not at all: if one call fails,
 	// the error of the others matches [dedup.ErrSkipped].
 	Results []modfetch.Result
-	// Removed are the keys of packages that were installed and are called no more.
+	// Removed are the keys of packages that were installed and are no longer used.
 	Removed []string
 	// Changes are those that were made to the lock file.
 	Changes     []lock.Change
@@ -46,8 +49,8 @@ type Call struct {
 	// Dir is the module's directory, as modules.json has it, or "" if the call
 	// failed.
 	Dir string
-	// Local marks a call by relative path. It has no package of its own, so the
-	// fields from here to Branch are zero.
+	// Local marks a call by relative path, or one that is a link to a directory. It
+	// has no package of its own, so the fields from here to Branch are zero.
 	Local bool
 
 	// Constraint is the version argument, and Version what a registry chose.
@@ -66,34 +69,44 @@ type Call struct {
 	Calls []Call
 }
 
-func (r *root) finishReport() Report {
-	report := r.report
-	report.Tool = r.tool
-	report.Calls = describe(r.top)
-	report.Err = r.err()
-	failed := r.failed()
-	for _, n := range r.packages() {
-		if failed && r.installing && n.result.Err == nil && n.result.Placed == "" {
-			n.result.Err = dedup.ErrSkipped
+// reports ends the run.
+func (w *walker) reports() []Report {
+	reports := make([]Report, len(w.roots))
+	for i, r := range w.roots {
+		report := r.report
+		report.Tool, report.Calls, report.Err = r.tool, describe(r.top), r.err()
+		wasSkipped := w.purpose == toInstall && r.failed()
+		for _, c := range r.packages() {
+			result := c.result
+			switch {
+			case result.Err == nil && result.Placed == "" && wasSkipped:
+				result.Err = dedup.ErrSkipped
+			case result.Err != nil && !errors.Is(result.Err, dedup.ErrSkipped):
+				result.Err = c.wrap(result.Err)
+			}
+			report.Results = append(report.Results, result)
 		}
-		report.Results = append(report.Results, n.result)
+		reports[i] = report
 	}
-	return report
+	return reports
 }
 
-func describe(parent *node) []Call {
+func describe(parent *moduleCall) []Call {
 	var calls []Call
-	for _, n := range parent.children {
-		call := Call{Name: n.call.Name, Key: n.key, Position: n.position(), Source: n.shownSource(), Calls: describe(n)}
-		if n.scope != nil {
-			call.Dir = n.dir.String()
+	for _, c := range parent.children {
+		call := Call{Name: c.block.Name, Key: c.key, Position: c.position(), Source: c.address.Recorded, Calls: describe(c)}
+		if c.address.Kind == address.Remote {
+			call.Source = source.Redact(c.address.Fetch)
 		}
-		if n.request == nil {
-			call.Local = n.address.Kind == address.Local && call.Source != ""
+		if c.scope != nil {
+			call.Dir = c.dir.String()
+		}
+		if c.request == nil {
+			call.Local = c.link != nil || c.address.Kind == address.Local && call.Source != ""
 		} else {
-			entry := n.result.Entry
-			call.Constraint, call.Version, call.Pin, call.Digest = n.request.Version, entry.Version, entry.Pin, entry.Digest
-			call.Shared, call.Private, call.Branch = n.result.Shared, n.request.Private, entry.Branch
+			entry := c.result.Entry
+			call.Constraint, call.Version, call.Pin, call.Digest = c.request.Version, entry.Version, entry.Pin, entry.Digest
+			call.Shared, call.Private, call.Branch = c.result.Shared, c.request.Private, entry.Branch
 		}
 		calls = append(calls, call)
 	}

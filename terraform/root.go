@@ -7,47 +7,48 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/terraform/internal/config"
 )
 
-// A root is one root module on its way through a run.
+// maxProblems is how many problems of one root are reported.
+const maxProblems = 20
+
+// A root is one root module, with all that a run has learned about it.
 type root struct {
 	// These paths are absolute.
 	dir, dataDir, modulesDir string
 	// realDir and realModulesDir are slash paths, with all links followed.
 	realDir, realModulesDir string
 	// mount is modulesDir as the tools spell it.
-	mount  string
-	tool   Tool
-	locked *lock.File
+	mount string
 
-	// top stands for the root module itself.
-	top *node
-	// keys has every call so far.
-	keys map[string]*node
-	// moving has the calls that share a lock entry with one that is updated.
-	moving map[string]bool
-	// pins is nil until a package is called.
-	pins *pins
+	tool      Tool
+	locked    *lock.File
+	pins      pins
+	installed *installedTree
 
-	installing bool
-	problems   []error
-	report     Report
+	// top stands for the root module itself, and byKey has the calls below it.
+	top   *moduleCall
+	byKey map[string]*moduleCall
+
+	problems []error
+	report   Report
 }
 
 // newRoots returns a root for each distinct directory.
-func newRoots(s *settings, dirs []string) ([]*root, error) {
+func newRoots(dirs []string, dataDir string) ([]*root, error) {
 	if len(dirs) == 0 {
 		dirs = []string{"."}
 	}
 	var roots []*root
 	var seen []fs.FileInfo
-next:
 	for _, dir := range dirs {
 		info, err := os.Stat(dir)
 		switch {
@@ -56,51 +57,50 @@ next:
 		case err != nil:
 			return nil, err
 		case !info.IsDir():
-			return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "%s is not a directory", dir),
+			return nil, hint.With(getter.Errorf(getter.ErrInvalid, "%s is not a directory", dir),
 				"a root is a directory of .tf files; a pattern that ends in a slash, such as envs/*/, matches only directories")
-		}
-		for _, other := range seen {
-			if os.SameFile(info, other) {
-				continue next
-			}
+		case slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
+			continue
 		}
 		seen = append(seen, info)
 
-		r := &root{top: &node{}, moving: map[string]bool{}, report: Report{Dir: dir}}
+		r := &root{top: &moduleCall{}, dataDir: dataDir, mount: path.Join(filepath.ToSlash(dataDir), "modules"), report: Report{Dir: dir}}
 		if r.dir, err = disk.Abs(dir); err != nil {
 			return nil, err
 		}
-		if r.dataDir = s.DataDir; !filepath.IsAbs(r.dataDir) {
-			r.dataDir = disk.Join(r.dir, s.DataDir)
+		if !filepath.IsAbs(dataDir) {
+			r.dataDir = disk.Join(r.dir, dataDir)
 		}
-		r.modulesDir, r.mount = filepath.Join(r.dataDir, "modules"), path.Join(filepath.ToSlash(s.DataDir), "modules")
+		r.modulesDir = filepath.Join(r.dataDir, "modules")
 		roots = append(roots, r)
 	}
-	return roots, checkDataDirs(roots)
+	return roots, nil
 }
 
-func checkDataDirs(roots []*root) error {
+// checkModulesDirs refuses roots that have one modules directory, by name or through
+// a link. Each would remove the other's packages.
+func checkModulesDirs(roots []*root) error {
 	owners := map[string]*root{}
 	for _, r := range roots {
-		if other := owners[r.dataDir]; other != nil {
-			return getter.WithHint(
-				getter.Errorf(getter.ErrInvalid, "%s and %s would both be installed in %s", other.report.Dir, r.report.Dir, r.dataDir),
-				"set TF_DATA_DIR to a path inside each root, such as .terraform")
+		if other := owners[r.realModulesDir]; other != nil {
+			return hint.With(
+				getter.Errorf(getter.ErrInvalid, "%s and %s would both be installed in %s", other.report.Dir, r.report.Dir, r.realModulesDir),
+				"set TF_DATA_DIR to a path inside each root, such as .terraform, and link no two of them to one directory")
 		}
-		owners[r.dataDir] = r
+		owners[r.realModulesDir] = r
 	}
 	return nil
 }
 
-// open reads the lock file and settles the tool.
+// open reads the lock file and the installed tree, and detects the tool if none is given.
 func (r *root) open(tool Tool, tools *detector) error {
 	files, err := config.List(config.Dir{Root: r.dir, Path: "."})
 	if err != nil {
 		return err
 	}
 	if !files.IsModule() {
-		// The tools accept this, and its tests may call modules. But it is more often a slip.
-		r.report.Warnings = append(r.report.Warnings, "the directory has no .tf or .tofu file; --recursive finds the roots below it")
+		// The tools accept this, and its tests may call modules. But it is more often a mistake.
+		r.warnf("the directory has no .tf or .tofu file; a recursive run finds the roots below it")
 	}
 	if r.realDir, err = followLinks(r.dir); err != nil {
 		return err
@@ -111,7 +111,8 @@ func (r *root) open(tool Tool, tools *detector) error {
 	if r.locked, err = relock.Load(r.report.Dir); err != nil {
 		return err
 	}
-	if r.tool = tool; tool == "" {
+	r.tool, r.pins, r.installed = tool, newPins(r.locked), readInstalledTree(r.modulesDir)
+	if tool == "" {
 		r.tool = tools.detect(r.dir, files, r.locked)
 	}
 	return nil
@@ -123,20 +124,28 @@ func followLinks(name string) (string, error) {
 	return dir.Path, err
 }
 
-// maxProblems is how many problems of one root are told. A broken module has
-// the same one in each of its calls.
-const maxProblems = 20
+// isModulesDir takes a path from the root that has no links in it.
+func (r *root) isModulesDir(name string) bool {
+	if !filepath.IsAbs(name) {
+		name = path.Join(r.realDir, name)
+	}
+	return name == r.realModulesDir
+}
 
+func (r *root) warnf(format string, args ...any) {
+	r.report.Warnings = append(r.report.Warnings, fmt.Sprintf(format, args...))
+}
+
+// fail adds a problem, unless it is nil or a repeat: a broken module has the same
+// one in each of its calls.
 func (r *root) fail(err error) {
-	if err == nil {
-		return
+	isRepeat := func(earlier error) bool {
+		bothNeedTool := errors.Is(earlier, errUnknownTool) && errors.Is(err, errUnknownTool)
+		return bothNeedTool || headlineOf(earlier) == headlineOf(err)
 	}
-	for _, earlier := range r.problems[:min(len(r.problems), maxProblems)] {
-		if headlineOf(earlier) == headlineOf(err) || errors.Is(earlier, errUnknownTool) && errors.Is(err, errUnknownTool) {
-			return
-		}
+	if err != nil && !slices.ContainsFunc(r.problems[:min(len(r.problems), maxProblems)], isRepeat) {
+		r.problems = append(r.problems, err)
 	}
-	r.problems = append(r.problems, err)
 }
 
 func (r *root) err() error {
@@ -150,27 +159,17 @@ func (r *root) err() error {
 }
 
 func (r *root) failed() bool {
-	for n := range r.top.below {
-		if n.result.Err != nil {
-			return true
-		}
-	}
-	return len(r.problems) > 0
+	return len(r.problems) > 0 || len(r.callsWhere(func(c *moduleCall) bool { return c.result.Err != nil })) > 0
 }
 
-// packages returns the calls that are not local, in the order of the tree.
-func (r *root) packages() []*node {
-	var found []*node
-	for n := range r.top.below {
-		if n.request != nil {
-			found = append(found, n)
-		}
-	}
-	return found
+// calls returns all the root's calls, each before those of its own module.
+func (r *root) calls() []*moduleCall { return r.top.appendDescendants(nil) }
+
+func (r *root) callsWhere(wanted func(*moduleCall) bool) []*moduleCall {
+	return slices.DeleteFunc(r.calls(), func(c *moduleCall) bool { return !wanted(c) })
 }
 
-// isLink is true for a Windows junction too.
-func isLink(name string) bool {
-	_, err := os.Readlink(name)
-	return err == nil
+// packages returns the calls that have a package of their own.
+func (r *root) packages() []*moduleCall {
+	return r.callsWhere(func(c *moduleCall) bool { return c.request != nil })
 }

@@ -3,7 +3,6 @@ package terraform
 import (
 	"io/fs"
 	"path"
-	"slices"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/terraform/internal/config"
@@ -12,47 +11,48 @@ import (
 
 // shapePackages decides how each package is laid out on disk. It runs last: a
 // module far below may write to a package's path, or read from it.
-func (b *branch) shapePackages() {
-	for _, n := range b.packages() {
-		n.request.Module = &dedup.ModuleUse{}
+func (w *rootWalk) shapePackages() {
+	for _, c := range w.packages() {
+		c.request.Module = &dedup.ModuleUse{}
 	}
-	for n := range b.top.below {
-		if n.owner != nil && (n.scope != nil && n.scope.Written() || anyCovers(b.Private, n.key)) {
-			n.owner.request.Private = true
+	for _, c := range w.calls() {
+		isWrittenTo := c.scope != nil && c.scope.Written()
+		if c.owner != nil && (isWrittenTo || anyCovers(w.Private, c.key)) {
+			c.owner.request.Private = true
 		}
 	}
-	if !b.failed() {
-		b.noteUses()
+	if !w.failed() {
+		w.recordUses()
 	}
 }
 
-// noteUses tells each package's request what is called and read in it.
-func (b *branch) noteUses() {
-	modules := append([]*node{b.top}, slices.Collect(b.top.below)...)
-	var searched memo.Map[place, config.Reads]
-	readsOf := func(n *node) config.Reads {
-		return searched.Get(n.place, func() config.Reads { return findReads(n) })
+// recordUses tells each package's request what is called and read in it.
+func (w *rootWalk) recordUses() {
+	modules := append(w.calls(), w.top)
+	var readsByModule memo.Map[moduleID, config.Reads]
+	readsOf := func(c *moduleCall) config.Reads {
+		return readsByModule.Get(c.moduleID(), func() config.Reads { return findReads(c) })
 	}
-	each(modules, func(n *node) { readsOf(n) })
+	each(modules, func(c *moduleCall) { readsOf(c) })
 
 	// A path can reach any module of the tree, through arguments and outputs.
-	anyClimbs := false
+	anyGoesUp := false
 	namedKeys := map[string]bool{}
-	for _, n := range modules {
-		reads := readsOf(n)
-		anyClimbs = anyClimbs || reads.Climbs
+	for _, c := range modules {
+		reads := readsOf(c)
+		anyGoesUp = anyGoesUp || reads.GoesUp
 		for _, key := range reads.Packages {
 			namedKeys[key] = true
 		}
 	}
-	for _, n := range modules {
-		if n.owner == nil || n.owner.request == nil {
+	for _, c := range modules {
+		if c.owner == nil || c.owner.request == nil {
 			continue
 		}
-		use := n.owner.request.Module
-		use.Called = append(use.Called, n.dir.Path)
-		use.Read = append(use.Read, pathsRead(n.dir, readsOf(n), anyClimbs)...)
-		if namedKeys[n.owner.key] || namedKeys[""] {
+		use := c.owner.request.Module
+		use.Called = append(use.Called, c.dir.Path)
+		use.Read = append(use.Read, pathsRead(c.dir, readsOf(c), anyGoesUp)...)
+		if namedKeys[c.owner.key] || namedKeys[""] {
 			use.Read = append(use.Read, wholePackage)
 		}
 	}
@@ -60,25 +60,25 @@ func (b *branch) noteUses() {
 
 const wholePackage = "."
 
-func findReads(n *node) config.Reads {
-	if n.scope == nil {
+func findReads(c *moduleCall) config.Reads {
+	if c.scope == nil {
 		return config.Reads{} // The walk did not read this module.
 	}
-	reads, err := config.FindReads(n.dir)
+	reads, err := config.FindReads(c.dir)
 	if err != nil {
 		// In doubt, a copy costs only space.
-		return config.Reads{Paths: []string{"."}, Climbs: true}
+		return config.Reads{Paths: []string{"."}, GoesUp: true}
 	}
 	return reads
 }
 
 // pathsRead returns what the module in dir may read, from the top of its package.
-func pathsRead(dir config.Dir, reads config.Reads, anyClimbs bool) []string {
+func pathsRead(dir config.Dir, reads config.Reads, anyGoesUp bool) []string {
 	var paths []string
 	for _, relative := range reads.Paths {
 		name := dir.Path + "/" + relative
 		// Other modules can build on the path of a directory, but hardly on a file's.
-		if reads.Climbs || anyClimbs && !isFile(dir.Package, path.Clean(name)) {
+		if reads.GoesUp || anyGoesUp && !isFile(dir.Package, path.Clean(name)) {
 			return []string{wholePackage}
 		}
 		paths = append(paths, name)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/terraform/internal/config"
 	"github.com/modfetch/modfetch/terraform/internal/memo"
@@ -54,13 +55,13 @@ func (t Tool) registryHost() (string, error) {
 var errUnknownTool = errors.New("nothing tells whether this root is for Terraform or OpenTofu")
 
 func errWhichTool(difference string) error {
-	return getter.WithHint(
+	return hint.With(
 		getter.Errorf(getter.ErrInvalid, "%w, and %s", errUnknownTool, difference),
-		"say which with --tool terraform or --tool tofu")
+		"say which with {} terraform or {} tofu", hint.Tool, hint.Tool)
 }
 
-// either returns the tool that the evidence speaks for, if it is for just one.
-func either(terraform, tofu bool) Tool {
+// toolIf returns the tool whose condition is true, or "" if both or neither are.
+func toolIf(terraform, tofu bool) Tool {
 	switch {
 	case terraform == tofu:
 		return ""
@@ -73,15 +74,15 @@ func either(terraform, tofu bool) Tool {
 
 // A detector finds out which tool roots are for, and remembers what they share.
 type detector struct {
-	installed func() Tool
-	pinned    memo.Map[string, Tool]
+	onPath        func() Tool
+	byVersionFile memo.Map[string, Tool]
 }
 
 func newDetector() *detector {
-	return &detector{installed: sync.OnceValue(func() Tool {
+	return &detector{onPath: sync.OnceValue(func() Tool {
 		_, noTerraform := exec.LookPath("terraform")
 		_, noTofu := exec.LookPath("tofu")
-		return either(noTerraform == nil, noTofu == nil)
+		return toolIf(noTerraform == nil, noTofu == nil)
 	})}
 }
 
@@ -89,13 +90,13 @@ func newDetector() *detector {
 func (d *detector) detect(dir string, files config.Listing, locked *lock.File) Tool {
 	for _, evidence := range []func() Tool{
 		terragruntTool,
-		func() Tool { return either(false, files.HasTofuFiles()) },
+		func() Tool { return toolIf(false, files.HasTofuFiles()) },
 		func() Tool { return providerLockTool(dir) },
 		func() Tool { return d.versionFileTool(dir) },
 		// OpenTofu's users may name Terraform's registry, but hardly the reverse.
-		func() Tool { return either(false, locksHost(locked, registry.OpenTofuHost)) },
-		d.installed,
-		func() Tool { return either(locksHost(locked, registry.TerraformHost), false) },
+		func() Tool { return toolIf(false, locksHost(locked, registry.OpenTofuHost)) },
+		d.onPath,
+		func() Tool { return toolIf(locksHost(locked, registry.TerraformHost), false) },
 	} {
 		if tool := evidence(); tool != "" {
 			return tool
@@ -107,7 +108,7 @@ func (d *detector) detect(dir string, files config.Listing, locked *lock.File) T
 // terragruntTool reads the program that Terragrunt tells its hooks it will run.
 func terragruntTool() Tool {
 	program := filepath.Base(os.Getenv("TG_CTX_TF_PATH"))
-	return either(strings.HasPrefix(program, "terraform"), strings.HasPrefix(program, "tofu"))
+	return toolIf(strings.HasPrefix(program, "terraform"), strings.HasPrefix(program, "tofu"))
 }
 
 // providerLockTool reads the command in the header of .terraform.lock.hcl. The
@@ -118,12 +119,12 @@ func providerLockTool(dir string) Tool {
 	if strings.Contains(text, `"`+registry.OpenTofuHost+"/") {
 		return OpenTofu
 	}
-	return either(strings.Contains(text, `"terraform init"`), strings.Contains(text, `"tofu init"`))
+	return toolIf(strings.Contains(text, `"terraform init"`), strings.Contains(text, `"tofu init"`))
 }
 
 // versionFileTool asks the nearest files of version managers, at or above dir.
 func (d *detector) versionFileTool(dir string) Tool {
-	return d.pinned.Get(dir, func() Tool {
+	return d.byVersionFile.Get(dir, func() Tool {
 		terraform, tofu := exists(filepath.Join(dir, ".terraform-version")), exists(filepath.Join(dir, ".opentofu-version"))
 		versions, _ := config.ReadAll(config.Dir{Root: dir}, ".tool-versions") // Without it there is no evidence.
 		for line := range strings.Lines(strings.TrimPrefix(string(versions), "\ufeff")) {
@@ -131,10 +132,11 @@ func (d *detector) versionFileTool(dir string) Tool {
 				terraform, tofu = terraform || fields[0] == "terraform", tofu || fields[0] == "opentofu"
 			}
 		}
-		if parent := filepath.Dir(dir); !terraform && !tofu && parent != dir {
+		parent := filepath.Dir(dir)
+		if !terraform && !tofu && parent != dir {
 			return d.versionFileTool(parent)
 		}
-		return either(terraform, tofu)
+		return toolIf(terraform, tofu)
 	})
 }
 
@@ -145,9 +147,4 @@ func locksHost(locked *lock.File, host string) bool {
 		}
 	}
 	return false
-}
-
-func exists(name string) bool {
-	_, err := os.Lstat(name)
-	return err == nil
 }

@@ -2,7 +2,6 @@ package terraform
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -12,8 +11,9 @@ import (
 	"sync"
 
 	"github.com/modfetch/modfetch"
-	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/terraform/internal/address"
 	"github.com/modfetch/modfetch/terraform/internal/config"
@@ -21,77 +21,85 @@ import (
 	"github.com/modfetch/modfetch/terraform/internal/memo"
 )
 
-// The limits of one root's tree. Twenty modules that each call the next twice
-// make a million calls.
+// maxDepth bounds a root's tree, as config.MaxCalls does: twenty modules that each
+// call the next twice make a million calls.
+const maxDepth = 64
+
+// A purpose says why roots are walked.
+type purpose int
+
 const (
-	maxDepth = 64
-	maxCalls = config.MaxCalls
+	toInstall purpose = iota
+	// toInspect moves no pin and writes nothing.
+	toInspect
 )
 
 // A walker reads the trees of roots, a level of packages at a time, so that
 // each remote is asked once per level for all that any root wants of it.
 type walker struct {
-	*settings
-	roots []*root
+	Options
+	purpose purpose
+	frozen  bool
+	inputs  eval.Inputs
+	roots   []*root
 	// acquire gets packages, and files opens one of them.
 	acquire func(context.Context, ...modfetch.Request) []modfetch.Result
 	files   func(modfetch.Result) fs.FS
 
-	modules memo.Map[moduleKey, loaded]
+	modules memo.Map[moduleKey, loadedModule]
 	parser  config.Parser
 }
 
 type moduleKey struct {
-	place
+	moduleID
 	tool Tool
 }
 
-type loaded struct {
-	module *config.Module
-	err    error
-}
-
-func newWalker(options Options, dirs []string) (*walker, error) {
-	s, err := options.settle()
+func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
+	if why == toInspect {
+		options.Update, options.Only = false, nil
+	}
+	inputs, err := options.complete()
 	if err != nil {
 		return nil, err
 	}
-	roots, err := newRoots(s, dirs)
-	if err != nil {
+	w := &walker{Options: options, purpose: why, inputs: inputs}
+	if w.roots, err = newRoots(dirs, options.DataDir); err != nil {
 		return nil, err
 	}
 	tools := newDetector()
-	each(roots, func(r *root) { r.fail(r.open(s.Tool, tools)) })
-	return &walker{settings: s, roots: roots, files: modfetch.Result.Files}, nil
+	each(w.roots, func(r *root) { r.fail(r.open(options.Tool, tools)) })
+	return w, checkModulesDirs(w.workingRoots())
 }
 
 func each[T any](items []T, do func(T)) { parallel.Each(2*runtime.GOMAXPROCS(0), items, do) }
 
-// sound returns the roots that have not failed.
-func (w *walker) sound() []*root {
+// workingRoots returns the roots that have not failed.
+func (w *walker) workingRoots() []*root {
 	return slices.DeleteFunc(slices.Clone(w.roots), (*root).failed)
 }
 
-// reports ends the run.
-func (w *walker) reports() []Report {
-	reports := make([]Report, len(w.roots))
-	for i, r := range w.roots {
-		for _, n := range r.packages() {
-			if err := n.result.Err; err != nil && !errors.Is(err, dedup.ErrSkipped) {
-				n.result.Err = n.blame(err)
-			}
-		}
-		reports[i] = r.finishReport()
+// walkInNewRun reads the roots' trees with packages from the client. The caller must
+// close the run.
+func (w *walker) walkInNewRun(ctx context.Context, client *modfetch.Client) (*modfetch.Run, error) {
+	run, err := client.Begin(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return reports
+	w.acquire, w.files, w.frozen = run.Acquire, modfetch.Result.Files, client.Frozen()
+	for pending := w.workingRoots(); len(pending) > 0; {
+		w.walk(ctx, pending)
+		pending = slices.DeleteFunc(pending, func(r *root) bool { return w.purpose == toInspect || !r.revisePins(w.frozen) })
+	}
+	return run, nil
 }
 
-// A branch is the walk of one root. It goes on past failures, to report all.
-type branch struct {
+// A rootWalk is the walk of one root. It goes on past failures, to report them all.
+type rootWalk struct {
 	*walker
 	*root
 	// waiting are the calls whose packages are needed next.
-	waiting []*node
+	waiting []*moduleCall
 	// postponed are the local calls into packages that have not arrived.
 	postponed []localCall
 	// backendHost is worked out when an address first needs it.
@@ -101,21 +109,15 @@ type branch struct {
 }
 
 func (w *walker) walk(ctx context.Context, roots []*root) {
-	branches := make([]*branch, len(roots))
+	walks := make([]*rootWalk, len(roots))
 	for i, r := range roots {
-		branches[i] = &branch{walker: w, root: r}
+		walks[i] = &rootWalk{walker: w, root: r}
 	}
-	each(branches, (*branch).start)
+	each(walks, (*rootWalk).start)
 	for {
-		var level []*node
-		tools := map[*node]Tool{}
-		for _, b := range branches {
-			if b.tooLarge {
-				b.abandon()
-			}
-			for _, n := range b.waiting {
-				level, tools[n] = append(level, n), b.tool
-			}
+		var level []*moduleCall
+		for _, walk := range walks {
+			level = append(level, walk.nextLevel()...)
 		}
 		if len(level) == 0 {
 			break
@@ -124,153 +126,157 @@ func (w *walker) walk(ctx context.Context, roots []*root) {
 			level[i].result = result
 		}
 		// Parse in parallel first, since one root may have the whole level.
-		each(level, func(n *node) {
-			if n.result.Err == nil {
-				n.open(w.files(n.result))
-				w.load(n, tools[n])
+		each(level, func(c *moduleCall) {
+			if c.result.Err == nil {
+				c.openPackage(w.files(c.result))
+				_, _ = w.load(c, Tool(c.request.Tool)) // enter gets the same error, and reports it.
 			}
 		})
-		each(branches, (*branch).advance)
+		each(walks, (*rootWalk).enterArrived)
 	}
-	each(branches, (*branch).shapePackages)
+	each(walks, (*rootWalk).shapePackages)
 }
 
-func requestsOf(nodes []*node) []modfetch.Request {
-	requests := make([]modfetch.Request, len(nodes))
-	for i, n := range nodes {
-		requests[i] = *n.request
-	}
-	return requests
+func requestsOf(calls []*moduleCall) []modfetch.Request {
+	return batch.Map(calls, func(c *moduleCall) modfetch.Request { return *c.request })
 }
 
-// load reads n's module, unless another call has led to the same files.
-func (w *walker) load(n *node, tool Tool) loaded {
-	return w.modules.Get(moduleKey{n.place, tool}, func() loaded {
-		files, err := config.List(n.dir)
+// load reads c's module, unless another call has led to the same files.
+func (w *walker) load(c *moduleCall, tool Tool) (*config.Module, error) {
+	loaded := w.modules.Get(moduleKey{c.moduleID(), tool}, func() loadedModule {
+		files, err := config.List(c.dir)
 		if err != nil {
-			return loaded{err: err}
+			return loadedModule{err: err}
 		}
 		if tool == "" && files.DependsOnTool(&w.parser) {
-			return loaded{err: errWhichTool("they would read different files of this module")}
+			return loadedModule{err: errWhichTool("they would read different files of this module")}
 		}
 		module, err := files.Load(&w.parser, tool == OpenTofu)
-		return loaded{module, err}
+		return loadedModule{module, err}
 	})
+	return loaded.module, loaded.err
 }
 
-func (b *branch) start() {
-	b.top, b.keys = &node{}, map[string]*node{}
-	b.top.moveTo(config.Dir{Root: b.dir, Path: "."})
-	own := b.load(b.top, b.tool)
-	if own.err != nil {
-		b.fail(config.Within(b.top.dir, own.err))
+type loadedModule struct {
+	module *config.Module
+	err    error
+}
+
+// start reads the root module, and follows its calls and those of its tests.
+func (w *rootWalk) start() {
+	dir := config.Dir{Root: w.dir, Path: "."}
+	w.top, w.byKey = &moduleCall{dir: dir}, map[string]*moduleCall{}
+	module, err := w.load(w.top, w.tool)
+	if err != nil {
+		w.fail(config.Within(dir, err))
 		return
 	}
-	tests, err := config.TestCalls(b.top.dir, filepath.ToSlash(b.TestDir), b.tool == OpenTofu)
-	b.fail(config.Within(b.top.dir, err))
+	tests, err := config.TestCalls(dir, filepath.ToSlash(w.TestDir), w.tool == OpenTofu)
+	w.fail(config.Within(dir, err))
 
-	b.top.scope = eval.NewRoot(own.module, b.top.dir, b.dataDir, b.inputs)
-	b.backendHost = sync.OnceValues(func() (string, error) { return b.findBackendHost(own.module) })
-	b.expand(b.top, slices.Concat(own.module.Calls, tests))
-	b.resumePostponed()
+	w.top.scope = eval.NewRoot(module, eval.Root{Dir: w.dir, DataDir: w.dataDir, Given: w.inputs, IsModulesDir: w.isModulesDir})
+	w.backendHost = sync.OnceValues(func() (string, error) { return w.findBackendHost(module) })
+	w.followAll(w.top, slices.Concat(module.Calls, tests))
+	w.resumePostponed()
 }
 
-// abandon forgets the packages that have not been asked for.
-func (b *branch) abandon() {
-	for _, n := range b.waiting {
-		n.owner, n.request = nil, nil
+// nextLevel returns the calls whose packages are needed next. If the tree is too
+// large, it drops their requests instead.
+func (w *rootWalk) nextLevel() []*moduleCall {
+	if w.tooLarge {
+		for _, c := range w.waiting {
+			c.owner, c.request = nil, nil
+		}
+		w.waiting = nil
 	}
-	b.waiting = nil
+	return w.waiting
 }
 
-// advance enters the packages that have arrived.
-func (b *branch) advance() {
-	arrived := b.waiting
-	b.waiting = nil
-	for _, n := range arrived {
-		if n.result.Err == nil {
-			b.enter(n)
+func (w *rootWalk) enterArrived() {
+	arrived := w.waiting
+	w.waiting = nil
+	for _, c := range arrived {
+		if c.result.Err == nil {
+			w.failCall(c, w.enter(c))
 		}
 	}
-	b.resumePostponed()
+	w.resumePostponed()
 }
 
-// enter reads n's module, and follows its calls as far as they are local.
-func (b *branch) enter(n *node) {
-	if err := n.checkCycle(); err != nil {
-		b.fail(n.blame(err))
-		return
-	}
-	found := b.load(n, b.tool)
-	if _, inFile := found.err.(*config.Error); inFile { //nolint:errorlint // Load does not wrap it.
-		failure := n.blame(config.Within(n.dir, found.err))
-		failure.inModule = true
-		b.fail(failure)
-		return
-	} else if found.err != nil {
-		b.fail(n.blame(found.err))
-		return
-	}
-	n.scope = n.parent.scope.Call(n.call, found.module, n.dir)
-	n.scope.TraceWrites()
-	b.expand(n, found.module.Calls)
-}
-
-func (b *branch) expand(parent *node, calls []*config.Call) {
-	for _, call := range calls {
-		if b.tooLarge {
-			return
-		}
-		n := &node{parent: parent, call: call, key: strings.TrimPrefix(parent.key+"."+call.Name, "."), depth: parent.depth + 1}
-		parent.children = append(parent.children, n)
-		if err := b.follow(n); err != nil {
-			b.fail(n.blame(err))
-		}
-	}
-}
-
-func (b *branch) follow(n *node) error {
-	if err := b.admit(n); err != nil {
+// enter reads c's module, and follows its calls as far as they need no download.
+func (w *rootWalk) enter(c *moduleCall) error {
+	if err := c.checkCycle(); err != nil {
 		return err
 	}
-	constraint, err := n.evaluate(b.tool)
+	module, err := w.load(c, w.tool)
 	if err != nil {
 		return err
 	}
-	if n.address.Kind == address.Local {
-		return b.followLocal(n)
-	}
-	if err := b.replaceGenericHost(n); err != nil {
-		return err
-	}
-	if strings.EqualFold(n.key, manifestName) {
-		return getter.Errorf(getter.ErrInvalid, "its package would take the place of %s; rename it", manifestName)
-	}
-
-	n.owner, n.dir = n, config.Dir{Root: b.dir, Mount: path.Join(b.mount, n.key)}
-	n.request = &modfetch.Request{
-		Name: n.key, Source: n.address.Fetch, Version: constraint, Package: true, Tool: string(b.tool),
-		Dir: b.dir, Dest: filepath.Join(b.modulesDir, n.key), Workspace: b.dataDir, Group: b.dir,
-	}
-	b.pin(n)
-	b.waiting = append(b.waiting, n)
+	c.scope = c.parent.scope.Call(c.block, module, c.dir)
+	c.scope.TraceWrites()
+	w.followAll(c, module.Calls)
 	return nil
 }
 
-// admit checks that the tree has room for n.
-func (b *branch) admit(n *node) error {
-	if other := b.keys[n.key]; other != nil {
-		return getter.Errorf(getter.ErrInvalid, "its key %q is also that of the call at %s; rename one", n.key, other.position())
+func (w *rootWalk) followAll(parent *moduleCall, blocks []*config.Call) {
+	for _, block := range blocks {
+		if w.tooLarge {
+			return
+		}
+		c := &moduleCall{parent: parent, block: block, key: strings.TrimPrefix(parent.key+"."+block.Name, "."), depth: parent.depth + 1}
+		parent.children = append(parent.children, c)
+		w.failCall(c, w.follow(c))
 	}
-	b.keys[n.key] = n
+}
+
+// follow enters c's module if it is on the disk, and else queues a request for it.
+func (w *rootWalk) follow(c *moduleCall) error {
+	if err := w.register(c); err != nil {
+		return err
+	}
+	constraint, err := c.evaluate(w.tool)
+	if err != nil {
+		return err
+	}
+	if c.address.Kind == address.Local {
+		return w.followLocal(c)
+	}
+	if err := w.replaceGenericHost(c); err != nil {
+		return err
+	}
+	if strings.EqualFold(c.key, manifestName) {
+		return getter.Errorf(getter.ErrInvalid, "its package would take the place of %s; rename it", manifestName)
+	}
+
+	c.dir = config.Dir{Root: w.dir, Mount: path.Join(w.mount, c.key)}
+	request := modfetch.Request{
+		Name: c.key, Source: c.address.Fetch, Version: constraint, Package: true, Tool: string(w.tool),
+		Dir: w.dir, Dest: filepath.Join(w.modulesDir, c.key), Workspace: w.dataDir, Group: w.dir,
+	}
+	c.link = w.linkFor(c, request)
+	if c.link != nil {
+		return w.enterLinked(c)
+	}
+	c.owner, c.request = c, &request
+	w.choosePin(c)
+	w.waiting = append(w.waiting, c)
+	return nil
+}
+
+// register adds c under its key, and checks the limits of the tree.
+func (w *rootWalk) register(c *moduleCall) error {
+	if other := w.byKey[c.key]; other != nil {
+		return getter.Errorf(getter.ErrInvalid, "its key %q is also that of the call at %s; rename one", c.key, other.position())
+	}
+	w.byKey[c.key] = c
 	switch {
-	case n.depth > maxDepth:
-		b.tooLarge = true
-		return getter.WithHint(getter.Errorf(getter.ErrLimit, "calls are nested more than %d deep", maxDepth),
+	case c.depth > maxDepth:
+		w.tooLarge = true
+		return hint.With(getter.Errorf(getter.ErrLimit, "calls are nested more than %d deep", maxDepth),
 			"look for a cycle: a module that calls itself, or one of its callers")
-	case len(b.keys) > maxCalls:
-		b.tooLarge = true
-		return getter.Errorf(getter.ErrLimit, "the root has more than %d calls", maxCalls)
+	case len(w.byKey) > config.MaxCalls:
+		w.tooLarge = true
+		return getter.Errorf(getter.ErrLimit, "the root has more than %d calls", config.MaxCalls)
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // withheld stands for a location that is not stored. It tells a later run that the
-// source redirects, which a registry's version does by itself.
+// source redirects. A registry module needs no such note, since its version says so.
 const withheld = "withheld"
 
 // Note returns what an entry may store of the location src. version is the
@@ -38,7 +38,7 @@ func Note(src source.Source, version string) string {
 func Clean(stored, version string) string {
 	src, err := source.Parse(stored)
 	if err != nil || src.IsLocal() {
-		return stored // It leads nowhere, and is never followed.
+		return stored // Such a location is never followed, so it can stay.
 	}
 	return Note(src, version)
 }

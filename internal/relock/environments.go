@@ -7,8 +7,8 @@ import (
 	"github.com/modfetch/modfetch/lock"
 )
 
-// Unnamed stands for all the environments that have no name. No run can speak for
-// the others among them, so none takes this mark off an entry.
+// Unnamed stands for all the environments that have no name. A run cannot know whether
+// another of them still needs an entry, so it never removes this name from one.
 const Unnamed = "*"
 
 // An Environment is one set of values for a root's variables.
@@ -20,12 +20,8 @@ type Environment struct {
 }
 
 // KeepOthers returns next, which is what a run in this environment needs, with the
-// package entries of old that other environments need. Where variables choose
-// nothing, there are no other environments.
+// package entries of old that other environments need.
 func (e Environment) KeepOthers(old, next *lock.File) *lock.File {
-	if len(e.Chosen) == 0 {
-		return next
-	}
 	entries := next.Entries()
 	for i, entry := range entries {
 		earlier, _ := old.Find(entry.Key())
@@ -41,7 +37,8 @@ func (e Environment) KeepOthers(old, next *lock.File) *lock.File {
 		if old.Repairs().OldFormat && entry.Environments == "" {
 			entry.Environments = Unnamed // Version 1 does not say whose it is.
 		}
-		if entry.Environments = e.othersOf(entry); entry.Environments != "" {
+		entry.Environments = e.othersOf(entry)
+		if entry.Environments != "" {
 			entries = append(entries, entry)
 		}
 	}

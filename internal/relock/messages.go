@@ -8,6 +8,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -50,11 +51,11 @@ func frozenError(problem string, keys []lock.Key) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	return getter.WithHint(getter.Errorf(modfetch.ErrFrozen, "%s %s:%s", lock.FileName, problem, list(keys)),
-		"run without --frozen, and commit "+lock.FileName)
+	return hint.With(getter.Errorf(modfetch.ErrFrozen, "%s %s:%s", lock.FileName, problem, list(keys)),
+		"run without {}, and commit "+lock.FileName, hint.Frozen)
 }
 
-// describeRepairs returns warnings for a file that has been written anew.
+// describeRepairs returns warnings for a file that has been rewritten.
 func describeRepairs(repairs lock.Repairs) (warnings []string) {
 	if len(repairs.Stale) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
@@ -74,7 +75,7 @@ func Unrepaired(file *lock.File) []string {
 	if len(cleaned) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s holds download URLs, which may be credentials; a complete run without --frozen removes them:%s", lock.FileName, list(cleaned))}
+	return []string{fmt.Sprintf("%s holds download URLs, which may be credentials; a complete run that is not frozen removes them:%s", lock.FileName, list(cleaned))}
 }
 
 // list returns the keys' addresses, each on a line of its own.

@@ -19,8 +19,8 @@ import (
 	"github.com/modfetch/modfetch/lock"
 )
 
-// patience bounds the wait for another writer, whose turn takes milliseconds.
-const patience = time.Minute
+// writeTimeout bounds the wait for another writer, which needs only milliseconds.
+const writeTimeout = time.Minute
 
 // Load reads dir's lock file, which is empty if there is none.
 func Load(dir string) (*lock.File, error) {
@@ -61,7 +61,7 @@ func Write(dir string, old, next *lock.File) (Outcome, error) {
 		atomicfile.Tidy(path)
 		return Outcome{}, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, errors.New("another process is writing it, and has not finished"))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), writeTimeout, errors.New("another process is writing it, and has not finished"))
 	defer cancel()
 	// Another process may have written the file since old was read.
 	written, err := lock.Update(ctx, path, func(current *lock.File) *lock.File { return apply(current, changes) })

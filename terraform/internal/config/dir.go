@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -20,10 +22,12 @@ type Dir struct {
 	Root string
 	// Package holds the package's files. It is nil for the user's own.
 	Package fs.FS
-	// Mount is where the package is installed, as a slash path from Root.
+	// LinkTarget is the user's directory that Mount is a link to, if it is one.
+	LinkTarget string
+	// Mount is where the package or the link is installed, as a slash path from Root.
 	Mount string
-	// Path is a slash path from the top of the package, or else from Root.
-	// Outside a package it may start with "..", or be absolute.
+	// Path is a slash path from Mount, or else from Root. Without a Mount it
+	// may start with "..", or be absolute.
 	Path string
 }
 
@@ -34,16 +38,15 @@ func (d Dir) String() string { return path.Join(d.Mount, d.Path) }
 // Locate returns what the tools would find at a path from the root. A module in
 // a package is confined to that package.
 func (d Dir) Locate(name string) (Dir, error) {
-	if d.Package == nil {
-		d.Path = path.Clean(filepath.ToSlash(name))
-		return d, nil
-	}
 	inside, err := filepath.Rel(d.Absolute(d.Mount), d.Absolute(name))
-	if err != nil || !filepath.IsLocal(inside) {
+	switch {
+	case d.Mount != "" && err == nil && filepath.IsLocal(inside):
+		d.Path = filepath.ToSlash(inside)
+		return d, nil
+	case d.Package != nil:
 		return Dir{}, fault.Errorf(fault.ErrInvalid, "%s is outside the module's package", name)
 	}
-	d.Path = filepath.ToSlash(inside)
-	return d, nil
+	return Dir{Root: d.Root, Path: path.Clean(filepath.ToSlash(name))}, nil
 }
 
 // Absolute returns a path from the root as an absolute slash path.
@@ -65,43 +68,44 @@ func (d Dir) Follow(relative string) (Dir, error) {
 // FollowUntil is Follow, but does not enter the entries of a directory for whose
 // Path stop is true. It returns that directory then, and the rest of the way.
 func (d Dir) FollowUntil(relative string, stop func(string) bool) (dir Dir, rest string, err error) {
-	done, todo := splitTop(path.Join(d.Path, relative))
-	for links := 0; todo != ""; {
-		name, after, _ := strings.Cut(todo, "/")
+	walked, remaining := splitTop(path.Join(d.Path, relative))
+	for links := 0; remaining != ""; {
+		name, after, _ := strings.Cut(remaining, "/")
 		isEntry := name != "" && name != "." && name != ".."
-		if isEntry && stop(done) {
+		if isEntry && stop(walked) {
 			break
 		}
-		next := path.Join(done, name)
+		next := path.Join(walked, name)
 		if d.Package != nil && !fs.ValidPath(next) {
 			return Dir{}, "", LeadsOut(relative)
 		}
 		target, isLink := d.readLink(next)
 		if !isLink {
-			done, todo = next, after
+			walked, remaining = next, after
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return Dir{}, "", fault.Errorf(fault.ErrInvalid, "%s leads through a loop of symbolic links", relative)
 		}
 		top, below := splitTop(target)
 		if top != "." {
-			done = top
+			walked = top
 		}
-		todo = below + "/" + after
+		remaining = below + "/" + after
 	}
-	d.Path = done
-	return d, todo, nil
+	d.Path = walked
+	return d, remaining, nil
 }
 
 // LeadsOut is the error for a local call that leaves its package.
 func LeadsOut(relative string) error {
-	return fault.WithHint(
+	return hint.With(
 		fault.Errorf(fault.ErrInvalid, "%s leads out of the calling module's package", relative),
 		"name the whole package, with the module's directory after a double slash: PACKAGE//DIR")
 }
 
-// splitTop parts an absolute path's beginning, or ".", from the rest.
+// splitTop splits the root of an absolute path, or else ".", from the rest.
 func splitTop(name string) (top, rest string) {
 	if !filepath.IsAbs(name) {
 		return ".", name
@@ -115,27 +119,27 @@ func (d Dir) readLink(name string) (target string, isLink bool) {
 	if d.Package != nil {
 		target, err = fs.ReadLink(d.Package, name)
 	} else {
-		target, err = os.Readlink(d.native(name))
+		target, err = os.Readlink(d.OSPath(name))
 	}
 	return filepath.ToSlash(target), err == nil
 }
 
-// native does not clean the path: if Root is a link, ".." must start from its
-// target, as it does for a tool that runs there.
-func (d Dir) native(name string) string {
-	if name = filepath.FromSlash(name); filepath.IsAbs(name) {
-		return name
+// OSPath turns a name like Path into one for the operating system. It does not clean
+// it: if Root is a link, ".." must start from its target, as for a tool that runs there.
+func (d Dir) OSPath(name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.FromSlash(name)
 	}
-	return d.Root + string(filepath.Separator) + name
+	return cmp.Or(d.LinkTarget, d.Root) + filepath.FromSlash("/"+name)
 }
 
-// Open opens a name in the directory, or with "." the place itself.
+// Open opens a name in the directory, or with "." what Path names.
 func (d Dir) Open(name string) (fs.File, error) {
 	name = path.Join(d.Path, name)
 	if d.Package != nil {
 		return d.Package.Open(name)
 	}
-	return os.Open(d.native(name))
+	return os.Open(d.OSPath(name))
 }
 
 // Stat describes what Open would open. Unlike Open, it does not wait at a pipe.
@@ -144,7 +148,7 @@ func (d Dir) Stat(name string) (fs.FileInfo, error) {
 	if d.Package != nil {
 		return fs.Stat(d.Package, name)
 	}
-	return os.Stat(d.native(name))
+	return os.Stat(d.OSPath(name))
 }
 
 // fileNames lists the directory, in order, without what the tools ignore.
@@ -154,7 +158,7 @@ func (d Dir) fileNames() ([]string, error) {
 	if d.Package != nil {
 		entries, err = fs.ReadDir(d.Package, d.Path)
 	} else {
-		entries, err = os.ReadDir(d.native(d.Path))
+		entries, err = os.ReadDir(d.OSPath(d.Path))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Errorf(fault.ErrNotFound, "the directory %s does not exist", d)

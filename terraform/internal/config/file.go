@@ -3,7 +3,6 @@ package config
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -15,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/json"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/terraform/internal/memo"
 )
@@ -49,8 +49,8 @@ func Position(dir string, at hcl.Range) string {
 // Within names the file of an [Error] from the root instead of from dir. It
 // returns any other error as it is.
 func Within(dir Dir, err error) error {
-	if placed, ok := err.(*Error); ok { //nolint:errorlint // A wrapped one has been named already.
-		return fmt.Errorf("%s: %w", Position(dir.String(), placed.At), placed.Err)
+	if located, ok := err.(*Error); ok { //nolint:errorlint // A wrapped one has been named already.
+		return fmt.Errorf("%s: %w", Position(dir.String(), located.At), located.Err)
 	}
 	return err
 }
@@ -61,8 +61,8 @@ func FromDiagnostics(diags hcl.Diagnostics) error {
 		if diag.Severity != hcl.DiagError {
 			continue
 		}
-		if carried, ok := diag.Extra.(*Error); ok {
-			return carried
+		if original, ok := diag.Extra.(*Error); ok {
+			return original
 		}
 		err := fault.Errorf(fault.ErrInvalid, "%s: %s", diag.Summary, strings.Join(strings.Fields(diag.Detail), " "))
 		if diag.Subject != nil {
@@ -96,13 +96,14 @@ func ReadAll(dir Dir, name string) ([]byte, error) {
 // readText reads a configuration file. Its errors are of type *Error.
 func readText(dir Dir, name string) ([]byte, error) {
 	text, err := ReadAll(dir, name)
+	onlyCarriageReturns := !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r"))
 	switch {
 	case bytes.Contains(text[:min(len(text), 4)], []byte{0}):
-		// UTF-16 has one in its first character, after any byte order mark.
-		err = fault.WithHint(fault.Errorf(fault.ErrInvalid, "the file is not UTF-8 text"), "if it is UTF-16, save it as UTF-8")
-	case !isJSON(name) && bytes.Contains(text, []byte("\r")) && !bytes.Contains(text, []byte("\n")) && mayHoldCall(text):
+		// UTF-16 has a zero byte in its first character, after any byte order mark.
+		err = hint.With(fault.Errorf(fault.ErrInvalid, "the file is not UTF-8 text"), "if it is UTF-16, save it as UTF-8")
+	case onlyCarriageReturns && !isJSON(name) && mayHoldCall(text):
 		// To the parser it is one line, so a first comment would hide the calls.
-		err = fault.WithHint(fault.Errorf(fault.ErrInvalid, "the file's lines end in a lone carriage return"), "save it with LF or CRLF line endings")
+		err = hint.With(fault.Errorf(fault.ErrInvalid, "the file's lines end in a lone carriage return"), "save it with LF or CRLF line endings")
 	}
 	if err != nil {
 		return nil, &Error{hcl.Range{Filename: name}, err}
@@ -137,10 +138,11 @@ func (p *Parser) open(dir Dir, name string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.files.Get(fileKey{name, sha256.Sum256(text)}, func() *file { return scan(dir, name, text) }), nil
+	return p.files.Get(fileKey{name, sha256.Sum256(text)}, func() *file { return newFile(dir, name, text) }), nil
 }
 
-func scan(dir Dir, name string, text []byte) *file {
+// newFile searches the text for what the file may hold.
+func newFile(dir Dir, name string, text []byte) *file {
 	// JSON can spell any word with escapes.
 	escaped := isJSON(name) && bytes.Contains(text, []byte(`\u`))
 	has := func(word string) bool { return escaped || bytes.Contains(text, []byte(word)) }
@@ -225,8 +227,8 @@ func ReadValues(dir Dir, name string) (hcl.Attributes, error) {
 	return values, FromDiagnostics(diags)
 }
 
-// ValueFiles lists the files of values that the tools load by themselves,
-// weakest first.
+// ValueFiles lists the files of values that the tools load by themselves.
+// A later one wins.
 func ValueFiles(root Dir) ([]string, error) {
 	names, err := root.fileNames()
 	var fixed, auto []string
@@ -240,5 +242,3 @@ func ValueFiles(root Dir) ([]string, error) {
 	}
 	return append(fixed, auto...), err
 }
-
-func isMissing(err error) bool { return errors.Is(err, fault.ErrNotFound) }

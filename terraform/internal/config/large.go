@@ -29,16 +29,16 @@ type span struct {
 }
 
 func (s span) start() hcl.Pos { return hcl.Pos{Line: s.line, Column: 1} }
-func (s span) place() hcl.Range {
+func (s span) location() hcl.Range {
 	return hcl.Range{Filename: s.filename, Start: s.start(), End: s.start()}
 }
 
-// A cursor reads through a span. After a mistake it stands at the end.
+// A cursor reads through a span. After an error it is at the end.
 type cursor struct {
 	span
 	at  int
 	err error
-	// newlines is their number before the offset counted.
+	// newlines is how many lines end before the offset in counted.
 	newlines, counted int
 }
 
@@ -65,7 +65,7 @@ func (c *cursor) since(offset int) span {
 func (c *cursor) fail(offset int, err error) {
 	if c.err == nil {
 		line := c.line + bytes.Count(c.text[:offset], []byte("\n"))
-		c.err = &Error{span{filename: c.filename, line: line}.place(), err}
+		c.err = &Error{span{filename: c.filename, line: line}.location(), err}
 	}
 	c.at = len(c.text)
 }
@@ -74,7 +74,7 @@ func (c *cursor) failSyntax(offset int, message string) {
 	c.fail(offset, fault.Errorf(fault.ErrInvalid, "%s", message))
 }
 
-// A largeBody is a body that is scanned again for each question, and so keeps
+// A largeBody is a body that is scanned again for each lookup, and so keeps
 // nothing but its text. Of resources it yields only those that may write files.
 type largeBody struct {
 	span
@@ -90,8 +90,8 @@ func newLargeBody(name string, text []byte, asJSON bool) (hcl.Body, error) {
 	return largeBody{whole, false}, eachItem(whole, func(item) error { return nil })
 }
 
-// PartialContent returns the body itself as the remainder, so that still has what
-// the schema took.
+// PartialContent returns the body itself as the remainder, so the remainder still has
+// what the schema matched.
 func (b largeBody) PartialContent(schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
 	isWanted := func(name string) bool {
 		return slices.ContainsFunc(schema.Attributes, func(attr hcl.AttributeSchema) bool { return attr.Name == name })
@@ -121,7 +121,7 @@ func (b largeBody) JustAttributes() (hcl.Attributes, hcl.Diagnostics) {
 	return found, toDiagnostics(err)
 }
 
-func (b largeBody) MissingItemRange() hcl.Range { return b.place() }
+func (b largeBody) MissingItemRange() hcl.Range { return b.location() }
 
 func (b largeBody) attributes(isWanted func(name string) bool) (hcl.Attributes, error) {
 	each := eachItem
@@ -131,7 +131,7 @@ func (b largeBody) attributes(isWanted func(name string) bool) (hcl.Attributes, 
 	attrs := hcl.Attributes{}
 	err := each(b.span, func(found item) error {
 		if !found.isBlock && isWanted(found.name) {
-			at := found.header.place()
+			at := found.header.location()
 			expr := &lazyExpression{span: found.value, isJSON: b.isJSON}
 			attrs[found.name] = &hcl.Attribute{Name: found.name, Expr: expr, Range: at, NameRange: at}
 		}
@@ -165,9 +165,9 @@ type item struct {
 	header, value span
 }
 
-// isIdleResource reports whether a block is a resource in which findWrites would
+// isResourceWithoutWrites reports whether a block is a resource in which findWrites would
 // find nothing. Generated files consist mostly of those.
-func isIdleResource(kind string, header, body []byte) bool {
+func isResourceWithoutWrites(kind string, header, body []byte) bool {
 	if kind != "resource" && kind != "data" && kind != "ephemeral" {
 		return false
 	}
@@ -193,7 +193,7 @@ type lazyExpression struct {
 func (e *lazyExpression) UnwrapExpression() hcl.Expression {
 	e.once.Do(func() {
 		if e.parsed, e.err = parseExpression(e.span, e.isJSON); e.err != nil {
-			e.parsed = hcl.StaticExpr(cty.DynamicVal, e.place())
+			e.parsed = hcl.StaticExpr(cty.DynamicVal, e.location())
 		}
 	})
 	return e.parsed
@@ -205,8 +205,8 @@ func (e *lazyExpression) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics
 }
 
 func (e *lazyExpression) Variables() []hcl.Traversal { return e.UnwrapExpression().Variables() }
-func (e *lazyExpression) Range() hcl.Range           { return e.place() }
-func (e *lazyExpression) StartRange() hcl.Range      { return e.place() }
+func (e *lazyExpression) Range() hcl.Range           { return e.location() }
+func (e *lazyExpression) StartRange() hcl.Range      { return e.location() }
 
 func parseExpression(source span, asJSON bool) (hcl.Expression, error) {
 	if err := checkLimits(source, asJSON, hclsyntax.LexExpression); err != nil {
@@ -226,8 +226,8 @@ func toDiagnostics(err error) hcl.Diagnostics {
 		return nil
 	}
 	diag := &hcl.Diagnostic{Severity: hcl.DiagError, Summary: err.Error()}
-	if placed, ok := errors.AsType[*Error](err); ok {
-		diag.Extra = placed
+	if located, ok := errors.AsType[*Error](err); ok {
+		diag.Extra = located
 	}
 	return hcl.Diagnostics{diag}
 }

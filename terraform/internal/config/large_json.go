@@ -35,7 +35,7 @@ func eachMember(value span, visit func(item) error) error {
 			found := item{header: c.nextJSONValue()}
 			found.value = c.nextJSONValue()
 			if err := json.Unmarshal(found.header.text, &found.name); err != nil {
-				return &Error{found.header.place(), err}
+				return &Error{found.header.location(), err}
 			}
 			if found.name == "//" {
 				continue
@@ -56,7 +56,7 @@ func eachObject(value span, visit func(object span) error) error {
 	for c.skipJSONSeparators(); !c.atEnd() && !c.take("]") && !c.take("null"); c.skipJSONSeparators() {
 		object := c.nextJSONValue()
 		if len(object.text) == 0 || object.text[0] != '{' {
-			return Errorf(object.place(), "a JSON object is required here")
+			return Errorf(object.location(), "a JSON object is required here")
 		}
 		if err := visit(object); err != nil {
 			return err
@@ -91,7 +91,8 @@ func (c *cursor) skipJSONValue() {
 		case depth == 0 && isOneOf(char, ",:]}"):
 			return
 		case char == '{' || char == '[':
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				c.fail(c.at, errTooDeep())
 				return
 			}
@@ -101,8 +102,8 @@ func (c *cursor) skipJSONValue() {
 	}
 }
 
-// visitJSONBlocks visits the blocks in a value that labels have led to, but no idle
-// resource. Each label is one more level of objects.
+// visitJSONBlocks visits the blocks in a value that labels have led to, but no resource
+// that cannot write files. Each label is one more level of objects.
 func visitJSONBlocks(value span, kind hcl.BlockHeaderSchema, labels []string, visit func(*hcl.Block) error) error {
 	if len(labels) < len(kind.LabelNames) {
 		return eachMember(value, func(inner item) error {
@@ -111,10 +112,10 @@ func visitJSONBlocks(value span, kind hcl.BlockHeaderSchema, labels []string, vi
 	}
 	quotedLabels := []byte(`"` + strings.Join(labels, `" "`) + `"`)
 	return eachObject(value, func(body span) error {
-		if isIdleResource(kind.Type, quotedLabels, body.text) {
+		if isResourceWithoutWrites(kind.Type, quotedLabels, body.text) {
 			return nil
 		}
-		at := value.place()
+		at := value.location()
 		return visit(&hcl.Block{Type: kind.Type, Labels: labels, Body: largeBody{body, true}, DefRange: at, TypeRange: at})
 	})
 }

@@ -148,7 +148,7 @@ func (c *cursor) skipTemplatePart(depth int) {
 	if c.text[c.at] == '{' {
 		c.skipBrackets(depth)
 	} else if c.text[c.at] == char && bytes.HasPrefix(c.text[c.at+1:], []byte("{")) {
-		c.at += 2 // The doubled sign makes the brace plain text.
+		c.at += 2 // "$$" or "%%" makes the brace plain text.
 	}
 }
 
@@ -177,9 +177,10 @@ func (c *cursor) skipHeredoc(depth int) {
 	c.failSyntax(opening, "this heredoc is never closed")
 }
 
-// visitNativeBlock passes over an idle resource. The real parser reads the labels.
+// visitNativeBlock skips a resource that cannot write files. HCL's own parser reads
+// the labels.
 func visitNativeBlock(found item, kind hcl.BlockHeaderSchema, visit func(*hcl.Block) error) error {
-	if isIdleResource(kind.Type, found.header.text, found.value.text) {
+	if isResourceWithoutWrites(kind.Type, found.header.text, found.value.text) {
 		return nil
 	}
 	emptied := found.header

@@ -77,23 +77,23 @@ func List(dir Dir) (Listing, error) {
 }
 
 // IsModule reports whether either tool finds a configuration file.
-func (l Listing) IsModule() bool { return len(l.pick(true, ".tf")) > 0 }
+func (l Listing) IsModule() bool { return len(l.filesFor(true, ".tf")) > 0 }
 
 // HasTofuFiles reports whether the two tools would read different files.
-func (l Listing) HasTofuFiles() bool { return len(l.disputed()) > 0 }
+func (l Listing) HasTofuFiles() bool { return len(l.readByOneTool()) > 0 }
 
 // DependsOnTool reports whether the two tools may install the module
 // differently. Mostly they do not: a .tofu file only restates requirements.
 func (l Listing) DependsOnTool(parser *Parser) bool {
-	return slices.ContainsFunc(l.disputed(), func(name string) bool {
+	return slices.ContainsFunc(l.readByOneTool(), func(name string) bool {
 		f, err := parser.open(l.dir, name)
 		return err != nil || f.mayCall || f.mayDefine || f.mayWrite
 	})
 }
 
-// disputed returns the files that just one of the tools reads.
-func (l Listing) disputed() []string {
-	terraform, tofu := l.pick(false, ".tf"), l.pick(true, ".tf")
+// readByOneTool returns the files that just one of the tools reads.
+func (l Listing) readByOneTool() []string {
+	terraform, tofu := l.filesFor(false, ".tf"), l.filesFor(true, ".tf")
 	return slices.DeleteFunc(slices.Concat(terraform, tofu), func(name string) bool {
 		_, first := slices.BinarySearch(terraform, name)
 		_, second := slices.BinarySearch(tofu, name)
@@ -101,17 +101,17 @@ func (l Listing) disputed() []string {
 	})
 }
 
-// pick returns the names that end in extension, in native syntax or JSON. For
-// OpenTofu, a twin with "tofu" in the place of "tf" counts too, and hides its
-// original.
-func (l Listing) pick(tofu bool, extension string) []string {
+// filesFor returns the names that end in extension, in native syntax or JSON. OpenTofu
+// also reads names with "tofu" in the place of "tf", and x.tofu hides x.tf.
+func (l Listing) filesFor(tofu bool, extension string) []string {
 	var picked []string
 	for _, ending := range []string{extension, strings.TrimSuffix(extension, ".hcl") + ".json"} {
-		twin := ".tofu" + strings.TrimPrefix(ending, ".tf")
+		tofuEnding := ".tofu" + strings.TrimPrefix(ending, ".tf")
 		for _, name := range l.names {
-			stem, original := strings.CutSuffix(name, ending)
-			_, hidden := slices.BinarySearch(l.names, stem+twin)
-			if original && (!tofu || !hidden) || tofu && strings.HasSuffix(name, twin) {
+			stem, hasEnding := strings.CutSuffix(name, ending)
+			_, hidden := slices.BinarySearch(l.names, stem+tofuEnding)
+			readByTofu := hasEnding && !hidden || strings.HasSuffix(name, tofuEnding)
+			if tofu && readByTofu || !tofu && hasEnding {
 				picked = append(picked, name)
 			}
 		}
@@ -124,8 +124,9 @@ func (l Listing) pick(tofu bool, extension string) []string {
 func (l Listing) Load(parser *Parser, tofu bool) (*Module, error) {
 	m := &Module{}
 	var overrides []*file
-	for _, name := range l.pick(tofu, ".tf") {
-		switch f, err := parser.open(l.dir, name); {
+	for _, name := range l.filesFor(tofu, ".tf") {
+		f, err := parser.open(l.dir, name)
+		switch {
 		case err != nil:
 			return nil, err
 		case f.override:
@@ -173,7 +174,7 @@ func addCalls(calls map[string]*Call, body hcl.Body, override bool) error {
 		call := calls[name]
 		switch {
 		case !hclsyntax.ValidIdentifier(name):
-			return badName(block)
+			return errBadName(block)
 		case override && call == nil:
 			return Errorf(block.DefRange, "there is no module %q to override", name)
 		case !override && call != nil:
@@ -188,8 +189,8 @@ func addCalls(calls map[string]*Call, body hcl.Body, override bool) error {
 	})
 }
 
-// badName guards the file system too: a call's name becomes a directory's.
-func badName(block *hcl.Block) error {
+// errBadName guards the file system too: a call's name becomes a directory's.
+func errBadName(block *hcl.Block) error {
 	return Errorf(block.DefRange, "%.80q cannot name a %s: use letters, digits, _ and -, and start with a letter", block.Labels[0], block.Type)
 }
 
@@ -248,7 +249,8 @@ func (v *Values) add(body hcl.Body, override bool) error {
 	})
 }
 
-// eachBlock is blocks without the list, which for a large file is large too.
+// eachBlock visits the blocks of one kind. For a large file it builds no list of
+// them, which would be large too.
 func eachBlock(body hcl.Body, kind hcl.BlockHeaderSchema, visit func(*hcl.Block) error) error {
 	if large, ok := body.(largeBody); ok {
 		return large.eachBlock(kind, visit)

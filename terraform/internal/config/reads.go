@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"iter"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,9 +15,9 @@ type Reads struct {
 	// Paths are read with all below them. They are slash paths from the module's
 	// directory, and each follows a path.module.
 	Paths []string
-	// Climbs says that the module has another way to go up from a path: a ".." that
+	// GoesUp says that the module has another way to go up from a path: a ".." that
 	// follows no path.module, or a call of dirname.
-	Climbs bool
+	GoesUp bool
 	// Packages are the keys that the module names in .terraform/modules. An empty
 	// one is computed, and may be any.
 	Packages []string
@@ -41,7 +42,8 @@ func FindReads(dir Dir) (Reads, error) {
 	}
 	var reads Reads
 	for _, name := range files.names {
-		if _, extension := splitExtension(name); extension != ".tf" && extension != ".tofu" && extension != ".tfvars" {
+		_, extension := splitExtension(name)
+		if extension != ".tf" && extension != ".tofu" && extension != ".tfvars" {
 			continue
 		}
 		text, err := ReadAll(dir, name)
@@ -84,9 +86,11 @@ func (r *Reads) search(text []byte) {
 		}
 	}
 	for at := range offsets(text, "..") {
-		r.Climbs = r.Climbs || !literal[at] && isParentStep(text, at) && !isCallSource(text, at)
+		if !r.GoesUp && !literal[at] && isParentStep(text, at) {
+			r.GoesUp = !isCallSource(text, at)
+		}
 	}
-	r.Climbs = r.Climbs || bytes.Contains(text, []byte("dirname"))
+	r.GoesUp = r.GoesUp || bytes.Contains(text, []byte("dirname"))
 	for at := range offsets(text, ".terraform/modules") {
 		if isCallSource(text, at) {
 			continue
@@ -101,11 +105,12 @@ func (r *Reads) search(text []byte) {
 }
 
 // offsets yields each place where word starts in text.
-func offsets(text []byte, word string) func(yield func(int) bool) {
+func offsets(text []byte, word string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; ; at += len(word) {
 			next := bytes.Index(text[at:], []byte(word))
-			if at += next; next < 0 || !yield(at) {
+			at += next
+			if next < 0 || !yield(at) {
 				return
 			}
 		}

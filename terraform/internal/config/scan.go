@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -26,7 +27,7 @@ func mayHoldCall(text []byte) bool {
 		for rest, found := text, true; found; {
 			var before []byte
 			before, rest, found = bytes.Cut(rest, []byte(tail))
-			if found && endsInInitial(before) && startsWithLabel(rest) {
+			if found && endsInFirstLetter(before) && startsWithLabel(rest) {
 				return true
 			}
 		}
@@ -34,8 +35,8 @@ func mayHoldCall(text []byte) bool {
 	return false
 }
 
-// endsInInitial reports whether text ends in an "m" that begins a word.
-func endsInInitial(text []byte) bool {
+// endsInFirstLetter reports whether text ends in an "m" that begins a word.
+func endsInFirstLetter(text []byte) bool {
 	last := len(text) - 1
 	if last < 0 || text[last] != 'm' && text[last] != 'M' {
 		return false
@@ -56,8 +57,8 @@ func startsWithLabel(text []byte) bool {
 	return bytes.HasPrefix(text, []byte(`"`)) || bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("/*"))
 }
 
-// countSigns counts words and signs, which are no fewer than the tokens.
-func countSigns(text []byte) int {
+// estimateTokens counts words and other characters, which are no fewer than the tokens.
+func estimateTokens(text []byte) int {
 	count, inWord := 0, false
 	for _, c := range text {
 		isWord := c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
@@ -69,12 +70,12 @@ func countSigns(text []byte) int {
 	return count
 }
 
-// countJSON is countSigns, but takes a string for its quotes and one word if it
+// estimateJSONTokens is estimateTokens, but takes a string for its quotes and one word if it
 // can hold no template. Generated files are mostly such strings.
-func countJSON(text []byte) (count int) {
+func estimateJSONTokens(text []byte) (count int) {
 	for {
 		before, rest, _ := bytes.Cut(text, []byte(`"`))
-		count += countSigns(before)
+		count += estimateTokens(before)
 		end := 0
 		for ; end < len(rest) && rest[end] != '"'; end++ {
 			if rest[end] == '\\' {
@@ -82,10 +83,11 @@ func countJSON(text []byte) (count int) {
 			}
 		}
 		if end >= len(rest) {
-			return count + countSigns(rest)
+			return count + estimateTokens(rest)
 		}
-		if count += 3; bytes.ContainsAny(rest[:end], "$%\\\r\n") {
-			count += countSigns(rest[:end])
+		count += 3
+		if bytes.ContainsAny(rest[:end], "$%\\\r\n") {
+			count += estimateTokens(rest[:end])
 		}
 		text = rest[end+1:]
 	}
@@ -94,15 +96,15 @@ func countJSON(text []byte) (count int) {
 // A lexer is one of HCL's: for a body, an expression or a template.
 type lexer func(text []byte, filename string, start hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)
 
-// checkLimits refuses text that the parser could not survive.
+// checkLimits refuses text on which the parser would run out of stack or memory.
 func checkLimits(source span, asJSON bool, lex lexer) error {
-	count := countSigns
+	count := estimateTokens
 	if asJSON {
-		count = countJSON
+		count = estimateJSONTokens
 	}
 	if count(source.text) > maxTokens {
-		return &Error{source.place(), fault.WithHint(
-			fault.Errorf(fault.ErrLimit, "the expression has more than %d words and signs", maxTokens),
+		return &Error{source.location(), hint.With(
+			fault.Errorf(fault.ErrLimit, "the expression has more than %d tokens", maxTokens),
 			"give the part that a source or version needs a local of its own")}
 	}
 	// Tokens take much memory, and runaway nesting mostly shows at the start.
@@ -124,22 +126,23 @@ func errTooDeep() error {
 // recover from. Brackets nest, and so do the operators of one expression and
 // the directives of a template.
 func checkNesting(source span, lex lexer) error {
-	marks := bytes.Count(source.text, []byte("=="))
-	for _, mark := range []byte("([{!-?+*/%&|<>") {
-		marks += bytes.Count(source.text, []byte{mark})
+	operators := bytes.Count(source.text, []byte("=="))
+	for _, operator := range []byte("([{!-?+*/%&|<>") {
+		operators += bytes.Count(source.text, []byte{operator})
 	}
-	if marks <= maxNesting {
+	if operators <= maxNesting {
 		return nil
 	}
 
 	type bracket struct {
-		// inside is the depth just within the bracket, and after that behind it.
+		// inside is the depth just within the bracket, and after is the depth
+		// that follows its closing bracket.
 		inside, after int
 		// byLine is set where a line break ends an expression.
 		byLine bool
 	}
 	depth, open := 0, []bracket{{byLine: true}}
-	first := false // No word has followed the last bracket yet.
+	isFirstWord := false // No word has followed the last bracket yet.
 	afterBracket := false
 	tokens, _ := lex(source.text, source.filename, source.start()) // The parser reports mistakes.
 	for _, token := range tokens {
@@ -148,14 +151,14 @@ func checkNesting(source span, lex lexer) error {
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen,
 			hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			open = append(open, bracket{depth + 1, depth, token.Type == hclsyntax.TokenOBrace})
-			depth, first = depth+1, true
+			depth, isFirstWord = depth+1, true
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			if len(open) > 1 {
 				depth, open = max(inner.after, open[len(open)-2].inside), open[:len(open)-1]
 			}
 		case hclsyntax.TokenIdent:
 			switch word := string(token.Bytes); {
-			case !first:
+			case !isFirstWord:
 			case word == "for" && inner.byLine:
 				inner.byLine = false
 			case word == "if" || word == "for":
@@ -163,13 +166,14 @@ func checkNesting(source span, lex lexer) error {
 			case word == "endif" || word == "endfor":
 				inner.after--
 			}
-			first = false
+			isFirstWord = false
 		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion,
 			hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash, hclsyntax.TokenPercent,
 			hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual,
 			hclsyntax.TokenLessThan, hclsyntax.TokenLessThanEq, hclsyntax.TokenGreaterThan, hclsyntax.TokenGreaterThanEq:
 			// A splat nests all that follows its closing bracket.
-			if depth++; token.Type == hclsyntax.TokenStar && afterBracket {
+			depth++
+			if token.Type == hclsyntax.TokenStar && afterBracket {
 				inner.after++
 			}
 		case hclsyntax.TokenComma:

@@ -1,12 +1,15 @@
 package config
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/modfetch/modfetch/internal/fault"
 )
 
 // TestCalls returns the calls of the run blocks in a root's test files, which
@@ -14,18 +17,18 @@ import (
 func TestCalls(root Dir, testDir string, tofu bool) ([]*Call, error) {
 	var calls []*Call
 	dirs := []string{"."}
-	if testDir = path.Clean(testDir); testDir != "." {
-		dirs = append(dirs, testDir)
+	if path.Clean(testDir) != "." {
+		dirs = append(dirs, path.Clean(testDir))
 	}
 	for _, dir := range dirs {
 		listing, err := List(Dir{Root: root.Root, Path: dir})
-		if isMissing(err) {
+		if errors.Is(err, fault.ErrNotFound) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range listing.pick(tofu, ".tftest.hcl") {
+		for _, name := range listing.filesFor(tofu, ".tftest.hcl") {
 			found, err := readTest(root, path.Join(dir, name))
 			if err != nil {
 				return nil, err
@@ -62,7 +65,7 @@ func readTest(root Dir, name string) ([]*Call, error) {
 			continue
 		}
 		if !hclsyntax.ValidIdentifier(run.Labels[0]) {
-			return nil, badName(run)
+			return nil, errBadName(run)
 		}
 		call := &Call{Name: prefix + run.Labels[0], At: modules[0].DefRange, Arguments: hcl.Attributes{}}
 		if err := call.merge(modules[0].Body); err != nil {
@@ -71,7 +74,7 @@ func readTest(root Dir, name string) ([]*Call, error) {
 		if call.Source == nil {
 			return nil, Errorf(call.At, "the module of run %q has no source", run.Labels[0])
 		}
-		variables, _ := blocks(run.Body, "variables") // Without labels, it cannot be malformed for us.
+		variables, _ := blocks(run.Body, "variables") // Only wrong labels are an error, which the tool reports.
 		for _, block := range variables {
 			maps.Copy(call.Arguments, attributes(block.Body))
 		}

@@ -16,7 +16,7 @@ func writerWords() []string {
 // skips blocks that are malformed: the tool will refuse those.
 func findWrites(body hcl.Body) []hcl.Expression {
 	var found []hcl.Expression
-	take := func(body hcl.Body, names ...string) {
+	collect := func(body hcl.Body, names ...string) {
 		attrs := attributes(body)
 		for _, name := range names {
 			if attr := attrs[name]; attr != nil {
@@ -29,23 +29,23 @@ func findWrites(body hcl.Body) []hcl.Expression {
 		for _, block := range resources {
 			before := len(found)
 			// That is archive_file's argument, and other providers follow it.
-			take(block.Body, "output_path")
+			collect(block.Body, "output_path")
 			switch mode + "." + block.Labels[0] {
 			case "resource.local_file", "resource.local_sensitive_file":
-				take(block.Body, "filename")
+				collect(block.Body, "filename")
 			case "data.external":
-				take(block.Body, "program", "working_dir", "query")
+				collect(block.Body, "program", "working_dir", "query")
 			}
 			provisioners, _ := blocks(block.Body, "provisioner", "type")
 			for _, provisioner := range provisioners {
 				if provisioner.Labels[0] == "local-exec" {
-					take(provisioner.Body, "command", "working_dir", "environment", "interpreter")
+					collect(provisioner.Body, "command", "working_dir", "environment", "interpreter")
 					// A provisioner reaches these through self.
-					take(block.Body, "triggers", "triggers_replace", "input")
+					collect(block.Body, "triggers", "triggers_replace", "input")
 				}
 			}
 			if slices.ContainsFunc(found[before:], usesEach) {
-				take(block.Body, "for_each")
+				collect(block.Body, "for_each")
 			}
 		}
 	}

@@ -15,8 +15,10 @@ func coalesce(args []cty.Value) (cty.Value, error) {
 	return stdlib.Coalesce(slices.DeleteFunc(slices.Clone(args), cty.StringVal("").RawEquals)...)
 }
 
+func isMap(value cty.Value) bool { return value.Type().IsMapType() || value.Type().IsObjectType() }
+
 func lookup(args []cty.Value) (cty.Value, error) {
-	if len(args) < 2 || len(args) > 3 || args[0].IsNull() || !args[0].Type().IsMapType() && !args[0].Type().IsObjectType() {
+	if len(args) < 2 || len(args) > 3 || args[0].IsNull() || !isMap(args[0]) {
 		return cty.NilVal, errors.New("it takes a map, a key and perhaps a default")
 	}
 	key, err := convert.Convert(args[1], cty.String)
@@ -57,7 +59,9 @@ func index(args []cty.Value) (cty.Value, error) {
 }
 
 func one(args []cty.Value) (cty.Value, error) {
-	if kind := args[0].Type(); !kind.IsListType() && !kind.IsTupleType() && !kind.IsSetType() || args[0].LengthInt() > 1 {
+	kind := args[0].Type()
+	isSequence := kind.IsListType() || kind.IsTupleType() || kind.IsSetType()
+	if !isSequence || args[0].LengthInt() > 1 {
 		return cty.NilVal, errors.New("it takes a list of at most one element")
 	}
 	return append(args[0].AsValueSlice(), cty.NullVal(cty.DynamicPseudoType))[0], nil

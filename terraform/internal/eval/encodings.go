@@ -31,7 +31,7 @@ func digest(sum hash.Hash, data []byte) []byte {
 	return sum.Sum(nil)
 }
 
-// encoded returns a function that gives its argument, as encode turns it.
+// encoded returns a function that gives its argument, encoded with encode.
 func encoded(encode func([]byte) string) function.Function {
 	return mapping(func(text string) string { return encode([]byte(text)) })
 }

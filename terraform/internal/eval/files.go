@@ -2,6 +2,7 @@ package eval
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -25,7 +26,8 @@ const maxTemplateDepth = 100
 // a module in a package to that package's files. Otherwise the module could put
 // any file of the user's into an address, and have it sent away.
 type fileReader struct {
-	dir config.Dir
+	dir          config.Dir
+	isModulesDir func(string) bool
 	// functions are those that templates may call.
 	functions     map[string]function.Function
 	templateDepth int
@@ -36,26 +38,32 @@ func (r *fileReader) locate(name cty.Value) (config.Dir, error) {
 	if err != nil {
 		return config.Dir{}, err
 	}
-	place, err := r.dir.Locate(expanded)
+	target, err := r.dir.Locate(expanded)
 	if err != nil {
 		return config.Dir{}, refusal{err}
 	}
-	return place, nil
+	// Until the run ends, the disk has the previous version of a package, or none.
+	reached, _, err := config.Dir{Root: target.Root}.FollowUntil(target.Path, r.isModulesDir)
+	if target.Mount == "" && err == nil && r.isModulesDir(reached.Path) {
+		return config.Dir{}, refusal{fmt.Errorf("%s is among the packages that this run installs, so an address cannot depend on it; "+
+			"keep that file in your own configuration", expanded)}
+	}
+	return target, nil
 }
 
 func (r *fileReader) read(name cty.Value) ([]byte, error) {
-	place, err := r.locate(name)
+	target, err := r.locate(name)
 	if err != nil {
 		return nil, err
 	}
-	data, err := config.ReadAll(place, ".")
+	data, err := config.ReadAll(target, ".")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, refusal{err}
 	}
 	return data, err
 }
 
-// encoded returns a function that gives a file's content, as encode turns it.
+// encoded returns a function that gives a file's content, encoded with encode.
 func (r *fileReader) encoded(encode func([]byte) string) function.Function {
 	return build(func(args []cty.Value) (cty.Value, error) {
 		data, err := r.read(args[0])
@@ -79,11 +87,11 @@ func textValue(data []byte) (cty.Value, error) {
 }
 
 func (r *fileReader) fileExists(args []cty.Value) (cty.Value, error) {
-	place, err := r.locate(args[0])
+	target, err := r.locate(args[0])
 	if err != nil {
 		return cty.NilVal, err
 	}
-	info, err := fs.Stat(place, ".")
+	info, err := fs.Stat(target, ".")
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return cty.False, nil
@@ -98,11 +106,11 @@ func (r *fileReader) fileExists(args []cty.Value) (cty.Value, error) {
 func (r *fileReader) fileSet(args []cty.Value) (cty.Value, error) {
 	// The pattern may start with "..", which no fs.FS allows.
 	prefix, pattern := doublestar.SplitPattern(path.Clean(filepath.ToSlash(args[1].AsString())))
-	place, err := r.locate(cty.StringVal(path.Join(args[0].AsString(), prefix)))
+	target, err := r.locate(cty.StringVal(path.Join(args[0].AsString(), prefix)))
 	if err != nil {
 		return cty.NilVal, err
 	}
-	matches, err := doublestar.Glob(place, pattern, doublestar.WithFilesOnly())
+	matches, err := doublestar.Glob(target, pattern, doublestar.WithFilesOnly())
 	if err != nil || len(matches) == 0 {
 		return cty.SetValEmpty(cty.String), err
 	}
@@ -130,7 +138,7 @@ func (r *fileReader) templateString(args []cty.Value) (cty.Value, error) {
 }
 
 func (r *fileReader) render(name, text string, variables cty.Value) (cty.Value, error) {
-	if !variables.Type().IsMapType() && !variables.Type().IsObjectType() {
+	if !isMap(variables) {
 		return cty.NilVal, errors.New("the variables must be a map")
 	}
 	if r.templateDepth >= maxTemplateDepth {

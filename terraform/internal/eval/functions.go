@@ -29,9 +29,9 @@ import (
 // functions returns the functions of the language that modfetch has, for a
 // module in dir. It leaves out those whose result the tool would not repeat (uuid,
 // bcrypt, plantimestamp), and rsadecrypt, whose result is a secret.
-func functions(dir config.Dir) map[string]function.Function {
+func functions(dir config.Dir, isModulesDir func(string) bool) map[string]function.Function {
 	anyList := cty.List(cty.DynamicPseudoType)
-	files := &fileReader{dir: dir}
+	files := &fileReader{dir: dir, isModulesDir: isModulesDir}
 	table := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -168,12 +168,13 @@ func refusalIn(diag *hcl.Diagnostic) error {
 	return nil
 }
 
-// A refusal is a function's failure where the tool would have a value.
+// A refusal is the failure of a function in modfetch that would succeed in the tool.
 type refusal struct{ error }
 
 // replace takes a pattern between slashes for a regular expression.
 func replace(args []cty.Value) (cty.Value, error) {
-	if pattern := args[1].AsString(); len(pattern) > 1 && pattern[0] == '/' && pattern[len(pattern)-1] == '/' {
+	pattern := args[1].AsString()
+	if len(pattern) > 1 && pattern[0] == '/' && pattern[len(pattern)-1] == '/' {
 		return stdlib.RegexReplace(args[0], cty.StringVal(pattern[1:len(pattern)-1]), args[2])
 	}
 	return stdlib.Replace(args[0], args[1], args[2])

@@ -5,10 +5,10 @@ import "github.com/hashicorp/hcl/v2"
 // An InputTracer finds out whether expressions depend on what a user gives a root,
 // and where the values came from. It serves the scopes of one root.
 type InputTracer struct {
-	// Files names the files of values that were given, as they were named.
-	Files map[string]bool
-	// Elsewhere says that a value came from neither such a file nor a default.
-	Elsewhere bool
+	// Files are the files of values that the user named, and that gave a value.
+	Files map[VarFile]bool
+	// HasOtherInputs says that a value came from neither such a file nor a default.
+	HasOtherInputs bool
 
 	depends map[scopedReference]bool
 }
@@ -20,7 +20,7 @@ type scopedReference struct {
 
 // NewInputTracer returns a tracer that has seen no expression.
 func NewInputTracer() *InputTracer {
-	return &InputTracer{Files: map[string]bool{}, depends: map[scopedReference]bool{}}
+	return &InputTracer{Files: map[VarFile]bool{}, depends: map[scopedReference]bool{}}
 }
 
 // Trace reports whether expr leads to a variable of the root or to the workspace.
@@ -32,7 +32,8 @@ func (t *InputTracer) Trace(scope *Scope, expr hcl.Expression) bool {
 	found := false
 	for _, traversal := range expr.Variables() {
 		key := scopedReference{scope, referenceOf(traversal)}
-		if _, seen := t.depends[key]; !seen && scope.known[key.reference] != nil {
+		_, seen := t.depends[key]
+		if !seen && scope.known[key.reference] != nil {
 			t.depends[key] = false // A cycle ends here.
 			t.depends[key] = t.traceReference(scope, key.reference)
 		}
@@ -44,7 +45,7 @@ func (t *InputTracer) Trace(scope *Scope, expr hcl.Expression) bool {
 func (t *InputTracer) traceReference(scope *Scope, ref reference) bool {
 	switch {
 	case ref.name == "workspace" && (ref.kind == "terraform" || ref.kind == "tofu"):
-		t.Elsewhere = true
+		t.HasOtherInputs = true
 		return true
 	case ref.kind == "local":
 		values, err := scope.module.Values()
@@ -53,10 +54,11 @@ func (t *InputTracer) traceReference(scope *Scope, ref reference) bool {
 		argument := scope.arguments[ref.name]
 		return argument != nil && t.Trace(scope.caller, argument.Expr)
 	case ref.kind == "var":
-		if given := scope.root.given[ref.name]; given.expr != nil {
-			t.Files[given.expr.Range().Filename] = true
-		} else if _, supplied, _ := scope.supplied(ref.name, true); supplied {
-			t.Elsewhere = true
+		in, found, _ := scope.root.input(ref.name)
+		if in.file.Name != "" {
+			t.Files[in.file] = true
+		} else if found {
+			t.HasOtherInputs = true
 		}
 		return true
 	}

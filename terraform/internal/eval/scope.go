@@ -14,12 +14,13 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/terraform/internal/config"
 )
 
 const (
-	// maxChain is how many named values may wait for one another.
+	// maxChain bounds a chain of locals and variables that each use the next.
 	maxChain = 1000
 	// maxValue bounds a named value, in bytes of text plus elementSize for each
 	// element. Locals that each double the one before would otherwise fill the memory.
@@ -32,7 +33,7 @@ const (
 type Scope struct {
 	module *config.Module
 	dir    config.Dir
-	root   *root
+	root   *rootState
 	// caller and arguments are nil in the root's scope.
 	caller    *Scope
 	arguments hcl.Attributes
@@ -117,10 +118,10 @@ func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
 			ctx.Variables[kind] = cty.ObjectVal(attrs)
 		}
 	}
-	if ctx.Functions = s.functions; ctx.Functions == nil && !IsConstant(expr) {
-		s.functions = functions(s.dir)
-		ctx.Functions = s.functions
+	if s.functions == nil && !IsConstant(expr) {
+		s.functions = functions(s.dir, s.root.IsModulesDir)
 	}
+	ctx.Functions = s.functions
 
 	value, diags := expr.Value(ctx)
 	switch {
@@ -134,7 +135,7 @@ func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
 	case value.IsWhollyKnown():
 		return value, nil
 	case reason == nil:
-		reason = s.errorf(expr.Range(), fault.ErrInvalid, "the value is not known before a plan, or uses a function that modfetch lacks")
+		reason = s.errorf(expr.Range(), fault.ErrInvalid, "the value is not known before a plan, or uses a function that modfetch lacks, or a file that it may not read")
 	}
 	return value, reason
 }
@@ -160,7 +161,7 @@ func (s *Scope) errorf(at hcl.Range, kind error, format string, args ...any) err
 	return fmt.Errorf("%s: %w", config.Position(s.dir.String(), at), fault.Errorf(kind, format, args...))
 }
 
-// lookUp returns a value that is at least partly unknown with any error.
+// lookUp computes each reference once. With an error, the value is at least partly unknown.
 func (s *Scope) lookUp(ref reference, at hcl.Range) (cty.Value, error) {
 	if earlier := s.known[ref]; earlier != nil {
 		if !earlier.done {
@@ -168,7 +169,7 @@ func (s *Scope) lookUp(ref reference, at hcl.Range) (cty.Value, error) {
 		}
 		return earlier.value, earlier.err
 	}
-	if s.root.chain >= maxChain {
+	if s.root.depth >= maxChain {
 		return cty.DynamicVal, s.errorf(at, fault.ErrLimit, "more than %d values depend on one another in a chain", maxChain)
 	}
 	if s.known == nil {
@@ -176,9 +177,9 @@ func (s *Scope) lookUp(ref reference, at hcl.Range) (cty.Value, error) {
 	}
 	result := &outcome{}
 	s.known[ref] = result
-	s.root.chain++
+	s.root.depth++
 	result.value, result.err = s.compute(ref, at)
-	s.root.chain--
+	s.root.depth--
 	result.done = true
 	return result.value, result.err
 }
@@ -198,7 +199,7 @@ func (s *Scope) compute(ref reference, at hcl.Range) (cty.Value, error) {
 		return cty.DynamicVal, s.errorf(at, fault.ErrInvalid, "%s is not a value by itself", ref.kind)
 	}
 	if ref.kind != "local" && ref.kind != "var" {
-		return cty.DynamicVal, fault.WithHint(
+		return cty.DynamicVal, hint.With(
 			s.errorf(at, fault.ErrInvalid, "%s is not known before a plan", ref),
 			"a source or version may use only locals, variables, path.*, terraform.workspace and functions")
 	}
@@ -207,17 +208,21 @@ func (s *Scope) compute(ref reference, at hcl.Range) (cty.Value, error) {
 	if err != nil {
 		return cty.DynamicVal, config.Within(s.dir, err)
 	}
-	if local := values.Locals[ref.name]; local != nil && ref.kind == "local" {
+	local, declared := values.Locals[ref.name], values.Variable(ref.name)
+	if ref.kind == "local" && local != nil {
 		return s.evaluate(local.Expr)
 	}
-	if declared := values.Variable(ref.name); declared != nil && ref.kind == "var" {
+	if ref.kind == "var" && declared != nil {
 		return s.variable(ref.name, declared, at)
 	}
 	return cty.DynamicVal, s.errorf(at, fault.ErrInvalid, "%s is not declared", ref)
 }
 
-// IsConstant reports whether expr has no reference and no function call.
+// IsConstant reports whether expr is nil, or has no reference and no function call.
 func IsConstant(expr hcl.Expression) bool {
+	if expr == nil {
+		return true
+	}
 	if len(expr.Variables()) > 0 {
 		return false
 	}

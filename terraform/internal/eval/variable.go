@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/terraform/internal/config"
 	"github.com/modfetch/modfetch/terraform/internal/initargs"
@@ -26,7 +27,12 @@ type Inputs map[string]input
 type input struct {
 	expr hcl.Expression
 	text string
+	// file is set if the user named the file that the value comes from.
+	file VarFile
 }
+
+// A VarFile is a file of values. A relative Name is taken from Dir.
+type VarFile struct{ Dir, Name string }
 
 // Assign gives a variable a value from "NAME=VALUE", as -var does.
 func (in Inputs) Assign(assignment string) error {
@@ -39,12 +45,14 @@ func (in Inputs) Assign(assignment string) error {
 	return nil
 }
 
-// Read adds the values in a file, named from dir, as -var-file does.
-func (in Inputs) Read(dir, name string) error {
+// Read adds the values in a file, as -var-file does.
+func (in Inputs) Read(file VarFile) error { return in.read(file.Dir, file.Name, file) }
+
+func (in Inputs) read(dir, name string, namedAs VarFile) error {
 	from := config.Dir{Root: dir}
 	values, err := config.ReadValues(from, filepath.ToSlash(name))
 	for name, attr := range values {
-		in[name] = input{expr: attr.Expr}
+		in[name] = input{expr: attr.Expr, file: namedAs}
 	}
 	return config.Within(from, err)
 }
@@ -60,7 +68,7 @@ func (in Inputs) addInitArgs(rootDir string) error {
 		if flag.Name == "var" {
 			err = in.Assign(flag.Value)
 		} else {
-			err = in.Read(rootDir, flag.Value)
+			err = in.Read(VarFile{rootDir, flag.Value})
 		}
 		if err != nil {
 			return fmt.Errorf("-%s in TF_CLI_ARGS or TF_CLI_ARGS_init: %w", flag.Name, err)
@@ -69,47 +77,74 @@ func (in Inputs) addInitArgs(rootDir string) error {
 	return nil
 }
 
-// root is what all the scopes of one root share.
-type root struct {
-	given     Inputs
-	automatic func() (Inputs, error)
-	workspace func() string
-	chain     int
+// A Root describes a root module.
+type Root struct {
+	Dir, DataDir string
+	// Given values win over those from TF_CLI_ARGS. Those win over the root's own
+	// files of values, and those over TF_VAR_ variables.
+	Given Inputs
+	// IsModulesDir recognises the directory that packages are installed in. It gets a
+	// path from Dir that has no links in it.
+	IsModulesDir func(string) bool
 }
 
-// NewRoot returns the scope of a root module. From the strongest, values come
-// from given, TF_CLI_ARGS, the root's own files of values, and TF_VAR_ variables.
-func NewRoot(module *config.Module, dir config.Dir, dataDir string, given Inputs) *Scope {
-	automatic := func() (Inputs, error) {
-		names, err := config.ValueFiles(dir)
-		if err != nil {
+// rootState is what all the scopes of one root share.
+type rootState struct {
+	Root
+	automatic func() (Inputs, error)
+	// depth is how many named values are being computed.
+	depth int
+}
+
+// NewRoot returns the scope of a root module.
+func NewRoot(module *config.Module, root Root) *Scope {
+	state := &rootState{Root: root, automatic: sync.OnceValues(root.readAutomaticInputs)}
+	return &Scope{module: module, dir: config.Dir{Root: root.Dir, Path: "."}, root: state}
+}
+
+// readAutomaticInputs reads the root's own files of values, and then TF_CLI_ARGS.
+func (r Root) readAutomaticInputs() (Inputs, error) {
+	names, err := config.ValueFiles(config.Dir{Root: r.Dir, Path: "."})
+	if err != nil {
+		return nil, err
+	}
+	inputs := Inputs{}
+	for _, name := range names {
+		if err := inputs.read(r.Dir, name, VarFile{}); err != nil {
 			return nil, err
 		}
-		inputs := Inputs{}
-		for _, name := range names {
-			if err := inputs.Read(dir.Root, name); err != nil {
-				return nil, err
-			}
-		}
-		return inputs, inputs.addInitArgs(dir.Root)
 	}
-	workspace := func() string {
-		selected, _ := os.ReadFile(filepath.Join(dataDir, "environment")) // It exists once one was selected.
-		return cmp.Or(os.Getenv("TF_WORKSPACE"), strings.TrimSpace(string(selected)), "default")
+	return inputs, inputs.addInitArgs(r.Dir)
+}
+
+func (r Root) workspace() string {
+	selected, _ := os.ReadFile(filepath.Join(r.DataDir, "environment")) // It exists once one was selected.
+	return cmp.Or(os.Getenv("TF_WORKSPACE"), strings.TrimSpace(string(selected)), "default")
+}
+
+// input returns what the user gives a variable of the root.
+func (r *rootState) input(name string) (in input, found bool, err error) {
+	if in, found := r.Given[name]; found {
+		return in, true, nil
 	}
-	return &Scope{module: module, dir: dir, root: &root{given: given, automatic: sync.OnceValues(automatic), workspace: workspace}}
+	automatic, err := r.automatic()
+	if in, found := automatic[name]; found || err != nil {
+		return in, true, err
+	}
+	in.text, found = os.LookupEnv("TF_VAR_" + name)
+	return in, found, nil
 }
 
 // variable evaluates a variable whose block has the attributes declared.
 func (s *Scope) variable(name string, declared hcl.Attributes, at hcl.Range) (cty.Value, error) {
 	value, err := s.unmarkedVariable(name, declared, at)
 	for _, each := range []mark{sensitive, ephemeral} {
-		if !is(declared[string(each)], cty.True) {
+		if !hasValue(declared[string(each)], cty.True) {
 			continue
 		}
 		if err != nil {
 			// The cause may quote the value.
-			err = fault.WithHint(s.errorf(at, fault.ErrInvalid, "var.%s is %s, and has no valid value", name, each), s.hintToSet(name))
+			err = s.withHintToSet(name, s.errorf(at, fault.ErrInvalid, "var.%s is %s, and has no valid value", name, each))
 		}
 		value = value.Mark(each)
 	}
@@ -117,21 +152,21 @@ func (s *Scope) variable(name string, declared hcl.Attributes, at hcl.Range) (ct
 }
 
 func (s *Scope) unmarkedVariable(name string, declared hcl.Attributes, at hcl.Range) (cty.Value, error) {
-	kind, literal := cty.DynamicPseudoType, true
+	kind, isPlainText := cty.DynamicPseudoType, true
 	var defaults *typeexpr.Defaults
 	if attr := declared["type"]; attr != nil {
 		var err error
 		if kind, defaults, err = parseType(attr.Expr); err != nil {
 			return cty.DynamicVal, config.Within(s.dir, err)
 		}
-		literal = kind.IsPrimitiveType()
+		isPlainText = kind.IsPrimitiveType()
 	}
 
-	// Beside a reason, the value may still have known parts.
-	value, found, reason := s.supplied(name, literal)
-	if !found || value.IsNull() && is(declared["nullable"], cty.False) {
+	// Even with an error in reason, parts of the value may be known and usable.
+	value, found, reason := s.supplied(name, isPlainText)
+	if !found || value.IsNull() && hasValue(declared["nullable"], cty.False) {
 		if declared["default"] == nil {
-			return cty.DynamicVal, fault.WithHint(s.errorf(at, fault.ErrInvalid, "var.%s has no value", name), s.hintToSet(name))
+			return cty.DynamicVal, s.withHintToSet(name, s.errorf(at, fault.ErrInvalid, "var.%s has no value", name))
 		}
 		var diags hcl.Diagnostics
 		if value, diags = declared["default"].Expr.Value(nil); diags.HasErrors() {
@@ -161,7 +196,7 @@ func parseType(expr hcl.Expression) (cty.Type, *typeexpr.Defaults, error) {
 }
 
 // supplied returns what the caller or the user gives a variable.
-func (s *Scope) supplied(name string, literal bool) (value cty.Value, found bool, err error) {
+func (s *Scope) supplied(name string, isPlainText bool) (value cty.Value, found bool, err error) {
 	if s.caller != nil {
 		argument := s.arguments[name]
 		if argument == nil {
@@ -171,25 +206,16 @@ func (s *Scope) supplied(name string, literal bool) (value cty.Value, found bool
 		return value, true, err
 	}
 
-	in, found := s.root.given[name]
-	if !found {
-		automatic, err := s.root.automatic()
-		if err != nil {
-			return cty.DynamicVal, true, err
-		}
-		in, found = automatic[name]
+	in, found, err := s.root.input(name)
+	if !found || err != nil {
+		return cty.DynamicVal, found, err
 	}
-	if !found {
-		if in.text, found = os.LookupEnv("TF_VAR_" + name); !found {
-			return cty.DynamicVal, false, nil
-		}
-	}
-	value, err = in.value(name, literal)
+	value, err = in.value(name, isPlainText)
 	return value, true, err
 }
 
-func (in input) value(name string, literal bool) (cty.Value, error) {
-	if in.expr == nil && literal {
+func (in input) value(name string, isPlainText bool) (cty.Value, error) {
+	if in.expr == nil && isPlainText {
 		return cty.StringVal(in.text), nil
 	}
 	var err error
@@ -205,19 +231,19 @@ func (in input) value(name string, literal bool) (cty.Value, error) {
 	return cty.DynamicVal, config.Within(config.Dir{}, err)
 }
 
-func (s *Scope) hintToSet(name string) string {
+func (s *Scope) withHintToSet(name string, err error) error {
 	if s.caller != nil {
-		return "set " + name + " in the block that calls this module"
+		return hint.With(err, "set "+name+" in the block that calls this module")
 	}
-	return "set it with --var " + name + "=VALUE, --var-file, TF_VAR_" + name + " or terraform.tfvars"
+	return hint.With(err, "set it with {} "+name+"=VALUE, {}, TF_VAR_"+name+" or terraform.tfvars", hint.Var, hint.VarFile)
 }
 
-// is reports whether attr is there and has the constant value want.
-func is(attr *hcl.Attribute, want cty.Value) bool {
+// hasValue reports whether attr is there and has the constant value want.
+func hasValue(attr *hcl.Attribute, want cty.Value) bool {
 	if attr == nil {
 		return false
 	}
-	value, _ := attr.Expr.Value(nil) // A mistake gives an unknown value, which equals nothing.
+	value, _ := attr.Expr.Value(nil) // On an error the value is unknown, and the comparison is false.
 	value, err := convert.Convert(value, cty.Bool)
 	return err == nil && value.RawEquals(want)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mattn/go-shellwords"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -26,7 +27,7 @@ func Find(names ...string) ([]Flag, error) {
 		parsed, err := new(shellwords.Parser).Parse(os.Getenv(variable))
 		if err != nil {
 			// The text is not shown, since it may hold secrets.
-			return nil, fault.WithHint(fault.Errorf(fault.ErrInvalid, "%s cannot be split into arguments", variable),
+			return nil, hint.With(fault.Errorf(fault.ErrInvalid, "%s cannot be split into arguments", variable),
 				"close its quotes, and put quotes around values with brackets or spaces")
 		}
 		words = append(words, parsed...)
