@@ -1,8 +1,6 @@
 package config
 
-import (
-	"github.com/hashicorp/hcl/v2"
-)
+import "github.com/hashicorp/hcl/v2"
 
 // A Backend is a backend block or a cloud block. It says where the state is
 // kept, which only a root does.
@@ -51,10 +49,4 @@ func ReadHostname(root Dir, name string) (hcl.Expression, error) {
 	return hostnameIn(body), nil
 }
 
-func hostnameIn(body hcl.Body) hcl.Expression {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "hostname"}}})
-	if attr := content.Attributes["hostname"]; attr != nil {
-		return attr.Expr
-	}
-	return nil
-}
+func hostnameIn(body hcl.Body) hcl.Expression { return expressionOf(attributes(body)["hostname"]) }

@@ -90,17 +90,11 @@ func newLargeBody(name string, text []byte, asJSON bool) (hcl.Body, error) {
 	return largeBody{whole, false}, eachItem(whole, func(item) error { return nil })
 }
 
-// PartialContent returns the body itself as the remainder, so the remainder still has
-// what the schema matched.
+// PartialContent finds only blocks, since this package reads attributes with
+// JustAttributes. The remainder is the whole body.
 func (b largeBody) PartialContent(schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Body, hcl.Diagnostics) {
-	isWanted := func(name string) bool {
-		return slices.ContainsFunc(schema.Attributes, func(attr hcl.AttributeSchema) bool { return attr.Name == name })
-	}
 	content := &hcl.BodyContent{}
 	var err error
-	if len(schema.Attributes) > 0 {
-		content.Attributes, err = b.attributes(isWanted)
-	}
 	for _, kind := range schema.Blocks {
 		err = cmp.Or(err, b.eachBlock(kind, func(block *hcl.Block) error {
 			content.Blocks = append(content.Blocks, block)
@@ -116,28 +110,23 @@ func (b largeBody) Content(schema *hcl.BodySchema) (*hcl.BodyContent, hcl.Diagno
 	return content, diags
 }
 
-func (b largeBody) JustAttributes() (hcl.Attributes, hcl.Diagnostics) {
-	found, err := b.attributes(func(string) bool { return true })
-	return found, toDiagnostics(err)
-}
-
 func (b largeBody) MissingItemRange() hcl.Range { return b.location() }
 
-func (b largeBody) attributes(isWanted func(name string) bool) (hcl.Attributes, error) {
+func (b largeBody) JustAttributes() (hcl.Attributes, hcl.Diagnostics) {
 	each := eachItem
 	if b.isJSON {
 		each = eachMember
 	}
 	attrs := hcl.Attributes{}
 	err := each(b.span, func(found item) error {
-		if !found.isBlock && isWanted(found.name) {
+		if !found.isBlock {
 			at := found.header.location()
 			expr := &lazyExpression{span: found.value, isJSON: b.isJSON}
 			attrs[found.name] = &hcl.Attribute{Name: found.name, Expr: expr, Range: at, NameRange: at}
 		}
 		return nil
 	})
-	return attrs, err
+	return attrs, toDiagnostics(err)
 }
 
 func (b largeBody) eachBlock(kind hcl.BlockHeaderSchema, visit func(*hcl.Block) error) error {

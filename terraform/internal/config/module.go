@@ -185,7 +185,8 @@ func addCalls(calls map[string]*Call, body hcl.Body, override bool) error {
 			call = &Call{Name: name, At: block.DefRange, Arguments: hcl.Attributes{}}
 			calls[name] = call
 		}
-		return call.merge(block.Body)
+		call.merge(block.Body)
+		return nil
 	})
 }
 
@@ -194,19 +195,18 @@ func errBadName(block *hcl.Block) error {
 	return Errorf(block.DefRange, "%.80q cannot name a %s: use letters, digits, _ and -, and start with a letter", block.Labels[0], block.Type)
 }
 
-func (c *Call) merge(body hcl.Body) error {
-	own, rest, diags := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "source"}, {Name: "version"}}})
-	if err := FromDiagnostics(diags); err != nil {
-		return err
+// merge adds a block's arguments, which replace any earlier ones of the same name.
+func (c *Call) merge(body hcl.Body) {
+	maps.Copy(c.Arguments, attributes(body))
+	c.Source, c.Version = expressionOf(c.Arguments["source"]), expressionOf(c.Arguments["version"])
+}
+
+// expressionOf returns nil for an attribute that is not there.
+func expressionOf(attr *hcl.Attribute) hcl.Expression {
+	if attr == nil {
+		return nil
 	}
-	if attr := own.Attributes["source"]; attr != nil {
-		c.Source = attr.Expr
-	}
-	if attr := own.Attributes["version"]; attr != nil {
-		c.Version = attr.Expr
-	}
-	maps.Copy(c.Arguments, attributes(rest))
-	return nil
+	return attr.Expr
 }
 
 func (m *Module) readValues() (*Values, error) {

@@ -68,9 +68,7 @@ func readTest(root Dir, name string) ([]*Call, error) {
 			return nil, errBadName(run)
 		}
 		call := &Call{Name: prefix + run.Labels[0], At: modules[0].DefRange, Arguments: hcl.Attributes{}}
-		if err := call.merge(modules[0].Body); err != nil {
-			return nil, err
-		}
+		call.merge(modules[0].Body)
 		if call.Source == nil {
 			return nil, Errorf(call.At, "the module of run %q has no source", run.Labels[0])
 		}

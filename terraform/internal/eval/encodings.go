@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"hash"
 	"io"
@@ -18,22 +17,18 @@ import (
 	"golang.org/x/text/encoding/ianaindex"
 )
 
-func hexDigest(start func() hash.Hash) func([]byte) string {
-	return func(data []byte) string { return hex.EncodeToString(digest(start(), data)) }
-}
-
-func base64Digest(start func() hash.Hash) func([]byte) string {
-	return func(data []byte) string { return base64.StdEncoding.EncodeToString(digest(start(), data)) }
-}
-
-func digest(sum hash.Hash, data []byte) []byte {
-	sum.Write(data)
-	return sum.Sum(nil)
+// digest returns a function that hashes data, and gives the result as text.
+func digest(newHash func() hash.Hash, toText func([]byte) string) func([]byte) string {
+	return func(data []byte) string {
+		sum := newHash()
+		sum.Write(data)
+		return toText(sum.Sum(nil))
+	}
 }
 
 // encoded returns a function that gives its argument, encoded with encode.
 func encoded(encode func([]byte) string) function.Function {
-	return mapping(func(text string) string { return encode([]byte(text)) })
+	return textFunction(func(text string) string { return encode([]byte(text)) })
 }
 
 func base64Decode(args []cty.Value) (cty.Value, error) {

@@ -65,7 +65,7 @@ func (r *fileReader) read(name cty.Value) ([]byte, error) {
 
 // encoded returns a function that gives a file's content, encoded with encode.
 func (r *fileReader) encoded(encode func([]byte) string) function.Function {
-	return build(func(args []cty.Value) (cty.Value, error) {
+	return newFunction(func(args []cty.Value) (cty.Value, error) {
 		data, err := r.read(args[0])
 		return cty.StringVal(encode(data)), err
 	}, cty.String)

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"maps"
 	"net/url"
@@ -35,7 +36,7 @@ func functions(dir config.Dir, isModulesDir func(string) bool) map[string]functi
 	table := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
-		"signum": stdlib.SignumFunc, "sum": build(sum, cty.List(cty.Number)),
+		"signum": stdlib.SignumFunc, "sum": newFunction(sum, cty.List(cty.Number)),
 
 		"chomp": stdlib.ChompFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc,
 		"formatdate": stdlib.FormatDateFunc, "indent": stdlib.IndentFunc, "join": stdlib.JoinFunc,
@@ -43,10 +44,10 @@ func functions(dir config.Dir, isModulesDir func(string) bool) map[string]functi
 		"split": stdlib.SplitFunc, "strrev": stdlib.ReverseFunc, "substr": stdlib.SubstrFunc,
 		"timeadd": stdlib.TimeAddFunc, "title": stdlib.TitleFunc, "trim": stdlib.TrimFunc,
 		"trimprefix": stdlib.TrimPrefixFunc, "trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc,
-		"upper": stdlib.UpperFunc, "replace": build(replace, cty.String, cty.String, cty.String),
-		"startswith": predicate(strings.HasPrefix), "endswith": predicate(strings.HasSuffix),
-		"strcontains": predicate(strings.Contains),
-		"timecmp":     build(timeCompare, cty.String, cty.String), "timestamp": build(timestamp),
+		"upper": stdlib.UpperFunc, "replace": newFunction(replace, cty.String, cty.String, cty.String),
+		"startswith": textPredicate(strings.HasPrefix), "endswith": textPredicate(strings.HasSuffix),
+		"strcontains": textPredicate(strings.Contains),
+		"timecmp":     newFunction(timeCompare, cty.String, cty.String), "timestamp": newFunction(timestamp),
 
 		"chunklist": stdlib.ChunklistFunc, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
 		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
@@ -56,42 +57,43 @@ func functions(dir config.Dir, isModulesDir func(string) bool) map[string]functi
 		"setunion": stdlib.SetUnionFunc, "slice": stdlib.SliceFunc, "sort": stdlib.SortFunc,
 		"values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
 		"coalesce": variadic(coalesce), "lookup": variadic(lookup),
-		"index":   build(index, cty.DynamicPseudoType, cty.DynamicPseudoType),
-		"length":  build(length, cty.DynamicPseudoType),
-		"one":     build(one, cty.DynamicPseudoType),
-		"alltrue": build(allTrue, cty.List(cty.Bool)), "anytrue": build(anyTrue, cty.List(cty.Bool)),
-		"setproduct": stdlib.SetProductFunc, "transpose": build(transpose, cty.Map(cty.List(cty.String))),
-		"matchkeys": build(matchKeys, anyList, anyList, anyList),
+		"index":   newFunction(index, cty.DynamicPseudoType, cty.DynamicPseudoType),
+		"length":  newFunction(length, cty.DynamicPseudoType),
+		"one":     newFunction(one, cty.DynamicPseudoType),
+		"alltrue": newFunction(allTrue, cty.List(cty.Bool)), "anytrue": newFunction(anyTrue, cty.List(cty.Bool)),
+		"setproduct": stdlib.SetProductFunc, "transpose": newFunction(transpose, cty.Map(cty.List(cty.String))),
+		"matchkeys": newFunction(matchKeys, anyList, anyList, anyList),
 
 		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number),
 		"tostring": stdlib.MakeToFunc(cty.String), "tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
 		"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
 		"try": unknownOnRefusal(tryfunc.TryFunc), "can": unknownOnRefusal(tryfunc.CanFunc), "convert": typeexpr.ConvertFunc,
-		"sensitive": onMarks(markSensitive), "nonsensitive": onMarks(nonSensitive), "issensitive": onMarks(isSensitive),
-		"ephemeralasnull": onMarks(ephemeralAsNull),
+		"sensitive": markFunction(markSensitive), "nonsensitive": markFunction(nonSensitive), "issensitive": markFunction(isSensitive),
+		"ephemeralasnull": markFunction(ephemeralAsNull),
 
-		"cidrhost": onNetwork(cidrHost, cty.Number), "cidrnetmask": onNetwork(cidrNetmask),
-		"cidrsubnet": onNetwork(cidrSubnet, cty.Number, cty.Number), "cidrsubnets": cidrSubnets(),
-		"cidrcontains": onNetwork(cidrContains, cty.String),
+		"cidrhost": networkFunction(cidrHost, cty.Number), "cidrnetmask": networkFunction(cidrNetmask),
+		"cidrsubnet": networkFunction(cidrSubnet, cty.Number, cty.Number), "cidrsubnets": cidrSubnets(),
+		"cidrcontains": networkFunction(cidrContains, cty.String),
 
 		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
-		"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc, "urlencode": mapping(url.QueryEscape),
-		"urldecode": build(urlDecode, cty.String), "uuidv5": build(uuidV5, cty.String, cty.String),
-		"base64encode": encoded(base64.StdEncoding.EncodeToString), "base64decode": build(base64Decode, cty.String),
-		"base64gzip": encoded(base64Gzip), "base64gunzip": build(base64Gunzip, cty.String),
-		"textencodebase64": build(textEncodeBase64, cty.String, cty.String),
-		"textdecodebase64": build(textDecodeBase64, cty.String, cty.String),
+		"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc, "urlencode": textFunction(url.QueryEscape),
+		"urldecode": newFunction(urlDecode, cty.String), "uuidv5": newFunction(uuidV5, cty.String, cty.String),
+		"base64encode": encoded(base64.StdEncoding.EncodeToString), "base64decode": newFunction(base64Decode, cty.String),
+		"base64gzip": encoded(base64Gzip), "base64gunzip": newFunction(base64Gunzip, cty.String),
+		"textencodebase64": newFunction(textEncodeBase64, cty.String, cty.String),
+		"textdecodebase64": newFunction(textDecodeBase64, cty.String, cty.String),
 
-		"basename": mapping(filepath.Base), "dirname": mapping(filepath.Dir),
-		"abspath": mapping(dir.Absolute), "pathexpand": build(pathExpand, cty.String),
-		"file": build(files.file, cty.String), "filebase64": files.encoded(base64.StdEncoding.EncodeToString),
-		"fileexists": build(files.fileExists, cty.String), "fileset": build(files.fileSet, cty.String, cty.String),
-		"templatefile":   build(files.templateFile, cty.String, cty.DynamicPseudoType),
-		"templatestring": build(files.templateString, cty.String, cty.DynamicPseudoType),
+		"basename": textFunction(filepath.Base), "dirname": textFunction(filepath.Dir),
+		"abspath": textFunction(dir.Absolute), "pathexpand": newFunction(pathExpand, cty.String),
+		"file": newFunction(files.file, cty.String), "filebase64": files.encoded(base64.StdEncoding.EncodeToString),
+		"fileexists": newFunction(files.fileExists, cty.String), "fileset": newFunction(files.fileSet, cty.String, cty.String),
+		"templatefile":   newFunction(files.templateFile, cty.String, cty.DynamicPseudoType),
+		"templatestring": newFunction(files.templateString, cty.String, cty.DynamicPseudoType),
 	}
+	toHex, toBase64 := hex.EncodeToString, base64.StdEncoding.EncodeToString
 	for name, encode := range map[string]func([]byte) string{
-		"md5": hexDigest(md5.New), "sha1": hexDigest(sha1.New), "sha256": hexDigest(sha256.New), "sha512": hexDigest(sha512.New),
-		"base64sha256": base64Digest(sha256.New), "base64sha512": base64Digest(sha512.New),
+		"md5": digest(md5.New, toHex), "sha1": digest(sha1.New, toHex), "sha256": digest(sha256.New, toHex), "sha512": digest(sha512.New, toHex),
+		"base64sha256": digest(sha256.New, toBase64), "base64sha512": digest(sha512.New, toBase64),
 	} {
 		table[name], table["file"+name] = encoded(encode), files.encoded(encode)
 	}
@@ -104,7 +106,7 @@ func functions(dir config.Dir, isModulesDir func(string) bool) map[string]functi
 
 type implementation = func(args []cty.Value) (cty.Value, error)
 
-func build(impl implementation, params ...cty.Type) function.Function {
+func newFunction(impl implementation, params ...cty.Type) function.Function {
 	spec := newSpec(impl)
 	for _, kind := range params {
 		spec.Params = append(spec.Params, function.Parameter{Name: "value", Type: kind})
@@ -125,12 +127,12 @@ func newSpec(impl implementation) *function.Spec {
 	}
 }
 
-func mapping(f func(string) string) function.Function {
-	return build(func(args []cty.Value) (cty.Value, error) { return cty.StringVal(f(args[0].AsString())), nil }, cty.String)
+func textFunction(f func(string) string) function.Function {
+	return newFunction(func(args []cty.Value) (cty.Value, error) { return cty.StringVal(f(args[0].AsString())), nil }, cty.String)
 }
 
-func predicate(f func(string, string) bool) function.Function {
-	return build(func(args []cty.Value) (cty.Value, error) {
+func textPredicate(f func(string, string) bool) function.Function {
+	return newFunction(func(args []cty.Value) (cty.Value, error) {
 		return cty.BoolVal(f(args[0].AsString(), args[1].AsString())), nil
 	}, cty.String, cty.String)
 }

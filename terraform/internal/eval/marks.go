@@ -14,8 +14,8 @@ const (
 	ephemeral mark = "ephemeral"
 )
 
-// onMarks returns a function that sees its argument's marks.
-func onMarks(impl func(cty.Value) cty.Value) function.Function {
+// markFunction returns a function that sees its argument's marks.
+func markFunction(impl func(cty.Value) cty.Value) function.Function {
 	spec := newSpec(func(args []cty.Value) (cty.Value, error) { return impl(args[0]), nil })
 	spec.Params = []function.Parameter{{Name: "value", Type: cty.DynamicPseudoType, AllowMarked: true, AllowNull: true, AllowDynamicType: true}}
 	return function.New(spec)

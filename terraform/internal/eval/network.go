@@ -31,9 +31,9 @@ func parseNetwork(text cty.Value, allowAddress bool) (*net.IPNet, error) {
 	return network, err
 }
 
-// onNetwork returns a function whose first argument is a prefix.
-func onNetwork(impl func(*net.IPNet, []cty.Value) (cty.Value, error), more ...cty.Type) function.Function {
-	return build(func(args []cty.Value) (cty.Value, error) {
+// networkFunction returns a function whose first argument is a prefix.
+func networkFunction(impl func(*net.IPNet, []cty.Value) (cty.Value, error), more ...cty.Type) function.Function {
+	return newFunction(func(args []cty.Value) (cty.Value, error) {
 		network, err := parseNetwork(args[0], false)
 		if err != nil {
 			return cty.NilVal, err
