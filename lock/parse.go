@@ -25,7 +25,7 @@ func Parse(name string, data []byte) (*File, error) {
 	err := flathcl.Parse(name, data, flathcl.Handler{Setting: p.setting, Block: p.block})
 	switch {
 	case errors.Is(err, flathcl.ErrConflict):
-		return nil, hint.With(err, "keep either side (git checkout --ours or --theirs), then run modfetch again to add what it lacks")
+		return nil, hint.With(err, "keep either side (git checkout --ours or --theirs), then try again, to add what it lacks")
 	case err != nil && p.version > formatVersion:
 		return nil, hint.With(err, "upgrade modfetch")
 	case err != nil:
