@@ -18,38 +18,38 @@ func copyAccess(old fs.FileInfo, path string) error {
 	if old == nil {
 		return nil
 	}
-	made, err := os.Lstat(path)
-	if err != nil || made.Mode().Type() != old.Mode().Type() {
+	created, err := os.Lstat(path)
+	if err != nil || created.Mode().Type() != old.Mode().Type() {
 		return err
 	}
 	mode := old.Mode() & accessBits
-	if made.IsDir() {
-		mode |= 0o700 // It could be neither filled nor replaced otherwise.
+	if created.IsDir() {
+		mode |= 0o700 // Without these it could be neither filled nor replaced.
 	} else {
 		mode = mode&0o666 | 0o400
-		if made.Mode()&0o100 != 0 {
-			mode |= mode & 0o444 >> 2 // Whoever may read it may run it.
+		if created.Mode()&0o100 != 0 {
+			mode |= mode & 0o444 >> 2 // Add an execute bit for each read bit.
 		}
 	}
 	// The group is set by itself, since that needs no privilege.
 	user, group := disk.Owner(old)
-	madeUser, madeGroup := disk.Owner(made)
+	createdUser, createdGroup := disk.Owner(created)
 	var errs []error
-	if group != madeGroup {
+	if group != createdGroup {
 		errs = append(errs, os.Lchown(path, -1, group))
 	}
-	if user != madeUser {
+	if user != createdUser {
 		errs = append(errs, os.Lchown(path, user, -1))
 	}
-	if mode != made.Mode()&accessBits {
+	if mode != created.Mode()&accessBits {
 		errs = append(errs, os.Chmod(path, mode))
 	}
 	return errors.Join(errs...)
 }
 
-// hasOwnAccess reports whether old is a directory whose owner or mode differs from
-// those of usual, a directory that modfetch made beside it.
-func hasOwnAccess(old, usual fs.FileInfo) bool {
+// hasCustomAccess reports whether old is a directory whose owner or mode differs from
+// those of usual, a directory that modfetch created beside it.
+func hasCustomAccess(old, usual fs.FileInfo) bool {
 	if old == nil || !old.IsDir() {
 		return false
 	}

@@ -25,19 +25,21 @@ func isAliasName(name string) bool {
 }
 
 // aliasOf returns the path of the alias through which dest links to digest.
-func aliasOf(dest string, digest Digest) string { return below(stateOf(dest), aliasName(digest)) }
+func aliasOf(dest string, digest Digest) string {
+	return joinUncleaned(stateDirOf(dest), aliasName(digest))
+}
 
 // setAlias makes the job's alias lead to its shared copy.
 func (b *batch) setAlias(j *job) error {
 	alias := j.linkPath()
-	target := below(j.route.prefix, j.Snapshot.Digest().Hex())
-	if !filepath.IsAbs(target) {
-		target = up + target // A route starts beside the state directory.
-	}
-	if j.state.aliases[aliasName(j.Snapshot.Digest())] {
+	if j.state.aliases[filepath.Base(alias)] {
 		return nil
 	}
-	j.state.aliases[aliasName(j.Snapshot.Digest())] = true
+	j.state.aliases[filepath.Base(alias)] = true
+	target := joinUncleaned(j.route.prefix, j.Snapshot.Digest().Hex())
+	if !filepath.IsAbs(target) {
+		target = dotDot + target // A route starts beside the state directory.
+	}
 	old, linked := readLink(alias)
 	if linked && old.text == target {
 		return nil
@@ -53,16 +55,16 @@ func (b *batch) setAlias(j *job) error {
 	return b.store.swap(j.state, temp, alias)
 }
 
-// noteUnlinked remembers a shared copy that has lost a link, and may now be unused.
-func (s *state) noteUnlinked(link linkTarget) {
+// noteUnlinked remembers that a link is gone, so its shared copy may now be unused.
+func (s *stateDir) noteUnlinked(link linkTarget) {
 	if !link.cached {
 		s.unlinked = append(s.unlinked, link.dir)
 	}
 }
 
-// collectAliases removes the aliases that no destination uses.
-func (s *state) collectAliases() {
-	entries, _ := os.ReadDir(s.dir) // What stays is tried again by the next run.
+// removeUnusedAliases removes the aliases that no destination uses.
+func (s *stateDir) removeUnusedAliases() {
+	entries, _ := os.ReadDir(s.dir) // After an error, the next run tries again.
 	unused := map[string]bool{}
 	for _, entry := range entries {
 		if isAliasName(entry.Name()) && !s.aliases[entry.Name()] {
@@ -85,7 +87,7 @@ func (s *state) collectAliases() {
 }
 
 // aliasUsedBy returns the name of the alias that the links in dest lead through,
-// or "" if there are none. A record may name two versions, so the disk decides.
+// or "" if there are none. A record may name two versions, so it reads the links.
 func aliasUsedBy(dest string) string {
 	rec, _ := readRecord(recordOf(dest)) // An unreadable record names no link.
 	for _, v := range rec.versions {
@@ -94,7 +96,7 @@ func aliasUsedBy(dest string) string {
 			if !isSharedLink(v.digest, entry) {
 				continue
 			}
-			target, _ := os.Readlink(below(dest, filepath.FromSlash(entry.Path))) // On an error it is no alias.
+			target, _ := os.Readlink(joinUncleaned(dest, filepath.FromSlash(entry.Path))) // On an error target is empty, and names no alias.
 			if alias, ok := aliasIn(entry.Path, filepath.ToSlash(target)); ok {
 				return alias
 			}
@@ -111,7 +113,7 @@ func Files(dest string) fs.FS { return placedFS{os.DirFS(dest)} }
 type placedFS struct{ fs.FS }
 
 func (p placedFS) isSharedLink(name string) bool {
-	target, _ := fs.ReadLink(p.FS, name) // On an error it is no alias.
+	target, _ := fs.ReadLink(p.FS, name) // On an error target is empty, and names no alias.
 	_, ok := aliasIn(name, filepath.ToSlash(target))
 	return ok
 }
@@ -130,7 +132,7 @@ func (p placedFS) Lstat(name string) (fs.FileInfo, error) {
 	return fs.Lstat(p.FS, name)
 }
 
-// ReadDir leaves a shared link that dangles as it is.
+// ReadDir reports a dangling shared link as a link.
 func (p placedFS) ReadDir(dir string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(p.FS, dir)
 	for i, entry := range entries {

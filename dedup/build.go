@@ -11,8 +11,8 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 )
 
-// build makes the new destination under a temporary name, unless the old one
-// will do.
+// build writes the new destination under a temporary name, unless the old one is
+// up to date, and writes its record.
 func (b *batch) build(ctx context.Context, j *job) (err error) {
 	if j.shared != nil && j.shared.err != nil {
 		return j.shared.err
@@ -20,27 +20,26 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 	if j.shared != nil && j.Module == nil {
 		return b.buildLink(j)
 	}
-	placed, known := j.wanted(), j.found.known
-	right := j.found.right
+	placed, recorded := j.wanted(), j.found.recorded
+	upToDate := j.found.upToDate
 	if j.shared != nil {
 		placed.files = j.layout
-		right = j.found.exact && known.digest == placed.digest && sameEntries(known.files, j.layout)
+		upToDate = j.found.intact && recorded.digest == placed.digest && sameEntries(recorded.files, j.layout)
 	}
-	switch {
-	case right && known != nil && known.private == placed.private:
-		return nil
-	case right && known != nil:
-		placed.files, placed.refs = known.files, known.refs
-	case right:
-	default:
+	if !upToDate {
 		j.temp = j.state.tempPath()
 		if placed, err = b.write(ctx, j, placed); err != nil {
 			return err
 		}
+	} else if recorded != nil {
+		if recorded.private == placed.private {
+			return nil // The record is up to date too.
+		}
+		placed.files, placed.refs = recorded.files, recorded.refs
 	}
 	versions := []version{placed}
-	if known != nil && j.temp != "" {
-		versions = append(versions, *known)
+	if recorded != nil && !upToDate {
+		versions = append(versions, *recorded)
 	}
 	// Written now, so that a full disk stops a group before any of it is replaced.
 	return j.state.write(recordName(j.Dest), record{versions: versions})
@@ -48,19 +47,18 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 
 func (b *batch) buildLink(j *job) error {
 	name := j.Snapshot.Digest().Hex()
-	if j.found.link != nil && j.found.link.text == below(j.route.prefix, name) {
+	if j.found.link != nil && j.found.link.text == joinUncleaned(j.route.prefix, name) {
 		return nil
 	}
 	j.temp = j.state.tempPath()
 	return b.store.link(j.route, name, j.temp)
 }
 
-// write makes a version at the job's temporary name, and returns what it made.
+// write creates a version at the job's temporary name, and returns what it wrote.
 func (b *batch) write(ctx context.Context, j *job, v version) (_ version, err error) {
-	w := b.store.writer(j.Snapshot, writable)
-	w.replaces = j.found.old
+	w := writer{store: b.store, snapshot: j.Snapshot, perm: writable, replaces: j.found.old}
 	if j.shared != nil {
-		w.made = &b.made
+		w.firstDirs = &b.firstDirs
 	}
 	switch {
 	case j.Clone != nil:
@@ -83,7 +81,7 @@ func sameEntries(a, b listing.Listing) bool {
 	return slices.EqualFunc(a, b, func(a, b listing.Entry) bool { return a.Path == b.Path && a.Kind == b.Kind && a.Sum == b.Sum })
 }
 
-// replace puts what was built in its place.
+// replace swaps the new destination in, and sets the outcome.
 func (b *batch) replace(_ context.Context, j *job) error {
 	if j.temp != "" {
 		if err := b.store.swap(j.state, j.temp, j.Dest); err != nil {
@@ -92,10 +90,11 @@ func (b *batch) replace(_ context.Context, j *job) error {
 		j.Warnings = append(j.Warnings, j.found.lossWarnings(j.Dest)...)
 	}
 	j.Shared = j.shared != nil
+	sharedIsNew := j.Shared && j.shared.temp != ""
 	switch {
-	case j.temp == "" && (j.shared == nil || j.shared.temp == ""):
+	case j.temp == "" && !sharedIsNew:
 		j.Outcome = Kept
-	case j.shared != nil:
+	case j.Shared:
 		if !sameFile(j.linkPath(), j.shared.path()) {
 			return fmt.Errorf("the link %s does not reach %s: a directory above them was moved meanwhile", j.linkPath(), j.shared.path())
 		}
@@ -111,11 +110,14 @@ func (b *batch) replace(_ context.Context, j *job) error {
 	return nil
 }
 
-// clean removes old versions, and what was built in vain.
-func (b *batch) clean() {
+// removeTemps removes the old versions, and the new ones that were not swapped in.
+func (b *batch) removeTemps() {
 	var temps []string
 	for _, j := range b.jobs {
 		temps = append(temps, j.temp)
+		if j.found.link != nil && j.temp != "" {
+			j.state.noteUnlinked(*j.found.link)
+		}
 	}
 	for _, shared := range b.shared {
 		temps = append(temps, shared.temp)
@@ -126,7 +128,7 @@ func (b *batch) clean() {
 }
 
 func sameFile(a, b string) bool {
-	infoA, _ := os.Stat(a) // No information equals nothing.
+	infoA, _ := os.Stat(a) // On an error info is nil, and os.SameFile then reports false.
 	infoB, _ := os.Stat(b)
 	return os.SameFile(infoA, infoB)
 }

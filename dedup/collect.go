@@ -11,20 +11,20 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 )
 
-// collect removes the shared copies that nothing links to. What it cannot remove
-// is tried again by the next run.
-func (s *state) collect() {
+// removeUnusedCopies removes the shared copies that nothing links to. After an
+// error, the next run tries again.
+func (s *stateDir) removeUnusedCopies() {
 	entries, _ := os.ReadDir(s.dir)
-	seen := neighbours{}
+	seen := linksByDir{}
 	for _, entry := range entries {
 		name, isLinks := strings.CutSuffix(entry.Name(), linksSuffix)
 		digest, ok := parseHex(name)
 		if !isLinks || !ok || s.inUse(digest, seen) {
 			continue
 		}
-		// Renamed first, so that no part of a copy ever has a copy's name.
+		// Renamed first, so that a half-removed copy is never taken for a whole one.
 		temp := s.tempPath()
-		if missing(s.path(name)) || disk.Rename(s.path(name), temp) == nil {
+		if isMissing(s.path(name)) || disk.Rename(s.path(name), temp) == nil {
 			_ = os.Remove(s.path(name + filesSuffix))
 			_ = os.Remove(s.path(name + linksSuffix))
 			_ = os.RemoveAll(temp)
@@ -34,100 +34,99 @@ func (s *state) collect() {
 
 // inUse reports whether anything may link to the shared copy of digest, apart from
 // the links that are to be ignored.
-func (s *state) inUse(digest Digest, seen neighbours, ignored ...fs.FileInfo) bool {
+func (s *stateDir) inUse(digest Digest, seen linksByDir, ignored ...fs.FileInfo) bool {
 	shared := s.path(digest.Hex())
-	if missing(shared) {
+	if isMissing(shared) {
 		return false
 	}
 	rec, err := readRecord(shared + linksSuffix)
 	if err != nil || len(rec.links) == 0 {
-		return true
+		return true // Without its record, nobody knows what links to it.
 	}
-	workspace := strings.TrimSuffix(s.workspace(), separator) + separator
 	dirs := map[string]bool{}
-	counts := func(link string) bool {
-		info, _ := os.Lstat(link) // No information equals nothing.
-		return sameFile(link, shared) && !slices.ContainsFunc(ignored, func(other fs.FileInfo) bool { return os.SameFile(info, other) })
+	leadsHere := func(link string) bool {
+		isIgnored := func(other fs.FileInfo) bool {
+			info, err := os.Lstat(link)
+			return err == nil && os.SameFile(info, other)
+		}
+		return sameFile(link, shared) && !slices.ContainsFunc(ignored, isIgnored)
 	}
 	for _, link := range rec.links {
 		link = filepath.FromSlash(link)
-		if counts(workspace + link) {
+		if leadsHere(joinUncleaned(s.workspace(), link)) {
 			return true
 		}
-		dirs[workspace+filepath.Dir(link)] = true
+		dirs[joinUncleaned(s.workspace(), filepath.Dir(link))] = true
 	}
 	// A link that was renamed or copied is most likely beside its old name.
 	for dir := range dirs {
-		if slices.ContainsFunc(seen.in(dir)[digest], counts) {
+		if slices.ContainsFunc(seen.in(dir)[digest], leadsHere) {
 			return true
 		}
 	}
 	return false
 }
 
-// neighbours remembers the links to shared copies in each directory.
-type neighbours map[string]map[Digest][]string
+// linksByDir caches the links to shared copies in each directory.
+type linksByDir map[string]map[Digest][]string
 
-func (n neighbours) in(dir string) map[Digest][]string {
-	if n[dir] == nil {
-		n[dir] = map[Digest][]string{}
-		entries, _ := os.ReadDir(dir) // One that is gone has no links.
+func (l linksByDir) in(dir string) map[Digest][]string {
+	if l[dir] == nil {
+		l[dir] = map[Digest][]string{}
+		entries, _ := os.ReadDir(dir) // A directory that is gone has no links.
 		for _, entry := range entries {
-			if link, ok := readLink(below(dir, entry.Name())); ok {
-				n[dir][link.digest] = append(n[dir][link.digest], below(dir, entry.Name()))
+			if link, ok := readLink(joinUncleaned(dir, entry.Name())); ok {
+				l[dir][link.digest] = append(l[dir][link.digest], joinUncleaned(dir, entry.Name()))
 			}
 		}
 	}
-	return n[dir]
+	return l[dir]
 }
 
-// Tidy clears what dead runs have left in the .modfetch of each directory and of
+// Tidy removes what killed runs have left in the .modfetch of each directory and of
 // those above it, and the shared copies that nothing links to. Paths are absolute.
 // Place does that by itself where it works.
 func Tidy(ctx context.Context, dirs ...string) {
-	states := withLeftovers(dirs)
+	lockedDirs := withLeftovers(dirs)
 	for _, dir := range dirs {
-		states = append(states, filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies))
+		lockedDirs = append(lockedDirs, filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies))
 	}
-	tidy(ctx, states, nil)
+	tidy(ctx, lockedDirs, nil)
 }
 
-// tidy visits the state directories that exist and are not among those done.
-func tidy(ctx context.Context, dirs []string, done states) {
+// tidy locks and releases each state directory that exists and is not in done. Locking
+// removes its temporary files, and releasing removes its unused copies.
+func tidy(ctx context.Context, dirs []string, done lockedDirs) {
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
-		if done[dir] == nil && !missing(dir) {
-			held, _ := lockStates(ctx, []string{dir}) // Nothing is held after a failure.
+		if done[dir] == nil && !isMissing(dir) {
+			held, _ := lockStateDirs(ctx, []string{dir}) // Nothing is held after a failure.
 			tidy(ctx, held.release(), nil)
 		}
 	}
 }
 
-// untidy returns the state directories that replaced links led to, and those above
-// the destinations that have leftovers.
-func (b *batch) untidy() []string {
-	var linked, parents []string
+// placedParents returns the directories in which the batch has placed something.
+func (b *batch) placedParents() (parents []string) {
 	for _, j := range b.jobs {
-		if link := j.found.link; link != nil && !link.cached && j.temp != "" {
-			linked = append(linked, link.dir)
-		}
 		if j.Outcome != "" {
 			parents = append(parents, filepath.Dir(j.Dest))
 		}
 	}
-	return append(linked, withLeftovers(parents)...)
+	return parents
 }
 
 // withLeftovers returns the state directories at and above dirs that hold
-// temporary files. A run that shared copies there may have died.
+// temporary files. A run that shared copies there may have been killed.
 func withLeftovers(dirs []string) (found []string) {
 	seen := map[string]bool{}
 	for _, dir := range dirs {
 		for ; !seen[dir]; dir = filepath.Dir(dir) {
 			seen[dir] = true
-			for _, state := range []string{filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies)} {
-				if left, _ := fs.Glob(os.DirFS(state), tempPrefix+"*"+tempSuffix); len(left) > 0 && hospitable(dir) { // The pattern is valid.
-					found = append(found, state)
+			for _, path := range []string{filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies)} {
+				temps, _ := fs.Glob(os.DirFS(path), tempPrefix+"*"+tempSuffix) // The pattern is valid.
+				if len(temps) > 0 && isSafeForSharing(dir) {
+					found = append(found, path)
 				}
 			}
 		}

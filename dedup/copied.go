@@ -12,16 +12,16 @@ import (
 
 // This file recognises snapshots that another program has copied or downloaded.
 
-// holdsCopyOfKnown reports whether the job's destination is a copy of a snapshot
+// holdsKnownSnapshot reports whether the job's destination is a copy of a snapshot
 // that it was given before, or is to be given now. Replacing it then loses nothing.
-func (b *batch) holdsCopyOfKnown(ctx context.Context, j *job) bool {
+func (b *batch) holdsKnownSnapshot(ctx context.Context, j *job) bool {
 	rec, err := readRecord(recordOf(j.Dest))
 	if err != nil || slices.ContainsFunc(rec.versions, func(v version) bool { return v.clone != "" }) {
 		return false
 	}
 	recorded := len(rec.versions) > 0
 	if !recorded && len(j.Previous) == 0 && !hasOnlyNamesOf(j.Dest, j.Snapshot.entries()) {
-		return false // Somebody else's directory may be huge.
+		return false // It is not ours, and may be too large to read.
 	}
 	content, err := b.readThroughLinks(ctx, j.Dest)
 	if err != nil {
@@ -34,7 +34,7 @@ func (b *batch) holdsCopyOfKnown(ctx context.Context, j *job) bool {
 			return true
 		}
 	}
-	if slices.Contains(digests, Digest(content.files.Digest())) || slices.Contains(digests, Digest(withoutLitter(content.files).Digest())) {
+	if hasDigest(content.files, digests...) {
 		return true
 	}
 	isCopyOfStored := func(digest Digest) bool {
@@ -62,11 +62,11 @@ func holdsRecordedSnapshot(ctx context.Context, dest string) bool {
 	if len(rec.versions) == 0 {
 		return false
 	}
-	files, err := scan(ctx, dest)
+	files, err := listFiles(ctx, dest)
 	return err == nil && slices.ContainsFunc(rec.versions, func(v version) bool { return hasDigest(files, v.digest) })
 }
 
-// hasOnlyNamesOf reports whether files has every name at the top of dir.
+// hasOnlyNamesOf reports whether each name at the top of dir is also in files.
 func hasOnlyNamesOf(dir string, files listing.Listing) bool {
 	entries, err := os.ReadDir(dir)
 	return err == nil && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
@@ -78,17 +78,18 @@ func hasOnlyNamesOf(dir string, files listing.Listing) bool {
 // version: modes may be lost, and links replaced by what they lead to. A copy that
 // has lost its record may also have lost its links, or all its hidden files.
 func isCopyOf(found listing.Listing, v version, recorded bool) bool {
-	if found.Find(self) != nil && len(v.files) == 1 {
+	if isSingleFile(found) && len(v.files) == 1 {
 		v.files = asFile(v.files)
 	}
-	// The shared links that are still here lead nowhere.
+	// A shared link that is still in found is dangling, and stands for what it should lead to.
 	unreachable := entriesAt(v.files, sharedLinks(v.digest, found))
 	found = expandLinks(v.digest, found, unreachable)
 	lostHidden := !recorded && !hasHidden(found)
 	matches := func(files listing.Listing) bool {
 		diff := compare(found, files, isLitter)
 		diff.missing = slices.DeleteFunc(diff.missing, func(name string) bool {
-			return lostHidden && isHidden(name) || !recorded && files.Find(name).Kind == listing.Link
+			isLostLink := !recorded && files.Find(name).Kind == listing.Link
+			return isLostLink || lostHidden && isHidden(name)
 		})
 		return diff.edits() == 0
 	}
@@ -100,15 +101,16 @@ func isCopyOf(found listing.Listing, v version, recorded bool) bool {
 }
 
 func isHidden(path string) bool {
-	return path != self && strings.HasPrefix(path, ".") || strings.Contains(path, "/.")
+	return path != singleFilePath && strings.HasPrefix(path, ".") || strings.Contains(path, "/.")
 }
 
 func hasHidden(files listing.Listing) bool {
 	return slices.ContainsFunc(files, func(entry listing.Entry) bool { return isHidden(entry.Path) && !isLitter(entry.Path) })
 }
 
-func withoutGitDirs(files listing.Listing) listing.Listing {
-	return slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return listing.InGitDir(entry.Path) })
+// without returns a copy of files that lacks the paths for which omit is true.
+func without(files listing.Listing, omit func(path string) bool) listing.Listing {
+	return slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return omit(entry.Path) })
 }
 
 // withoutEscapingLinks removes the links that the snapshot want lacks because they
@@ -122,17 +124,17 @@ func withoutEscapingLinks(found, want listing.Listing) listing.Listing {
 
 // findFirstCopy returns the files of digest if a directory beside dest has them.
 // The tools download a package once, and leave hidden files out of further copies.
-func (e *examiner) findFirstCopy(ctx context.Context, dest string, digest Digest) listing.Listing {
+func (e *inspector) findFirstCopy(ctx context.Context, dest string, digest Digest) listing.Listing {
 	parent := filepath.Dir(dest)
-	entries, _ := os.ReadDir(parent) // What cannot be read is no copy.
+	entries, _ := os.ReadDir(parent) // After an error no copy is found.
 	for _, entry := range entries {
-		dir := below(parent, entry.Name())
+		dir := joinUncleaned(parent, entry.Name())
 		if !entry.IsDir() || isHidden(entry.Name()) {
 			continue
 		}
 		content, err := e.readOnce(dir, entry.Name(), func() (copyContent, error) {
-			files, err := scan(ctx, dir)
-			return copyContent{files: withoutGitDirs(files)}, err
+			files, err := listFiles(ctx, dir)
+			return copyContent{files: without(files, listing.InGitDir)}, err
 		})
 		if err == nil && content.files.Digest() == string(digest) {
 			return content.files

@@ -2,9 +2,8 @@ package dedup
 
 import (
 	"context"
-	"io"
-	"io/fs"
 
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/store"
 )
 
@@ -12,7 +11,13 @@ import (
 // are published as snapshots.
 //
 // Deprecated: Write a getter.Getter, and let modfetch.Client store its files.
-type Staging struct{ staging *store.Staging }
+type Staging struct {
+	tree
+	staging *store.Staging
+}
+
+// tree gives Staging the methods of getter.Tree without an exported field.
+type tree = getter.Tree
 
 // Stage starts an empty package of at most maxSize bytes and maxEntries
 // entries. Zero is no limit. The caller must close it.
@@ -23,22 +28,8 @@ func (s *Store) Stage(maxSize int64, maxEntries int) (*Staging, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Staging{staging}, nil
+	return &Staging{staging, staging}, nil
 }
-
-// File adds a file.
-func (s *Staging) File(name string, mode fs.FileMode, size int64, r io.Reader) error {
-	return s.staging.File(name, mode, size, r)
-}
-
-// Symlink adds a symbolic link.
-func (s *Staging) Symlink(name, target string) error { return s.staging.Symlink(name, target) }
-
-// Copy adds an entry equal to an earlier one.
-func (s *Staging) Copy(name, earlier string) error { return s.staging.Copy(name, earlier) }
-
-// Dir adds a directory.
-func (s *Staging) Dir(name string) error { return s.staging.Dir(name) }
 
 // Close discards what was not published.
 func (s *Staging) Close() error { return s.staging.Close() }

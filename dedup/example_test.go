@@ -6,11 +6,16 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"strings"
+	"testing/fstest"
 
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/getter/file"
 )
 
+// A client places what it fetches. This package can then tell its destinations from
+// other directories, and remove one unless it was edited.
 func Example() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "dedup")
@@ -18,33 +23,26 @@ func Example() {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	store := dedup.NewStore(filepath.Join(dir, "store"))
-
-	staging, err := store.Stage(0, 0)
+	if err := os.CopyFS(dir, fstest.MapFS{"vpc/main.tf": {Data: []byte("# vpc\n")}}); err != nil {
+		log.Fatal(err)
+	}
+	client, err := modfetch.New(modfetch.Options{
+		CacheDir: filepath.Join(dir, "cache"),
+		Getters:  map[string]getter.Getter{"file": file.New()},
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer staging.Close()
-	if err := staging.File("modules/vpc/main.tf", 0o644, -1, strings.NewReader("# vpc\n")); err != nil {
+	east := filepath.Join(dir, "east")
+	if _, err := client.Fetch(ctx, modfetch.Request{Dir: dir, Source: "./vpc", Dest: east}); err != nil {
 		log.Fatal(err)
 	}
-	part := &dedup.Part{Subdir: "modules/vpc"}
-	if staging.Publish(ctx, part); part.Err != nil {
-		log.Fatal(part.Err)
-	}
-	snapshot, err := store.Open(part.Digest)
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer snapshot.Close()
+	fmt.Println(dedup.Placed(east), dedup.Placed(filepath.Join(dir, "vpc")))
 
-	east := &dedup.Placement{Snapshot: snapshot, Dest: filepath.Join(dir, "work", "east")}
-	west := &dedup.Placement{Snapshot: snapshot, Dest: filepath.Join(dir, "work", "west")}
-	store.Place(ctx, dedup.LinkAuto, east, west)
-	text, err := os.ReadFile(filepath.Join(west.Dest, "main.tf"))
-	fmt.Println(east.Outcome, west.Outcome, err)
-	fmt.Print(string(text))
+	removal := &dedup.Removal{Dest: east}
+	dedup.Remove(ctx, removal)
+	fmt.Println(dedup.Placed(east), removal.Err)
 	// Output:
-	// linked linked <nil>
-	// # vpc
+	// true false
+	// false <nil>
 }

@@ -1,13 +1,14 @@
 package dedup
 
 import (
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
-	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
@@ -21,16 +22,15 @@ var (
 // A fixture is a store and an empty workspace.
 type fixture struct {
 	*testing.T
+	system
 	store *Store
 	work  string
 }
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	if runtime.GOOS == "windows" {
-		t.Skip("the fixtures have links and executable bits")
-	}
-	return &fixture{t, NewStore(filepath.Join(t.TempDir(), "cache")), t.TempDir()}
+	work := t.TempDir()
+	return &fixture{t, detectSystem(work), newStore(filepath.Join(t.TempDir(), "cache")), work}
 }
 
 func (f *fixture) snapshot(content files) *Snapshot {
@@ -38,7 +38,15 @@ func (f *fixture) snapshot(content files) *Snapshot {
 	staging, err := f.store.Stage(0, 0)
 	f.must(err)
 	defer staging.Close()
-	f.must(getter.AddFS(f.Context(), staging, os.DirFS(content.Write(f, f.TempDir()))))
+	for name, value := range content {
+		if target, isLink := strings.CutPrefix(value, testserver.Link("")); isLink {
+			f.must(staging.Symlink(name, target))
+		} else if text, isExec := strings.CutPrefix(value, testserver.Exec("")); isExec {
+			f.must(staging.File(name, 0o755, -1, strings.NewReader(text)))
+		} else {
+			f.must(staging.File(name, 0o644, -1, strings.NewReader(value)))
+		}
+	}
 	part := &Part{}
 	staging.Publish(f.Context(), part)
 	f.must(part.Err)
@@ -46,6 +54,14 @@ func (f *fixture) snapshot(content files) *Snapshot {
 	f.must(err)
 	f.Cleanup(func() { snapshot.Close() })
 	return snapshot
+}
+
+// digest stores content, and closes its snapshot: Windows cannot delete an open one.
+func (f *fixture) digest(content files) Digest {
+	f.Helper()
+	snapshot := f.snapshot(content)
+	f.must(snapshot.Close())
+	return snapshot.Digest()
 }
 
 func (f *fixture) must(err error) {
@@ -92,7 +108,7 @@ func (f *fixture) remove(name string) error {
 
 func (f *fixture) holds(name string, want files) {
 	f.Helper()
-	if diff := want.Diff(testserver.ReadFiles(f, f.path(name))); diff != "" {
+	if diff := f.asPlaced(want).Diff(testserver.ReadFiles(f, f.path(name))); diff != "" {
 		f.Fatalf("%s:\n%s", name, diff)
 	}
 }
@@ -100,6 +116,9 @@ func (f *fixture) holds(name string, want files) {
 // edit writes a file, even a read-only one.
 func (f *fixture) edit(name, content string) {
 	f.Helper()
+	if strings.HasPrefix(content, testserver.Link("")) {
+		f.needSymlinks()
+	}
 	f.must(os.RemoveAll(f.path(name)))
 	files{name: content}.Write(f, f.work)
 }
@@ -125,4 +144,25 @@ func forced(placements []*Placement) []*Placement {
 		p.Force = true
 	}
 	return placements
+}
+
+// readAll reads the workspace. Unlike testserver.ReadFiles, it accepts a junction.
+func (f *fixture) readAll() files {
+	f.Helper()
+	all := files{}
+	f.must(filepath.WalkDir(f.work, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		// Whichever of these does not suit the entry gives nothing.
+		data, _ := os.ReadFile(path)
+		target, _ := os.Readlink(path)
+		all[path] = fmt.Sprint(info.Mode(), target, string(data))
+		return nil
+	}))
+	return all
 }

@@ -4,22 +4,24 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"sync"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
 // A finding describes what is in a destination or a shared copy.
 type finding struct {
-	// right says that it holds exactly the wanted files.
-	right bool
-	// known is the recorded version that it holds, unedited, or nil.
-	known *version
-	// exact says that it holds the known version with nothing to restore.
-	exact bool
+	// upToDate says that it holds exactly the wanted files.
+	upToDate bool
+	// recorded is the version of its record that it holds without edits, or nil.
+	recorded *version
+	// intact says that no mode or link of that version is lost either.
+	intact bool
 	// added are the files that were added to a private copy.
 	added []string
 	// old describes it, if it is a real directory or file.
@@ -30,7 +32,7 @@ type finding struct {
 	refusal error
 }
 
-// lossWarnings tells what is lost when dest, which f describes, goes.
+// lossWarnings names the files that are lost when dest is replaced or removed.
 func (f finding) lossWarnings(dest string) []string {
 	if len(f.added) == 0 {
 		return nil
@@ -51,31 +53,36 @@ func (p *Placement) wanted() version {
 	return v
 }
 
+func isSingleFile(files listing.Listing) bool { return files.Find(singleFilePath) != nil }
+
+// asFile returns the listing of a destination that is the first of files.
 func asFile(files listing.Listing) listing.Listing {
-	return listing.Listing{{Path: self, Kind: files[0].Kind, Sum: files[0].Sum}}
+	return listing.Listing{{Path: singleFilePath, Kind: files[0].Kind, Sum: files[0].Sum}}
 }
 
+// inspect reads the destination, and fails if replacing it would lose something.
 func (b *batch) inspect(ctx context.Context, j *job) (err error) {
 	if j.File && len(j.Snapshot.entries()) != 1 {
 		return fault.Errorf(fault.ErrInvalid, "the source is a directory, not one file")
 	}
-	if j.found, err = b.destination(ctx, j.Dest, j.wanted()); err != nil || j.Force {
+	j.found, err = b.inspectDest(ctx, j.Dest, j.wanted())
+	if err != nil || j.Force {
 		return err
 	}
-	if j.found.refusal != nil && j.found.old != nil && b.holdsCopyOfKnown(ctx, j) {
+	if j.found.refusal != nil && j.found.old != nil && b.holdsKnownSnapshot(ctx, j) {
 		return nil
 	}
 	return j.found.refusal
 }
 
-// An examiner reads destinations. It reads a shared copy once, however many
+// An inspector reads destinations. It reads a shared copy once, however many
 // links lead to it.
-type examiner struct {
+type inspector struct {
 	mu     sync.Mutex
-	copies map[string][]examined
+	copies map[string][]cachedRead
 }
 
-type examined struct {
+type cachedRead struct {
 	info fs.FileInfo
 	read func() (copyContent, error)
 }
@@ -88,8 +95,8 @@ type copyContent struct {
 	shared bool
 }
 
-// destination examines dest. want is zero if nothing is wanted there.
-func (e *examiner) destination(ctx context.Context, dest string, want version) (finding, error) {
+// inspectDest inspects dest. want is zero if nothing is wanted there.
+func (e *inspector) inspectDest(ctx context.Context, dest string, want version) (finding, error) {
 	info, err := os.Lstat(dest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return finding{}, nil
@@ -98,7 +105,7 @@ func (e *examiner) destination(ctx context.Context, dest string, want version) (
 	}
 	if link, ok := readLink(dest); ok {
 		found := finding{link: &link}
-		shared, err := e.sharedCopy(ctx, dest, link.dir, link.digest, want)
+		shared, err := e.inspectShared(ctx, dest, link.dir, link.digest, want)
 		if link.cached && !addsFiles(shared.refusal) {
 			return found, nil
 		}
@@ -111,13 +118,13 @@ func (e *examiner) destination(ctx context.Context, dest string, want version) (
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return finding{}, fault.Errorf(fault.ErrInvalid, "the destination %s is neither a directory nor a file", dest)
 	}
-	found, err := e.realDestination(ctx, dest, info, want)
+	found, err := e.inspectRealDest(ctx, dest, info, want)
 	found.old = info
 	return found, err
 }
 
-// realDestination examines a destination that is a directory or a file.
-func (e *examiner) realDestination(ctx context.Context, dest string, info fs.FileInfo, want version) (finding, error) {
+// inspectRealDest inspects a destination that is a directory or a file.
+func (e *inspector) inspectRealDest(ctx context.Context, dest string, info fs.FileInfo, want version) (finding, error) {
 	rec, err := readRecord(recordOf(dest))
 	if errors.Is(err, ErrRefused) {
 		return finding{refusal: err}, nil
@@ -125,10 +132,12 @@ func (e *examiner) realDestination(ctx context.Context, dest string, info fs.Fil
 		return finding{}, err
 	}
 	if len(rec.versions) == 0 {
-		// Somebody else's directory may be huge, and its top tells it apart.
-		if empty, sameNames := compareNames(dest, info, want); empty && len(want.files) > 0 {
+		// A directory that is not ours may be huge, so its top is compared first.
+		empty, sameNames := compareNames(dest, info, want)
+		if empty && len(want.files) > 0 {
 			return finding{}, nil
-		} else if !empty && !sameNames {
+		}
+		if !empty && !sameNames {
 			return finding{refusal: refusal(dest, errForeign)}, nil
 		}
 		want.private = false
@@ -137,13 +146,13 @@ func (e *examiner) realDestination(ctx context.Context, dest string, info fs.Fil
 	for _, v := range rec.versions {
 		expected = append(expected, v.files)
 	}
-	files, err := scan(ctx, dest, expected...)
+	files, err := listFiles(ctx, dest, expected...)
 	if err != nil {
 		return finding{}, err
 	}
-	found := examine(ctx, dest, files, want, rec)
-	if found.known != nil {
-		found.refusal, err = e.editsThroughLinks(ctx, dest, found.known)
+	found := assess(ctx, dest, files, want, rec)
+	if found.recorded != nil {
+		found.refusal, err = e.editsThroughLinks(ctx, dest, found.recorded)
 	}
 	found.refusal = refusal(dest, found.refusal)
 	return found, err
@@ -151,7 +160,7 @@ func (e *examiner) realDestination(ctx context.Context, dest string, info fs.Fil
 
 // editsThroughLinks returns the edits to those parts of a shared copy that the
 // links in dest lead to.
-func (e *examiner) editsThroughLinks(ctx context.Context, dest string, placed *version) (edits, err error) {
+func (e *inspector) editsThroughLinks(ctx context.Context, dest string, placed *version) (edits, err error) {
 	linked := sharedLinks(placed.digest, placed.files)
 	if len(linked) == 0 {
 		return nil, nil
@@ -166,9 +175,12 @@ func (e *examiner) editsThroughLinks(ctx context.Context, dest string, placed *v
 		return nil, err
 	}
 	if len(content.record.versions) == 0 {
-		edits = examineShared(ctx, content, link.digest, version{}).refusal
-	} else if diff := compare(entriesAt(content.files, linked), entriesAt(content.record.versions[0].files, linked), isLitter); diff.edits() > 0 {
-		edits = diff.drift()
+		edits = assessShared(ctx, content, link.digest, version{}).refusal
+	} else {
+		diff := compare(entriesAt(content.files, linked), entriesAt(content.record.versions[0].files, linked), isLitter)
+		if diff.edits() > 0 {
+			edits = diff.drift()
+		}
 	}
 	if link.cached && !addsFiles(edits) {
 		return nil, nil
@@ -179,8 +191,8 @@ func (e *examiner) editsThroughLinks(ctx context.Context, dest string, placed *v
 // compareNames reports whether dest is empty, and whether it has want's names.
 func compareNames(dest string, info fs.FileInfo, want version) (empty, sameNames bool) {
 	if !info.IsDir() {
-		file := want.files.Find(self) != nil
-		return file && info.Size() == 0, file
+		wantsFile := isSingleFile(want.files)
+		return wantsFile && info.Size() == 0, wantsFile
 	}
 	entries, err := os.ReadDir(dest)
 	var names []string
@@ -192,133 +204,142 @@ func compareNames(dest string, info fs.FileInfo, want version) (empty, sameNames
 	return err == nil && len(names) == 0, slices.Equal(names, slices.DeleteFunc(want.files.Children(""), isLitter))
 }
 
-// addsFiles tells an edit of the store from damage, which is repaired unasked and
-// never adds a file.
+// addsFiles reports whether changes has an extra file. In the cache, only that shows a
+// user's edit: any other change is taken for damage, and is repaired without asking.
 func addsFiles(changes error) bool {
 	drift, ok := errors.AsType[*Drift](changes)
 	return ok && len(drift.Extra) > 0
 }
 
-// sharedCopy examines the copy of digest in dir, which path leads to. It compares
+// inspectShared inspects the copy of digest in dir, which path leads to. It compares
 // it with want if that has the same digest.
-func (e *examiner) sharedCopy(ctx context.Context, path, dir string, digest Digest, want version) (finding, error) {
+func (e *inspector) inspectShared(ctx context.Context, path, dir string, digest Digest, want version) (finding, error) {
 	content, err := e.readCopy(ctx, path, dir, digest)
-	if err != nil || content.files == nil && missing(below(path, ".")) {
+	isGone := content.files == nil && isMissing(joinUncleaned(path, "."))
+	if err != nil || isGone {
 		return finding{}, err
 	}
-	if want = (version{digest: want.digest, files: want.files}); want.digest != digest || want.files.Find(self) != nil {
+	if want.digest != digest || isSingleFile(want.files) {
 		want = version{}
 	}
-	return examineShared(ctx, content, digest, want), nil
+	return assessShared(ctx, content, digest, version{digest: want.digest, files: want.files}), nil
 }
 
 // readCopy reads the copy of digest in dir, which path leads to. A copy that
 // cannot be reached has no files, and so nothing that could be lost.
-func (e *examiner) readCopy(ctx context.Context, path, dir string, digest Digest) (copyContent, error) {
+func (e *inspector) readCopy(ctx context.Context, path, dir string, digest Digest) (copyContent, error) {
 	return e.readOnce(path, string(digest), func() (copyContent, error) {
-		rec, _ := readRecord(below(dir, digest.Hex()+filesSuffix)) // Its name says what it should hold.
-		files, err := scan(ctx, path)
+		rec, _ := readRecord(joinUncleaned(dir, digest.Hex()+filesSuffix)) // Without a record, the digest says what it should hold.
+		files, err := listFiles(ctx, path)
 		return copyContent{files: files, record: rec, shared: true}, err
 	})
 }
 
 // readOnce calls read, unless it was called for the same key and directory.
-func (e *examiner) readOnce(path, key string, read func() (copyContent, error)) (copyContent, error) {
+func (e *inspector) readOnce(path, key string, read func() (copyContent, error)) (copyContent, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return copyContent{}, nil
 	}
 	e.mu.Lock()
-	i := slices.IndexFunc(e.copies[key], func(x examined) bool { return os.SameFile(x.info, info) })
+	i := slices.IndexFunc(e.copies[key], func(earlier cachedRead) bool { return os.SameFile(earlier.info, info) })
 	if i < 0 {
 		if e.copies == nil {
-			e.copies = map[string][]examined{}
+			e.copies = map[string][]cachedRead{}
 		}
 		i = len(e.copies[key])
-		e.copies[key] = append(e.copies[key], examined{info, sync.OnceValues(read)})
+		e.copies[key] = append(e.copies[key], cachedRead{info, sync.OnceValues(read)})
 	}
 	once := e.copies[key][i].read
 	e.mu.Unlock()
 	return once()
 }
 
-func examineShared(ctx context.Context, content copyContent, digest Digest, want version) finding {
-	rec := content.record
+// assessShared is assess for a shared copy, whose record may be missing.
+func assessShared(ctx context.Context, content copyContent, digest Digest, want version) finding {
 	switch {
-	case len(rec.versions) > 0:
+	case len(content.record.versions) > 0:
+		return assess(ctx, "", content.files, want, content.record)
 	case want.digest != "":
-		rec.versions = []version{want}
+		return assess(ctx, "", content.files, want, record{versions: []version{want}})
 	case len(content.files) == 0 || hasDigest(content.files, digest):
 		return finding{}
 	default:
 		return finding{refusal: &Drift{}}
 	}
-	return examine(ctx, "", content.files, want, rec)
 }
 
-// hasDigest reports whether files, with or without litter, are the snapshot digest.
-func hasDigest(files listing.Listing, digest Digest) bool {
-	return files.Digest() == string(digest) || withoutLitter(files).Digest() == string(digest)
+// hasDigest reports whether files, with or without litter, have one of the digests.
+func hasDigest(files listing.Listing, digests ...Digest) bool {
+	return slices.Contains(digests, Digest(files.Digest())) || slices.Contains(digests, Digest(without(files, isLitter).Digest()))
 }
 
-// examine compares the files that are at path with what is wanted, and with what
+// assess compares the files that are at path with what is wanted, and with what
 // a record says was placed. Only a clone needs the path.
-func examine(ctx context.Context, path string, files listing.Listing, want version, rec record) finding {
-	found, fewest := finding{refusal: errForeign}, -1
-	for i, v := range rec.versions {
-		v.private = v.private || want.private
-		diff := compare(files, v.files, v.tolerates)
-		if v.clone != "" && v.refs != sumRefs(ctx, path, files) {
-			diff.changed = append(diff.changed, ".git")
-		}
-		exact := diff.none()
-		// Some ways of copying a workspace drop links, and nothing is lost with them.
-		diff.missing = slices.DeleteFunc(diff.missing, func(name string) bool { return isSharedLink(v.digest, v.files.Find(name)) })
-		if diff.edits() == 0 {
-			found.known, found.refusal, found.exact = &rec.versions[i], nil, exact
-			found.added = compare(files, v.files, func(name string) bool { return isLitter(name) || listing.InGitDir(name) }).extra
-			break
-		}
-		if fewest < 0 || diff.edits() < fewest {
-			fewest, found.refusal = diff.edits(), diff.drift()
-		}
-	}
-	// A file that the known version has and the wanted one lacks was not added: it must go.
+func assess(ctx context.Context, path string, files listing.Listing, want version, rec record) finding {
+	found := findRecorded(ctx, path, files, want.private, rec)
 	diff := compare(files, want.files, func(name string) bool {
-		return want.tolerates(name) && (found.known == nil || found.known.files.Find(name) == nil)
+		// A file of the recorded version that the wanted one lacks was not added by the user.
+		wasPlaced := found.recorded != nil && found.recorded.files.Find(name) != nil
+		return want.tolerates(name) && !wasPlaced
 	})
-	switch {
-	case want.clone != "":
-		diff.changed = slices.DeleteFunc(diff.changed, isLinkIn(want.files))
-		found.right = found.known != nil && found.known.clone == want.clone && diff.none()
-	case want.digest != "":
-		found.right = diff.none() || found.known != nil && flattened(files, want)
+	if want.clone != "" {
+		diff.ignoreChangedLinks(want.files)
+		found.upToDate = found.recorded != nil && found.recorded.clone == want.clone && diff.none()
+	} else if want.digest != "" {
+		found.upToDate = diff.none() || found.recorded != nil && matchesWithoutLinks(files, want)
+		if diff.edits() == 0 {
+			found.refusal = nil // It holds the wanted files, so nothing would be lost.
+		}
 	}
-	isEmpty := !slices.ContainsFunc(files, func(entry listing.Entry) bool { return !isLitter(entry.Path) })
-	if isEmpty || want.clone == "" && want.digest != "" && diff.edits() == 0 {
-		found.refusal = nil // Nothing would be lost.
+	if !slices.ContainsFunc(files, func(entry listing.Entry) bool { return !isLitter(entry.Path) }) {
+		found.refusal = nil // It is empty.
 	}
 	return found
 }
 
-// flattened reports whether files are want with copies in the place of links.
-func flattened(files listing.Listing, want version) bool {
+// findRecorded looks for the version of a record that files are, without edits. If
+// there is none, the refusal names the edits to the closest version.
+func findRecorded(ctx context.Context, path string, files listing.Listing, private bool, rec record) finding {
+	found, fewestEdits := finding{refusal: errForeign}, math.MaxInt
+	for i, v := range rec.versions {
+		v.private = v.private || private
+		diff := compare(files, v.files, v.tolerates)
+		if v.clone != "" && v.refs != hashRefs(ctx, path, files) {
+			diff.changed = append(diff.changed, ".git")
+		}
+		intact := diff.none()
+		// Some ways of copying a workspace drop links, and nothing is lost with them.
+		diff.missing = slices.DeleteFunc(diff.missing, func(name string) bool { return isSharedLink(v.digest, v.files.Find(name)) })
+		if diff.edits() == 0 {
+			added := slices.DeleteFunc(diff.tolerated, func(name string) bool { return isLitter(name) || listing.InGitDir(name) })
+			return finding{recorded: &rec.versions[i], intact: intact, added: added}
+		}
+		if diff.edits() < fewestEdits {
+			fewestEdits, found.refusal = diff.edits(), diff.drift()
+		}
+	}
+	return found
+}
+
+// matchesWithoutLinks reports whether files are want with copies in the place of links.
+func matchesWithoutLinks(files listing.Listing, want version) bool {
 	flat, err := want.files.WithoutLinks(maxFlatEntries)
 	return err == nil && !sameEntries(flat, want.files) && compare(files, flat, want.tolerates).none()
 }
 
-var errForeign = errors.New("foreign")
+var errForeign = errors.New("not made by modfetch")
 
-// refusal words the cause for which dest is not replaced.
+// refusal returns the error that says why dest is not replaced, or nil without a cause.
 func refusal(dest string, cause error) error {
 	switch {
 	case cause == nil:
 		return nil
 	case errors.Is(cause, errForeign):
-		return fault.WithHint(fault.Errorf(ErrRefused, "%s exists, and modfetch did not make it", dest),
-			"choose another destination, or replace it with --force")
+		return hint.With(fault.Errorf(ErrRefused, "%s exists, and modfetch did not make it", dest),
+			"choose another destination, or replace it with {}", hint.Force)
 	default:
-		return fault.WithHint(fault.Errorf(ErrRefused, "%s was edited since it was placed: %s", dest, cause.Error()),
-			"move your changes elsewhere, or discard them with --force")
+		return hint.With(fault.Errorf(ErrRefused, "%s was edited since it was placed: %s", dest, cause.Error()),
+			"move your changes elsewhere, or discard them with {}", hint.Force)
 	}
 }

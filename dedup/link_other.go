@@ -12,7 +12,7 @@ func symlinkDir(target, path string) error { return os.Symlink(target, path) }
 
 func makeJunction(_, _ string) error { return errors.ErrUnsupported }
 
-// unsupported reports whether err says that symbolic links cannot be made.
-func unsupported(err error) bool {
+// isLinkUnsupported reports whether err says that symbolic links cannot be made.
+func isLinkUnsupported(err error) bool {
 	return errors.Is(err, syscall.EPERM) || errors.Is(err, errors.ErrUnsupported)
 }

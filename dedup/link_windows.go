@@ -38,8 +38,8 @@ func makeJunction(target, path string) error {
 	return errors.Join(err, dir.Close())
 }
 
-// unsupported reports whether err says that symbolic links cannot be made.
-func unsupported(err error) bool {
+// isLinkUnsupported reports whether err says that symbolic links cannot be made.
+func isLinkUnsupported(err error) bool {
 	return errors.Is(err, windows.ERROR_PRIVILEGE_NOT_HELD) || errors.Is(err, windows.ERROR_INVALID_FUNCTION) ||
 		errors.Is(err, errors.ErrUnsupported) || errors.Is(err, os.ErrPermission)
 }

@@ -13,9 +13,9 @@ import (
 )
 
 // A ModuleUse says how a Terraform or OpenTofu configuration uses a package.
-// Scanners and archivers follow no link, so such a destination is always a real
-// directory, and all that is used is real in it. If the package is a repeat, each
-// other entry is a link into a shared copy.
+// Scanners and archivers do not follow links, so such a destination is always a real
+// directory, with real files for everything that is used. If the package is a repeat,
+// each other entry is a link into a shared copy.
 //
 // Paths are slash paths from the top of the package, which is ".".
 type ModuleUse struct {
@@ -77,8 +77,8 @@ func layOut(snapshot *Snapshot, use *ModuleUse, scanned []string) listing.Listin
 	return entries
 }
 
-// addScanned makes real what the shared copy lacks, and the package's own links
-// that lead there.
+// addScanned makes the files that scanners read real, since the shared copy lacks
+// them. The package's own links to them must then be outside the shared copy too.
 func (l layout) addScanned(scanned []string) {
 	if len(scanned) == 0 {
 		return
@@ -91,12 +91,13 @@ func (l layout) addScanned(scanned []string) {
 		if l.files[i].Kind != listing.Link {
 			continue
 		}
-		if end := l.files.FollowLink(l.files[i].Path).Path; l.dirs[end] || l.isWhole(end) {
+		end := l.files.FollowLink(l.files[i].Path).Path
+		if l.dirs[end] || l.isWhole(end) {
 			links = append(links, l.files[i].Path)
 		}
 	}
 	for _, link := range links {
-		l.reach(link)
+		l.addPath(link)
 	}
 }
 
@@ -107,9 +108,9 @@ func (l layout) isWhole(name string) bool {
 	return l.whole[name]
 }
 
-// reach makes real every directory on the way to name, and returns where the way
-// ends. A way that leaves the package needs all of it, since it may come back.
-func (l layout) reach(name string) (end string, ok bool) {
+// addPath makes each directory that name passes through real, and returns where name
+// leads. If it leaves the package it may come back anywhere, so all becomes real.
+func (l layout) addPath(name string) (end string, ok bool) {
 	route := l.files.Trace("", name, l.addDir)
 	if route.Escapes {
 		l.whole[""] = true
@@ -122,13 +123,12 @@ func (l layout) addDir(dir string) { l.dirs[dir] = true }
 // addModule makes a called directory real, except for the subdirectories that
 // hold configurations of their own.
 func (l layout) addModule(name string) {
-	dir, ok := l.reach(name)
+	dir, ok := l.addPath(name)
 	if !ok {
 		return
 	}
 	l.addDir(dir)
-	for _, child := range l.files.Children(dir) {
-		child = listing.Join(dir, child)
+	for child := range l.files.Under(dir).ByChild(dir) {
 		route := l.files.Follow("", child)
 		if !holdsConfiguration(l.files.Under(route.Path)) {
 			l.addTree(child)
@@ -138,7 +138,7 @@ func (l layout) addModule(name string) {
 
 // addTree makes name real, with all that is below it and all that its links lead to.
 func (l layout) addTree(name string) {
-	top, ok := l.reach(name)
+	top, ok := l.addPath(name)
 	if !ok || l.whole[top] {
 		return
 	}
@@ -167,15 +167,11 @@ func isConfiguration(name string) bool {
 // appendEntries lists the real directory dir, under which the package has files.
 // The package's own links stay as they are.
 func (l layout) appendEntries(entries []listing.Entry, dir string, files listing.Listing) []listing.Entry {
-	for len(files) > 0 {
-		name, _, isDir := strings.Cut(listing.Relative(dir, files[0].Path), "/")
-		child, part := listing.Join(dir, name), files[:1]
-		if isDir {
-			part = files.Under(child)
-		}
-		files = files[len(part):]
+	for child, part := range files.ByChild(dir) {
+		isDir := part[0].Path != child
+		isOwnLink := !isDir && part[0].Kind == listing.Link
 		switch {
-		case l.whole[child] || !isDir && part[0].Kind == listing.Link:
+		case l.whole[child] || isOwnLink:
 			entries = append(entries, part...)
 		case isDir && l.dirs[child]:
 			entries = l.appendEntries(entries, child, part)

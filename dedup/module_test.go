@@ -92,6 +92,9 @@ func TestWhatAModuleUsesIsReal(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			content := with(monorepo, c.more)
+			if !f.hasSymlinks {
+				c.linked = "" // Each package is a whole copy.
+			}
 			placements := f.calls(content, c.use, "one/m", "two/m")
 			f.store.Place(f.Context(), LinkAuto, placements...)
 			for _, p := range placements {
@@ -103,6 +106,9 @@ func TestWhatAModuleUsesIsReal(t *testing.T) {
 			f.place(LinkAuto, Kept, f.calls(content, c.use, "one/m", "two/m")...)
 
 			// The destination alone can restore a snapshot that the cache has lost.
+			if !f.hasSymlinks || !hasModes {
+				return // The disk has lost a part of the digest.
+			}
 			staging, err := f.store.Stage(0, 0)
 			f.must(err)
 			defer staging.Close()
@@ -116,6 +122,7 @@ func TestWhatAModuleUsesIsReal(t *testing.T) {
 
 func TestModuleCopiesMoveAndAreCollected(t *testing.T) {
 	f := newFixture(t)
+	f.needSymlinks()
 	count := func(dir string) int {
 		found, _ := fs.Glob(os.DirFS(f.path(dir)), filepath.ToSlash(moduleCopies)+"/*"+filesSuffix)
 		return len(found)
@@ -140,7 +147,7 @@ func TestModuleCopiesMoveAndAreCollected(t *testing.T) {
 	next := f.calls(with(monorepo, files{"data/one.txt": "next"}), use, "one/m", "one/n")
 	f.place(LinkAuto, Linked, next...)
 	f.verified(next...)
-	if want(0, 1); !missing(f.path(stateName)) {
+	if want(0, 1); !isMissing(f.path(stateName)) {
 		t.Errorf("left %q", f.names(stateName))
 	}
 	f.place(LinkCopy, Copied, f.calls(monorepo, use, "one/m")...)
@@ -154,6 +161,7 @@ func TestModuleCopiesMoveAndAreCollected(t *testing.T) {
 
 func TestEditsThroughAModulesLinksDoNotSpread(t *testing.T) {
 	f := newFixture(t)
+	f.needSymlinks()
 	both := func() []*Placement {
 		return append(f.calls(monorepo, calling("modules/a"), "one/m"), f.calls(monorepo, calling("modules/b"), "two/m")...)
 	}
@@ -183,6 +191,7 @@ func TestEditsThroughAModulesLinksDoNotSpread(t *testing.T) {
 func TestLostLinksAndCopiesAreRestored(t *testing.T) {
 	for _, lost := range []string{stateName, "one/.terraform/modules/" + stateName, "one/.terraform/modules/m/data"} {
 		f := newFixture(t)
+		f.needSymlinks()
 		f.place(LinkAuto, Linked, f.calls(monorepo, calling("modules/a"), "one/m", "two/m")...)
 		f.must(os.RemoveAll(f.path(lost)))
 		placements := f.calls(monorepo, calling("modules/a"), "one/m", "two/m")
@@ -198,6 +207,7 @@ func TestLostLinksAndCopiesAreRestored(t *testing.T) {
 func TestNoSharedCopyIsWrittenThroughAPlantedLink(t *testing.T) {
 	for _, planted := range []string{stateName, stateName + "/" + moduleCopiesTop, moduleCopies} {
 		f := newFixture(t)
+		f.needSymlinks()
 		files{planted: testserver.Link(f.path("elsewhere")), "elsewhere/mine": ""}.Write(t, f.work)
 		f.place(LinkAuto, Copied, f.calls(monorepo, calling("modules/a"), "one/m", "two/m")...)
 		if got := f.names("elsewhere"); len(got) != 1 {
@@ -209,7 +219,9 @@ func TestNoSharedCopyIsWrittenThroughAPlantedLink(t *testing.T) {
 func TestModulesWithoutSymbolicLinksAreCopies(t *testing.T) {
 	f := newFixture(t)
 	f.store.symlinkDir = func(string, string) error { return errors.ErrUnsupported }
-	f.store.junction = os.Symlink
+	if !f.hasJunctions {
+		f.store.junction = os.Symlink
+	}
 	f.place(LinkAuto, Copied, f.calls(monorepo, calling("modules/a"), "one/m", "one/n")...)
 	f.holds("one/.terraform/modules/n", monorepo)
 }

@@ -31,105 +31,91 @@ func commonParent(a, b string) string {
 	return ""
 }
 
-// A spot is a place on disk, whatever its spelling: a directory that exists, and
-// a path below it.
-type spot struct {
-	dir  int
+// A location identifies a path however it is spelled: by a directory that exists,
+// and the rest of the path below it.
+type location struct {
+	dir  int // an index into locator.dirs
 	rest string
 }
 
-// An atlas finds the spots of paths, and numbers directories by identity.
-type atlas struct {
+// A locator finds the locations of paths, and caches what it reads from the disk.
+type locator struct {
 	dirs    []fs.FileInfo
-	entered map[string]spot
-	above   map[int][]spot
-	ways    map[string][]spot
+	targets map[string]location
+	// parents maps each directory to the one that it really lies in.
+	parents map[int]int
+	needed  map[string][]location
 }
 
-func newAtlas() *atlas {
-	return &atlas{entered: map[string]spot{}, above: map[int][]spot{}, ways: map[string][]spot{}}
+func newLocator() *locator {
+	return &locator{targets: map[string]location{}, parents: map[int]int{}, needed: map[string][]location{}}
 }
 
-func (a *atlas) number(info fs.FileInfo) int {
-	if i := slices.IndexFunc(a.dirs, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }); i >= 0 {
-		return i
+// addDir returns the index of the directory that path leads to, or -1 if there is none.
+// It also adds the directories above it.
+func (l *locator) addDir(path string) int {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return -1
 	}
-	a.dirs = append(a.dirs, info)
-	return len(a.dirs) - 1
+	index := slices.IndexFunc(l.dirs, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) })
+	if index < 0 {
+		index = len(l.dirs)
+		l.dirs = append(l.dirs, info)
+		l.parents[index] = l.addDir(joinUncleaned(path, ".."))
+	}
+	return index
 }
 
-// name returns the spot of the name that path ends in, even if it is a link.
-func (a *atlas) name(path string) spot {
+// entry returns the location of path's last name, even if that is a link.
+func (l *locator) entry(path string) location {
 	if path == filepath.Dir(path) {
-		return spot{-1, path}
+		return location{-1, path}
 	}
-	parent, name := a.enter(filepath.Dir(path)), filepath.Base(path)
+	parent, name := l.target(filepath.Dir(path)), filepath.Base(path)
 	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
 		name = listing.Fold(name)
 	}
-	return spot{parent.dir, parent.rest + "/" + name}
+	return location{parent.dir, parent.rest + "/" + name}
 }
 
-// enter returns the spot that path leads to.
-func (a *atlas) enter(path string) spot {
-	found, ok := a.entered[path]
-	if ok {
-		return found
+// target returns the location that path leads to.
+func (l *locator) target(path string) location {
+	found, ok := l.targets[path]
+	if !ok {
+		found = location{dir: l.addDir(path)}
+		if found.dir < 0 {
+			found = l.entry(path)
+		}
+		l.targets[path] = found
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		found = a.name(path)
-	} else if found = (spot{dir: a.number(info)}); a.above[found.dir] == nil {
-		a.above[found.dir] = a.climb(path, found)
-	}
-	a.entered[path] = found
 	return found
 }
 
-// climb returns a directory and those that it really lies in.
-func (a *atlas) climb(path string, from spot) []spot {
-	path = below(path, "..")
-	info, err := os.Stat(path)
-	if err != nil {
-		return []spot{from}
+// neededFor returns every location that must stay for path to lead where it does now,
+// including its own. The empty path needs none.
+func (l *locator) neededFor(path string) []location {
+	if path == "" || l.needed[path] != nil {
+		return l.needed[path]
 	}
-	parent := spot{dir: a.number(info)}
-	if parent == from {
-		return []spot{from}
-	}
-	if a.above[parent.dir] == nil {
-		a.above[parent.dir] = a.climb(path, parent)
-	}
-	return append([]spot{from}, a.above[parent.dir]...)
-}
-
-// way returns every spot that reaching path depends on, its own included.
-func (a *atlas) way(path string) []spot {
-	if a.ways[path] != nil {
-		return a.ways[path]
-	}
-	var spots []spot
+	var needed []location
 	if parent := filepath.Dir(path); parent != path {
-		spots = slices.Clone(a.way(parent))
+		needed = slices.Clone(l.neededFor(parent))
 	}
-	at := a.enter(path)
-	for _, s := range append([]spot{a.name(path), at}, a.above[at.dir]...) {
-		if !slices.Contains(spots, s) {
-			spots = append(spots, s)
-		}
+	target := l.target(path)
+	// The top directory is its own parent, so the loop ends there at the latest.
+	for dir := target.dir; dir >= 0 && !slices.Contains(needed, location{dir: dir}); dir = l.parents[dir] {
+		needed = append(needed, location{dir: dir})
 	}
-	a.ways[path] = spots
-	return spots
+	l.needed[path] = append(needed, l.entry(path), target)
+	return l.needed[path]
 }
 
-// claims returns the spots that replacing dest takes: its name, and the
-// directory itself unless dest only links to it.
-func (a *atlas) claims(dest string) []spot {
+// replacedBy returns the locations that go away when dest is replaced: its name, and
+// the directory itself unless dest only links to it.
+func (l *locator) replacedBy(dest string) []location {
 	if info, err := os.Lstat(dest); err == nil && info.IsDir() {
-		return []spot{a.name(dest), a.enter(dest)}
+		return []location{l.entry(dest), l.target(dest)}
 	}
-	return []spot{a.name(dest)}
-}
-
-func overlap(a, b []spot) bool {
-	return slices.ContainsFunc(a, func(s spot) bool { return slices.Contains(b, s) })
+	return []location{l.entry(dest)}
 }

@@ -3,8 +3,11 @@ package dedup
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
@@ -72,8 +75,8 @@ type Placement struct {
 	Origin string
 	// File makes Dest the snapshot's only file.
 	File bool
-	// Private asks for a copy that is never shared, in which files that were
-	// added since are no edits.
+	// Private asks for a copy that is never shared, and in which added files
+	// do not count as edits.
 	Private bool
 	// Module, if set, makes Dest a package of a Terraform or OpenTofu tree.
 	Module *ModuleUse
@@ -97,7 +100,7 @@ type Placement struct {
 	Outcome Outcome
 	// Shared says that Dest is a link to a shared copy, or holds links into one.
 	Shared bool
-	// Warnings tell what the old Dest had and the new one lacks.
+	// Warnings say what the old Dest had and the new one lacks.
 	Warnings []string
 	// Err may be set beforehand, which fails the placement's group.
 	Err error
@@ -107,26 +110,26 @@ type Placement struct {
 // Everything is examined and built before the first destination is replaced.
 func (s *Store) Place(ctx context.Context, mode LinkMode, placements ...*Placement) {
 	s.Check(placements...)
-	b := &batch{store: s, made: madeLinks{dirs: map[packageDir]writtenDir{}}}
+	b := &batch{store: s}
 	for _, p := range placements {
 		b.jobs = append(b.jobs, &job{Placement: p})
 	}
 	b.failGroups()
-	b.share(ctx, mode)
+	b.planSharing(ctx, mode)
 
-	held, err := lockStates(ctx, b.stateDirs())
-	b.step(ctx, func(_ context.Context, j *job) error { return errors.Join(err, j.hold(held)) })
-	b.step(ctx, b.inspect)
-	b.provide(ctx, held)
-	b.step(ctx, b.build)
-	// Past this point a signal is too late: a group is not left half replaced.
-	b.step(ctx, func(context.Context, *job) error { return nil })
+	held, err := lockStateDirs(ctx, b.stateDirs())
+	b.forEachJob(ctx, func(_ context.Context, j *job) error { return errors.Join(err, j.useStateDir(held)) })
+	b.forEachJob(ctx, b.inspect)
+	b.buildSharedCopies(ctx, held)
+	b.forEachJob(ctx, b.build)
+	// This is the last check for cancellation, so that no group is left half replaced.
+	b.forEachJob(ctx, func(context.Context, *job) error { return nil })
 	b.publishShared()
-	b.step(context.WithoutCancel(ctx), b.replace)
+	b.forEachJob(context.WithoutCancel(ctx), b.replace)
 
-	b.clean()
+	b.removeTemps()
 	unlinked := held.release()
-	tidy(ctx, append(unlinked, b.untidy()...), held)
+	tidy(ctx, append(unlinked, withLeftovers(b.placedParents())...), held)
 }
 
 // A batch is one call of Place.
@@ -136,14 +139,15 @@ type batch struct {
 	shared []*sharedCopy
 	// scanned has the paths that scanners read in each repeated package of a module.
 	scanned map[Digest][]string
-	made    madeLinks
-	examiner
+	// firstDirs maps each packageDir to the writtenDir that was written for it first.
+	firstDirs sync.Map
+	inspector
 }
 
 // A job is a placement, and what has been learned and built for it.
 type job struct {
 	*Placement
-	state *state
+	state *stateDir
 	// shared is the copy to link to, by route. It is nil for a real directory.
 	shared *sharedCopy
 	route  route
@@ -155,9 +159,10 @@ type job struct {
 	temp string
 }
 
-func (j *job) hold(held states) error {
-	if j.state = held[stateOf(j.Dest)]; j.state == nil {
-		return nil
+func (j *job) useStateDir(held lockedDirs) error {
+	j.state = held[stateDirOf(j.Dest)]
+	if j.state == nil {
+		return nil // Locking failed.
 	}
 	if j.Module != nil && j.state.err == nil {
 		return j.state.ignoreInGit()
@@ -173,27 +178,31 @@ func (j *job) linkPath() string {
 	return j.Dest
 }
 
+// stateDirs returns the state directories that the batch must lock.
 func (b *batch) stateDirs() (dirs []string) {
+	// These may hold what an earlier run left, even if this one shares nothing.
+	optional := map[string]bool{}
 	for _, j := range b.jobs {
-		if j.Err == nil {
-			dirs = append(dirs, stateOf(j.Dest))
-			// These may hold what a dead run left, although this one shares nothing.
-			if dir := filepath.Join(j.Workspace, stateName); j.Workspace != "" && !missing(dir) {
-				dirs = append(dirs, dir)
-			}
-			if dir := filepath.Join(filepath.Dir(j.Dest), moduleCopies); j.Module != nil && !missing(dir) {
-				dirs = append(dirs, dir)
-			}
+		if j.Err != nil {
+			continue
+		}
+		dirs = append(dirs, stateDirOf(j.Dest))
+		if j.Workspace != "" {
+			optional[filepath.Join(j.Workspace, stateName)] = true
+		}
+		if j.Module != nil {
+			optional[filepath.Join(filepath.Dir(j.Dest), moduleCopies)] = true
 		}
 	}
+	dirs = append(dirs, slices.DeleteFunc(slices.Sorted(maps.Keys(optional)), isMissing)...)
 	for _, shared := range b.shared {
 		dirs = append(dirs, shared.dir)
 	}
 	return dirs
 }
 
-// step runs do, in parallel, for each job that has not failed.
-func (b *batch) step(ctx context.Context, do func(context.Context, *job) error) {
+// forEachJob runs do, in parallel, for each job that has not failed.
+func (b *batch) forEachJob(ctx context.Context, do func(context.Context, *job) error) {
 	parallel.Each(2*runtime.GOMAXPROCS(0), b.jobs, func(j *job) {
 		if j.Err == nil {
 			j.Err = ctx.Err()
@@ -205,6 +214,7 @@ func (b *batch) step(ctx context.Context, do func(context.Context, *job) error) 
 	b.failGroups()
 }
 
+// failGroups skips the jobs that are in a group with a failed one.
 func (b *batch) failGroups() {
 	failed := map[string]bool{}
 	for _, j := range b.jobs {

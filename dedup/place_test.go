@@ -44,7 +44,7 @@ func TestRefusals(t *testing.T) {
 		"foreign directory": {false, func(f *fixture) { f.edit("d/notes", "mine") }, "did not make"},
 		"foreign lookalike": {false, func(f *fixture) { f.edit("d/main.tf", "mine"); f.edit("d/new/x", "") }, "did not make"},
 		"foreign file":      {false, func(f *fixture) { f.edit("d", "mine") }, "did not make"},
-		"foreign link":      {false, func(f *fixture) { f.edit("e/x", ""); f.edit("d", testserver.Link("e")) }, "did not make"},
+		"foreign link":      {false, func(f *fixture) { f.edit("e/x", ""); f.linkDir("d", "e") }, "did not make"},
 		"changed":           {true, func(f *fixture) { f.edit("d/main.tf", "One") }, "changed main.tf"},
 		"added":             {true, func(f *fixture) { f.edit("d/sub/mine", "") }, "extra sub/mine"},
 		"deleted":           {true, func(f *fixture) { f.must(os.Remove(f.path("d/old.tf"))) }, "missing old.tf"},
@@ -58,12 +58,12 @@ func TestRefusals(t *testing.T) {
 				f.place(LinkAuto, Copied, f.at(v1, "d")...)
 			}
 			test.change(f)
-			before, names := testserver.ReadFiles(t, f.work), f.names(".")
+			before, names := f.readAll(), f.names(".")
 			if err := f.try(f.at(v2, "d")[0]); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), test.says) {
 				t.Fatalf("got %v, want a refusal that says %q", err, test.says)
 			}
-			if f.holds(".", before); !slices.Equal(names, f.names(".")) {
-				t.Errorf("the refusal left %v", f.names("."))
+			if diff := before.Diff(f.readAll()); diff != "" || !slices.Equal(names, f.names(".")) {
+				t.Errorf("the refusal left %v\n%s", f.names("."), diff)
 			}
 			f.place(LinkAuto, Copied, forced(f.at(v2, "d"))...)
 			f.holds("d", v2)
@@ -76,12 +76,17 @@ func TestWhatLosesNothingIsTaken(t *testing.T) {
 	f.must(os.Mkdir(f.path("empty"), 0o777))
 	f.place(LinkAuto, Copied, f.at(v1, "empty")...)
 
-	v1.Write(t, f.path("equal"))
-	f.place(LinkAuto, Kept, f.at(v1, "equal")...)
+	equal := f.asPlaced(v1)
+	equal.Write(t, f.path("equal"))
+	f.place(LinkAuto, Kept, f.at(equal, "equal")...)
 	f.place(LinkAuto, Copied, f.at(v2, "equal")...)
 
 	f.must(os.Chmod(f.path("empty/sub/run.sh"), 0o644))
-	f.place(LinkAuto, Copied, f.at(v1, "empty")...)
+	restored := Copied
+	if !hasModes {
+		restored = Kept
+	}
+	f.place(LinkAuto, restored, f.at(v1, "empty")...)
 	f.holds("empty", v1)
 }
 
@@ -119,7 +124,7 @@ func TestPrivateCopies(t *testing.T) {
 	f.edit("a/build.zip", "generated")
 	f.place(LinkAuto, Kept, private(v1)...)
 	f.must(f.store.Verify(t.Context(), f.path("a"), f.snapshot(v1).Digest()))
-	f.place(LinkAuto, Linked, f.at(v2, "a", "b")...)
+	f.place(LinkAuto, f.repeat(), f.at(v2, "a", "b")...)
 	f.holds("a", v2)
 }
 
@@ -134,7 +139,7 @@ func TestOneFile(t *testing.T) {
 	f.place(LinkStore, Copied, file("one"))
 	f.place(LinkAuto, Kept, file("one"))
 	f.place(LinkAuto, Copied, file(testserver.Exec("two")))
-	if got := testserver.ReadFiles(t, f.work)["tool"]; got != testserver.Exec("two") {
+	if got := testserver.ReadFiles(t, f.work)["tool"]; got != f.asPlaced(files{"tool": testserver.Exec("two")})["tool"] {
 		t.Errorf("got %q", got)
 	}
 	f.edit("tool", "mine")
@@ -159,7 +164,7 @@ func TestGroupsAreAllOrNothing(t *testing.T) {
 	}
 	f.holds("a", v1)
 	f.holds("other", v2)
-	if !missing(f.path("new")) {
+	if !isMissing(f.path("new")) {
 		t.Error("a directory was made for nothing")
 	}
 }
@@ -204,7 +209,7 @@ func TestRecoveryBetweenTwoRenames(t *testing.T) {
 func TestPlantedStateDirectory(t *testing.T) {
 	f := newFixture(t)
 	f.edit("elsewhere/tmp-mine.tmp", "mine")
-	f.edit("a/.modfetch", testserver.Link("../elsewhere"))
+	f.linkDir("a/.modfetch", "../elsewhere")
 	if err := f.try(f.at(v1, "a/d")[0]); !errors.Is(err, ErrRefused) {
 		t.Errorf("got %v", err)
 	}
@@ -230,7 +235,11 @@ func TestConcurrentPlacing(t *testing.T) {
 		f.must(p.Err)
 	}
 	got := testserver.ReadFiles(t, f.path("x/a"))
-	if f.holds("y/b", got); !maps.Equal(got, v1) && !maps.Equal(got, v2) || f.copies(".") != 1 {
+	copies := 0
+	if f.repeat() == Linked {
+		copies = 1
+	}
+	if f.holds("y/b", got); !maps.Equal(got, f.asPlaced(v1)) && !maps.Equal(got, v2) || f.copies(".") != copies {
 		t.Errorf("got %v in %d copies", got, f.copies("."))
 	}
 }
@@ -240,8 +249,11 @@ func TestClones(t *testing.T) {
 	clone := func(content, cloned files) *Placement {
 		p := f.at(content, "d")[0]
 		p.CloneName, p.Clone = content["main.tf"], func(_ context.Context, dir string) error {
-			cloned.Write(t, dir)
-			files{".git/HEAD": "a", "sub/.git/HEAD": "a", "stray": testserver.Link("/etc")}.Write(t, dir)
+			f.asPlaced(cloned).Write(t, dir)
+			files{".git/HEAD": "a", "sub/.git/HEAD": "a"}.Write(t, dir)
+			if f.hasSymlinks {
+				files{"stray": testserver.Link("/etc")}.Write(t, dir)
+			}
 			return nil
 		}
 		return p

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
@@ -19,8 +20,8 @@ const (
 	recordVersion = 1
 )
 
-// A record is what a file in .modfetch remembers. It only ever decides whether
-// something may be replaced; whether it is right is decided by its content.
+// A record is a file in .modfetch that lists what was placed. It only decides whether
+// a destination may be replaced. Whether that is up to date is decided by reading it.
 type record struct {
 	// versions are what a directory may hold, newest first. The record is
 	// written before a directory is replaced, so it names the old one too.
@@ -34,13 +35,13 @@ type record struct {
 type version struct {
 	digest Digest
 	files  listing.Listing
-	// private says that files which were added since are no edits.
+	// private says that added files do not count as edits.
 	private bool
-	// clone names the clone that was asked for, and refs sums up its refs then.
+	// clone names the clone that was asked for, and refs is the hash of its refs then.
 	clone, refs string
 }
 
-// tolerates reports whether the extra file at path is no edit.
+// tolerates reports whether an extra file at path is allowed, and not an edit.
 func (v version) tolerates(path string) bool {
 	if listing.InGitDir(path) {
 		return v.clone != ""
@@ -101,15 +102,17 @@ func readRecord(path string) (record, error) {
 	lines := bufio.NewScanner(file)
 	lines.Scan()
 	header, number, _ := strings.Cut(lines.Text(), " ")
-	if format, _ := strconv.Atoi(number); header != recordHeader || format < 1 {
+	format, _ := strconv.Atoi(number)
+	if header != recordHeader || format < 1 {
 		return record{}, nil
-	} else if format > recordVersion {
-		return record{}, fault.WithHint(fault.Errorf(ErrRefused, "%s has format version %d, from a newer modfetch", path, format),
-			"upgrade modfetch, or replace the destination with --force")
+	}
+	if format > recordVersion {
+		return record{}, hint.With(fault.Errorf(ErrRefused, "%s has format version %d, from a newer modfetch", path, format),
+			"upgrade modfetch, or replace the destination with {}", hint.Force)
 	}
 	var r record
 	for lines.Scan() {
-		if !r.add(lines.Text()) {
+		if !r.parseLine(lines.Text()) {
 			return record{}, nil
 		}
 	}
@@ -122,7 +125,8 @@ func readRecord(path string) (record, error) {
 	return r, nil
 }
 
-func (r *record) add(line string) bool {
+// parseLine adds one line to the record, and reports whether it was valid.
+func (r *record) parseLine(line string) bool {
 	word, rest, _ := strings.Cut(line, " ")
 	sum := ""
 	if len(word) == 1 {
@@ -141,7 +145,8 @@ func (r *record) add(line string) bool {
 	case len(r.versions) == 0:
 		return false
 	}
-	switch v := &r.versions[len(r.versions)-1]; word {
+	v := &r.versions[len(r.versions)-1]
+	switch word {
 	case "private":
 		v.private = true
 	case "clone":

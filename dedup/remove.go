@@ -11,12 +11,12 @@ import (
 // Placed reports whether Place made dest. It may have been edited since.
 func Placed(dest string) bool {
 	_, linked := readLink(dest)
-	return linked || !missing(dest) && !missing(recordOf(dest))
+	return linked || !isMissing(dest) && !isMissing(recordOf(dest))
 }
 
 // A Removal asks for one destination to be removed.
 type Removal struct {
-	// Dest is an absolute path. One that is gone already loses its record.
+	// Dest is an absolute path. If it is gone already, only its record is removed.
 	Dest string
 	// Force removes Dest although Place did not make it, or it was edited since.
 	// Without it that fails with [ErrRefused].
@@ -32,44 +32,40 @@ type Removal struct {
 func Remove(ctx context.Context, removals ...*Removal) {
 	var dirs []string
 	for _, r := range removals {
-		dirs = append(dirs, stateOf(r.Dest))
+		dirs = append(dirs, stateDirOf(r.Dest))
 	}
-	held, err := lockStates(ctx, dirs)
-	var reader examiner
-	var linked []string
+	held, err := lockStateDirs(ctx, dirs)
+	var reader inspector
 	for _, r := range removals {
-		if r.Err = err; err != nil {
-			continue
-		}
-		found, err := remove(ctx, &reader, held[stateOf(r.Dest)], r.Dest, r.Force)
-		if r.Err = fault.Disk(err); err == nil && found.link != nil && !found.link.cached {
-			linked = append(linked, found.link.dir)
-		}
+		r.Err = err
 		if err == nil {
-			r.Warnings = found.lossWarnings(r.Dest)
+			r.Err = fault.Disk(r.remove(ctx, &reader, held[stateDirOf(r.Dest)]))
 		}
 	}
-	unlinked := held.release()
-	tidy(ctx, append(linked, unlinked...), held)
+	tidy(ctx, held.release(), held)
 }
 
-func remove(ctx context.Context, reader *examiner, in *state, dest string, force bool) (finding, error) {
+func (r *Removal) remove(ctx context.Context, reader *inspector, in *stateDir) error {
 	if in.err != nil {
-		return finding{}, in.err
+		return in.err
 	}
-	found, err := reader.destination(ctx, dest, version{})
+	found, err := reader.inspectDest(ctx, r.Dest, version{})
 	if err != nil {
-		return found, err
+		return err
 	}
-	if found.refusal != nil && !force && !holdsRecordedSnapshot(ctx, dest) {
-		return found, found.refusal
+	if found.refusal != nil && !r.Force && !holdsRecordedSnapshot(ctx, r.Dest) {
+		return found.refusal
 	}
 	temp := in.tempPath()
-	if !missing(dest) {
-		if err := disk.Rename(dest, temp); err != nil {
-			return found, err
+	if !isMissing(r.Dest) {
+		if err := disk.Rename(r.Dest, temp); err != nil {
+			return err
 		}
 	}
 	_ = os.RemoveAll(temp) // The next run tries again.
-	return found, os.RemoveAll(in.path(recordName(dest)))
+	if found.link != nil {
+		in.noteUnlinked(*found.link)
+	}
+	r.Warnings = found.lossWarnings(r.Dest)
+	return os.RemoveAll(in.path(recordName(r.Dest)))
 }

@@ -14,14 +14,17 @@ import (
 
 func TestLitterIsNoEdit(t *testing.T) {
 	litter := files{".DS_Store": "x", "sub/Thumbs.db": "x", "Desktop.ini": "x", "sub/._run.sh": "x"}
-	for outcome, names := range map[Outcome][]string{Copied: {"a"}, Linked: {"a", "b"}} {
+	for _, names := range [][]string{{"a"}, {"a", "b"}} {
 		f := newFixture(t)
+		outcome := f.outcomeOf(names)
 		files{"a/.DS_Store": "in an empty directory"}.Write(t, f.work)
 		placements := f.at(v1, names...)
 		f.place(LinkAuto, outcome, placements...)
 		litter.Write(t, f.path("a"))
 		f.verified(placements...)
-		f.must(NewStore(t.TempDir()).Verify(f.Context(), f.path("a"), placements[0].Snapshot.Digest()))
+		if f.hasSymlinks { // Otherwise only the cache knows which files stand for links.
+			f.must(NewStore(t.TempDir()).Verify(f.Context(), f.path("a"), placements[0].Snapshot.Digest()))
+		}
 		f.place(LinkAuto, Kept, f.at(v1, names...)...)
 		f.place(LinkAuto, outcome, f.at(v2, names...)...)
 		f.holds("a", v2)
@@ -45,6 +48,7 @@ func TestAPackagesOwnLitterFollowsItsVersion(t *testing.T) {
 
 func TestADestinationKeepsItsModeAndOwner(t *testing.T) {
 	f := newFixture(t)
+	f.needModes()
 	const mode = 0o750 | fs.ModeSetgid
 	user, group := os.Getuid(), os.Getgid()
 	if user == 0 {
@@ -97,6 +101,7 @@ func TestFilesThatGoWithAPrivateCopyAreNamed(t *testing.T) {
 
 func TestLinksAreMadeAfterTheirTargets(t *testing.T) {
 	f := newFixture(t)
+	f.needSymlinks()
 	var early []string
 	f.store.symlink = func(root *os.Root, target, name string) error {
 		err := root.Symlink(target, name)
@@ -130,7 +135,8 @@ func TestPathsLongerThanTheSystemTakes(t *testing.T) {
 		}
 		return placements
 	}
-	for outcome, names := range map[Outcome][]string{Copied: {"a"}, Linked: {"b", "c"}} {
+	for _, names := range [][]string{{"a"}, {"b", "c"}} {
+		outcome := f.outcomeOf(names)
 		f.place(LinkAuto, outcome, at("one", names...)...)
 		f.place(LinkAuto, Kept, at("one", names...)...)
 		f.place(LinkAuto, outcome, at("two", names...)...)
@@ -160,9 +166,12 @@ func TestACopyOfAPreviousSnapshotIsReplaced(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			previous := f.snapshot(old).Digest()
+			previous := f.digest(old)
 			if !c.cached {
 				f.must(f.store.Delete(previous))
+			}
+			if !c.cached && (!f.hasSymlinks || !hasModes) {
+				t.Skip("an exact copy needs links and executable bits")
 			}
 			c.copied.Write(t, f.path("m"))
 			if err := f.try(f.at(v2, "m")[0]); !errors.Is(err, ErrRefused) {

@@ -18,22 +18,22 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 )
 
-// other is the kind of what no snapshot holds: a ".git", a pipe, a junction.
-const other listing.Kind = '?'
+// otherKind is the kind of an entry that no snapshot has: a ".git", a pipe, a junction.
+const otherKind listing.Kind = '?'
 
-// self is the path under which a destination that is one file lists itself.
-const self = "."
+// singleFilePath is the path under which a destination that is one file lists itself.
+const singleFilePath = "."
 
-// scan lists what is at path. Given listings, it hashes only the files that are
-// in one of them: the rest differ whatever they hold.
-func scan(ctx context.Context, path string, expected ...listing.Listing) (listing.Listing, error) {
-	s := scanner{expected: expected}
+// listFiles lists what is at path. Given listings, it hashes only the files that are
+// in one of them: any other file is a difference, whatever it holds.
+func listFiles(ctx context.Context, path string, expected ...listing.Listing) (listing.Listing, error) {
+	s := lister{expected: expected}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	if !info.IsDir() {
-		entry, err := s.file(ctx, self, info.Mode().Type(), func() (*os.File, fs.FileInfo, error) { return disk.OpenRegular(path) })
+		entry, err := s.file(ctx, singleFilePath, info.Mode().Type(), func() (*os.File, fs.FileInfo, error) { return disk.OpenRegular(path) })
 		return listing.Listing{entry}, err
 	}
 	root, err := os.OpenRoot(path)
@@ -44,9 +44,9 @@ func scan(ctx context.Context, path string, expected ...listing.Listing) (listin
 	return listing.Sort(s.found), err
 }
 
-// A scanner opens each name from its directory, as the writer does, since a whole
-// path may be longer than the system takes.
-type scanner struct {
+// A lister opens each name from its directory, as the writer does, since a whole
+// path may be longer than the system allows.
+type lister struct {
 	expected []listing.Listing
 
 	mu    sync.Mutex
@@ -54,7 +54,7 @@ type scanner struct {
 }
 
 // dir lists the directory dir, which is open as root, and closes root.
-func (s *scanner) dir(ctx context.Context, fork parallel.Fork, root *os.Root, dir string) error {
+func (s *lister) dir(ctx context.Context, fork parallel.Fork, root *os.Root, dir string) error {
 	defer root.Close()
 	children, err := fs.ReadDir(root.FS(), ".")
 	if err != nil {
@@ -83,7 +83,7 @@ func (s *scanner) dir(ctx context.Context, fork parallel.Fork, root *os.Root, di
 	return nil
 }
 
-func (s *scanner) entry(ctx context.Context, root *os.Root, child fs.DirEntry, path string) (listing.Entry, error) {
+func (s *lister) entry(ctx context.Context, root *os.Root, child fs.DirEntry, path string) (listing.Entry, error) {
 	if child.Type() == fs.ModeSymlink {
 		target, err := root.Readlink(child.Name())
 		return listing.NewLink(path, filepath.ToSlash(target)), err
@@ -91,10 +91,10 @@ func (s *scanner) entry(ctx context.Context, root *os.Root, child fs.DirEntry, p
 	return s.file(ctx, path, child.Type(), func() (*os.File, fs.FileInfo, error) { return disk.OpenRegularIn(root, child.Name()) })
 }
 
-func (s *scanner) file(ctx context.Context, path string, kind fs.FileMode, open func() (*os.File, fs.FileInfo, error)) (listing.Entry, error) {
-	entry := listing.Entry{Path: path, Kind: other}
-	known := len(s.expected) == 0 || slices.ContainsFunc(s.expected, func(l listing.Listing) bool { return l.Find(path) != nil })
-	if !kind.IsRegular() || !known {
+func (s *lister) file(ctx context.Context, path string, kind fs.FileMode, open func() (*os.File, fs.FileInfo, error)) (listing.Entry, error) {
+	entry := listing.Entry{Path: path, Kind: otherKind}
+	isExpected := len(s.expected) == 0 || slices.ContainsFunc(s.expected, func(l listing.Listing) bool { return l.Find(path) != nil })
+	if !kind.IsRegular() || !isExpected {
 		return entry, nil
 	}
 	file, info, err := open()
@@ -102,7 +102,8 @@ func (s *scanner) file(ctx context.Context, path string, kind fs.FileMode, open 
 		return entry, err
 	}
 	defer file.Close()
-	if entry.Kind = listing.File; info.Mode()&0o100 != 0 {
+	entry.Kind = listing.File
+	if info.Mode()&0o100 != 0 {
 		entry.Kind = listing.Executable
 	}
 	entry.Sum, err = hashContent(ctx, file)
@@ -130,14 +131,16 @@ func hashContent(ctx context.Context, file io.Reader) (sum [sha256.Size]byte, er
 // A difference is how files on disk differ from a listing.
 type difference struct {
 	changed, missing, extra []string
+	// tolerated are the extra files that are allowed.
+	tolerated []string
 	// modes differ only in the executable bit.
 	modes []string
 	// litter are files of the package that a file manager has changed or removed.
 	litter []string
 }
 
-// edits counts what replacing the files would lose. A mode is no edit, since CI
-// artifacts and some file systems do not keep it.
+// edits counts what replacing the files would lose. A changed mode does not count,
+// since CI artifacts and some file systems do not keep modes.
 func (d difference) edits() int { return len(d.changed) + len(d.missing) + len(d.extra) }
 
 func (d difference) none() bool { return d.edits() == 0 && len(d.modes) == 0 && len(d.litter) == 0 }
@@ -160,16 +163,15 @@ func isLitter(name string) bool {
 	}
 }
 
-func withoutLitter(files listing.Listing) listing.Listing {
-	return slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return isLitter(entry.Path) })
-}
-
-// compare ignores the extra files that tolerated accepts.
-func compare(found, want listing.Listing, tolerated func(path string) bool) (d difference) {
+// compare returns how found differs from want. isTolerated picks the extra files that
+// are allowed.
+func compare(found, want listing.Listing, isTolerated func(path string) bool) (d difference) {
 	for len(found) > 0 || len(want) > 0 {
 		switch {
 		case len(want) == 0 || len(found) > 0 && found[0].Path < want[0].Path:
-			if !tolerated(found[0].Path) {
+			if isTolerated(found[0].Path) {
+				d.tolerated = append(d.tolerated, found[0].Path)
+			} else {
 				d.extra = append(d.extra, found[0].Path)
 			}
 			found = found[1:]

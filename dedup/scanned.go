@@ -15,13 +15,13 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 )
 
-// A scanner such as trivy reports on Dockerfiles, Kubernetes manifests and their
-// like wherever they lie, also in the parts of a package that no module uses. It
+// A scanner such as trivy reports on Dockerfiles, Kubernetes manifests and the
+// like wherever they lie, even in the parts of a package that no module uses. It
 // finds each once for every call of the package. So they are real in each
 // destination, and the shared copy lacks them.
 
 // maxSearched is the size of the largest file whose content is searched. A larger
-// one is taken to be scanned.
+// one is assumed to be scanned.
 const maxSearched = 4 << 20
 
 // A scope says how much of a package a scanner reads because of one file.
@@ -40,41 +40,31 @@ const (
 func findScanned(ctx context.Context, snapshots map[Digest]*Snapshot) map[Digest][]string {
 	// Two versions of a package have most of their files in common, so equal content
 	// is searched once.
-	var searches []*search
-	bySum := map[[sha256.Size]byte]*search{}
-	results := map[*listing.Entry]*search{}
+	searches := map[[sha256.Size]byte]*search{}
+	var inOrder []*search
 	for _, snapshot := range snapshots {
-		for i := range snapshot.entries() {
-			entry := &snapshot.entries()[i]
-			switch byName := scopeOfName(entry); {
-			case byName == noScope:
-			case byName != unknownScope:
-				results[entry] = &search{found: byName}
-			case bySum[entry.Sum] == nil:
-				bySum[entry.Sum] = &search{snapshot: snapshot, entry: entry}
-				searches = append(searches, bySum[entry.Sum])
-				fallthrough
-			default:
-				results[entry] = bySum[entry.Sum]
+		files := snapshot.entries()
+		for i := range files {
+			if searches[files[i].Sum] == nil && scopeOfName(&files[i]) == unknownScope {
+				searches[files[i].Sum] = &search{snapshot: snapshot, entry: &files[i]}
+				inOrder = append(inOrder, searches[files[i].Sum])
 			}
 		}
 	}
-	const searchesPerTask = 128
-	parallel.Each(runtime.GOMAXPROCS(0), slices.Collect(slices.Chunk(searches, searchesPerTask)), func(part []*search) {
-		var text bytes.Buffer
-		for _, s := range part {
-			s.run(ctx, &text)
-		}
-	})
+	runSearches(ctx, inOrder)
 
 	scanned := map[Digest][]string{}
 	for digest, snapshot := range snapshots {
 		var paths []string
-		for i := range snapshot.entries() {
-			entry := &snapshot.entries()[i]
-			if s := results[entry]; s != nil && s.found == fileScope {
+		for _, entry := range snapshot.entries() {
+			found := scopeOfName(&entry)
+			if found == unknownScope {
+				found = searches[entry.Sum].found
+			}
+			switch found {
+			case fileScope:
 				paths = append(paths, entry.Path)
-			} else if s != nil && s.found == dirScope {
+			case dirScope:
 				paths = append(paths, listing.Parent(entry.Path))
 			}
 		}
@@ -91,13 +81,19 @@ type search struct {
 	found    scope
 }
 
-func (s *search) run(ctx context.Context, text *bytes.Buffer) {
-	text.Reset()
-	if err := s.snapshot.stored().CopyUnchecked(ctx, text, s.entry); err != nil {
-		s.found = fileScope // Writing the file reports the error.
-		return
-	}
-	s.found = scopeOfContent(text.Bytes())
+func runSearches(ctx context.Context, searches []*search) {
+	const searchesPerTask = 128
+	parallel.Each(runtime.GOMAXPROCS(0), slices.Collect(slices.Chunk(searches, searchesPerTask)), func(part []*search) {
+		var text bytes.Buffer
+		for _, s := range part {
+			text.Reset()
+			if err := s.snapshot.stored().CopyUnchecked(ctx, &text, s.entry); err != nil {
+				s.found = fileScope // The error is reported when the file is written.
+			} else {
+				s.found = scopeOfContent(text.Bytes())
+			}
+		}
+	})
 }
 
 func scopeOfName(entry *listing.Entry) scope {
@@ -167,5 +163,5 @@ func withoutScanned(files listing.Listing, scanned []string) listing.Listing {
 		return files
 	}
 	omitted := entriesAt(files, scanned)
-	return slices.DeleteFunc(slices.Clone(files), func(entry listing.Entry) bool { return omitted.Find(entry.Path) != nil })
+	return without(files, func(path string) bool { return omitted.Find(path) != nil })
 }

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"os"
@@ -20,8 +21,8 @@ type sharedCopy struct {
 	cached bool
 	users  []*job
 
-	state *state
-	// temp is a new copy, if the one in place will not do.
+	state *stateDir
+	// temp is a new copy, if the existing one is missing or damaged.
 	temp string
 	err  error
 }
@@ -31,47 +32,32 @@ func (c *sharedCopy) path() string { return c.state.path(c.snapshot.Digest().Hex
 // workspace returns the directory under which the job's shared copy may lie.
 func (j *job) workspace() string {
 	parent := filepath.Dir(j.Dest)
-	if j.Module != nil {
+	if j.Module != nil || j.Workspace == "" {
 		return parent // CI jobs often save nothing but the modules directory.
 	}
-	if common := commonParent(j.Workspace, parent); j.Workspace != "" && (common == j.Workspace || hospitable(common)) {
+	common := commonParent(j.Workspace, parent)
+	if common == j.Workspace || isSafeForSharing(common) {
 		return common
 	}
 	return parent
 }
 
-// hospitable reports whether shared copies may go in a directory that nobody
-// named: not in the top of a volume, nor where all users write.
-func hospitable(dir string) bool {
+// isSafeForSharing reports whether shared copies may go in a directory that the
+// caller did not name. The top of a volume and one that all users write to are not safe.
+func isSafeForSharing(dir string) bool {
 	info, err := os.Stat(dir)
-	return dir != "" && dir != filepath.Dir(dir) && (err != nil || info.Mode()&fs.ModeSticky == 0)
+	isPublic := err == nil && info.Mode()&fs.ModeSticky != 0
+	return dir != "" && dir != filepath.Dir(dir) && !isPublic
 }
 
-// share decides which destinations are links, and to where.
-func (b *batch) share(ctx context.Context, mode LinkMode) {
+// planSharing decides which destinations are links, and to where.
+func (b *batch) planSharing(ctx context.Context, mode LinkMode) {
 	candidates := slices.DeleteFunc(slices.Clone(b.jobs), func(j *job) bool {
 		return j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil
 	})
 	b.layOutModules(ctx, mode, candidates)
 	candidates = slices.DeleteFunc(candidates, func(j *job) bool { return j.Module != nil && j.layout == nil })
-	repeats := map[Digest][]*job{}
-	for _, j := range candidates {
-		repeats[j.Snapshot.Digest()] = append(repeats[j.Snapshot.Digest()], j)
-	}
-	// Content that several workspaces want goes under the parent of them all.
-	workspaces, spans, common := map[*job]string{}, map[Digest]bool{}, ""
-	for _, j := range candidates {
-		workspaces[j] = j.workspace()
-		spans[j.Snapshot.Digest()] = spans[j.Snapshot.Digest()] || workspaces[j] != workspaces[repeats[j.Snapshot.Digest()][0]]
-	}
-	for i, j := range slices.DeleteFunc(slices.Clone(candidates), func(j *job) bool { return !spans[j.Snapshot.Digest()] }) {
-		if i == 0 {
-			common = workspaces[j]
-		}
-		common = commonParent(common, workspaces[j])
-	}
-	spanning := hospitable(common)
-
+	workspaces := chooseWorkspaces(candidates)
 	copies := map[string]*sharedCopy{}
 	for _, j := range candidates {
 		name := stateName
@@ -81,10 +67,8 @@ func (b *batch) share(ctx context.Context, mode LinkMode) {
 		dir := filepath.Join(workspaces[j], name)
 		if mode == LinkStore {
 			dir = b.store.treesDir()
-		} else if spanning && spans[j.Snapshot.Digest()] {
-			dir = filepath.Join(common, name)
 		}
-		key := below(dir, j.Snapshot.Digest().Hex())
+		key := joinUncleaned(dir, j.Snapshot.Digest().Hex())
 		if copies[key] == nil {
 			copies[key] = &sharedCopy{snapshot: j.Snapshot, dir: dir, cached: mode == LinkStore}
 			b.shared = append(b.shared, copies[key])
@@ -94,32 +78,57 @@ func (b *batch) share(ctx context.Context, mode LinkMode) {
 	b.shared = slices.DeleteFunc(b.shared, func(c *sharedCopy) bool { return len(c.users) < 2 && !c.cached })
 }
 
-type foundRoute struct {
-	route
-	ok bool
+// chooseWorkspaces returns the directory under which each job's shared copy goes. That
+// is its own workspace, unless several workspaces want the content. All such content
+// goes under the common parent of the workspaces that want any of it.
+func chooseWorkspaces(jobs []*job) map[*job]string {
+	chosen := map[*job]string{}
+	lastWorkspace := map[Digest]string{}
+	inSeveral := map[Digest]bool{}
+	for _, j := range jobs {
+		digest := j.Snapshot.Digest()
+		chosen[j] = j.workspace()
+		if last, seen := lastWorkspace[digest]; seen && last != chosen[j] {
+			inSeveral[digest] = true
+		}
+		lastWorkspace[digest] = chosen[j]
+	}
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !inSeveral[j.Snapshot.Digest()] })
+	if len(jobs) == 0 {
+		return chosen
+	}
+	common := chosen[jobs[0]]
+	for _, j := range jobs {
+		common = commonParent(common, chosen[j])
+	}
+	if isSafeForSharing(common) {
+		for _, j := range jobs {
+			chosen[j] = common
+		}
+	}
+	return chosen
 }
 
-// provide builds the shared copies. Destinations that cannot link to theirs stay
-// without one, and become real directories.
-func (b *batch) provide(ctx context.Context, held states) {
-	routes := map[[2]*state]*foundRoute{}
+// buildSharedCopies builds the shared copies. A destination that cannot link to its
+// copy becomes a real directory.
+func (b *batch) buildSharedCopies(ctx context.Context, held lockedDirs) {
+	routes := map[[2]*stateDir]route{}
 	for _, c := range b.shared {
 		c.state = held[c.dir]
 		c.users = slices.DeleteFunc(c.users, func(j *job) bool {
 			if j.Err != nil || c.state.err != nil {
 				return true
 			}
-			if j.Module == nil && hasOwnAccess(j.found.old, j.state.info) {
-				return true // A link could not keep it.
+			if j.Module == nil && hasCustomAccess(j.found.old, j.state.info) {
+				return true // A link has no owner or mode of its own.
 			}
-			pair := [2]*state{j.state, c.state}
-			if routes[pair] == nil {
-				found, ok := b.store.findRoute(j.state, c.state, c.cached)
-				routes[pair] = &foundRoute{found, ok}
+			pair := [2]*stateDir{j.state, c.state}
+			if _, tried := routes[pair]; !tried {
+				routes[pair] = b.store.findRoute(j.state, c.state, c.cached)
 			}
-			j.route = routes[pair].route
-			// A junction stands in where there are no symbolic links, which a layout needs.
-			return !routes[pair].ok || j.Module != nil && j.route.junction
+			j.route = routes[pair]
+			// A junction can lead to a directory only, but a module also links to files.
+			return j.route.prefix == "" || j.Module != nil && j.route.junction
 		})
 	}
 	parallel.Each(runtime.GOMAXPROCS(0), b.shared, func(c *sharedCopy) {
@@ -131,7 +140,8 @@ func (b *batch) provide(ctx context.Context, held states) {
 	})
 }
 
-// buildShared reports false if the copy in place holds edits that must stay.
+// buildShared writes a new copy unless the existing one is up to date. It reports false
+// if the existing one has edits that must stay, and so cannot be used.
 func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 	digest := c.snapshot.Digest()
 	placed := version{digest: digest, files: c.snapshot.entries()}
@@ -140,31 +150,34 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 		// An archive records the modes of its files, so they can change a plan.
 		perm = writable
 		placed.files = withoutScanned(placed.files, b.scanned[digest])
-		if c.err = c.state.ignoreInGit(); c.err != nil {
+		c.err = c.state.ignoreInGit()
+		if c.err != nil {
 			return true
 		}
 	}
-	found, err := b.sharedCopy(ctx, c.path(), c.state.dir, digest, placed)
-	if _, notLink := os.Readlink(c.path()); notLink == nil {
+	found, err := b.inspectShared(ctx, c.path(), c.state.dir, digest, placed)
+	if _, err := os.Readlink(c.path()); err == nil {
 		found = finding{} // A link in its place could lead anywhere.
 	}
 	if (err != nil || found.refusal != nil) && !c.mayDiscard(found.refusal) {
 		return false
 	}
-	if !found.right {
+	if !found.upToDate {
 		c.temp = c.state.tempPath()
-		if placed.files, c.err = b.store.writer(c.snapshot, perm).unpack(ctx, c.temp, placed.files); c.err == nil {
+		w := writer{store: b.store, snapshot: c.snapshot, perm: perm}
+		placed.files, c.err = w.unpack(ctx, c.temp, placed.files)
+		if c.err == nil {
 			c.err = c.state.write(digest.Hex()+filesSuffix, record{versions: []version{placed}})
 		}
 	}
 	if c.err == nil && !c.cached {
-		c.err = c.noteLinks()
+		c.err = c.recordLinks()
 	}
 	return true
 }
 
-// mayDiscard reports whether the changes in the copy that is in place may go: if
-// each destination that shows them is forced.
+// mayDiscard reports whether the changes in the existing copy may be discarded. They
+// may if every destination that links to the copy is forced.
 func (c *sharedCopy) mayDiscard(changes error) bool {
 	var forced []fs.FileInfo
 	for _, j := range c.users {
@@ -175,14 +188,14 @@ func (c *sharedCopy) mayDiscard(changes error) bool {
 	if c.cached {
 		return len(forced) > 0 || !addsFiles(changes)
 	}
-	return !c.state.inUse(c.snapshot.Digest(), neighbours{}, forced...)
+	return !c.state.inUse(c.snapshot.Digest(), linksByDir{}, forced...)
 }
 
 // noteLinks records the links before they are made, so that no run takes the
 // copy for unused.
-func (c *sharedCopy) noteLinks() error {
+func (c *sharedCopy) recordLinks() error {
 	name := c.snapshot.Digest().Hex() + linksSuffix
-	old, _ := readRecord(c.state.path(name)) // An unreadable one is written anew.
+	old, _ := readRecord(c.state.path(name)) // An unreadable one is written again.
 	links := slices.Clone(old.links)
 	for _, j := range c.users {
 		link, err := filepath.Rel(c.state.workspace(), j.linkPath())
@@ -192,7 +205,8 @@ func (c *sharedCopy) noteLinks() error {
 		links = append(links, filepath.ToSlash(link))
 	}
 	slices.Sort(links)
-	if links = slices.Compact(links); slices.Equal(links, old.links) {
+	links = slices.Compact(links)
+	if slices.Equal(links, old.links) {
 		return nil
 	}
 	return c.state.write(name, record{links: links})
@@ -206,9 +220,7 @@ func (b *batch) publishShared() {
 		}
 		err := b.store.swap(c.state, c.temp, c.path())
 		for _, j := range c.users {
-			if j.Err == nil {
-				j.Err = err
-			}
+			j.Err = cmp.Or(j.Err, err)
 		}
 	}
 	b.failGroups()

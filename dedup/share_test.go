@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/modfetch/modfetch/internal/testing/testserver"
@@ -14,6 +13,10 @@ import (
 
 func (f *fixture) linksTo(name, prefix string) {
 	f.Helper()
+	prefix = filepath.FromSlash(prefix)
+	if !f.hasSymlinks && !filepath.IsAbs(prefix) {
+		prefix = filepath.Join(filepath.Dir(f.path(name)), prefix) // A junction is absolute.
+	}
 	if target, err := os.Readlink(f.path(name)); err != nil || filepath.Dir(target) != prefix {
 		f.Fatalf("%s links to %q (%v), want a copy in %s", name, target, err, prefix)
 	}
@@ -21,6 +24,7 @@ func (f *fixture) linksTo(name, prefix string) {
 
 func TestRepeatsSurviveAMoveAndTheCache(t *testing.T) {
 	f := newFixture(t)
+	f.needSymlinks()
 	f.place(LinkAuto, Linked, f.at(v1, "a", "deep/er/b")...)
 	f.place(LinkAuto, Kept, f.at(v1, "a", "deep/er/b")...)
 	f.linksTo("a", ".modfetch")
@@ -37,19 +41,21 @@ func TestRepeatsSurviveAMoveAndTheCache(t *testing.T) {
 
 func TestSharedCopyGoesWithItsLastLink(t *testing.T) {
 	f := newFixture(t)
+	f.needSharedCopies()
 	f.place(LinkAuto, Linked, f.at(v1, "x/a", "x/b", "y/c")...)
 	f.must(os.Rename(f.path("y/c"), f.path("y/renamed")))
 	f.place(LinkAuto, Copied, f.at(v1, "x/a")...)
 	f.must(f.remove("x/b"))
 	f.holds("y/renamed", v1)
 	f.place(LinkAuto, Copied, f.at(v2, "y/renamed")...)
-	if !missing(f.path(stateName)) {
+	if !isMissing(f.path(stateName)) {
 		t.Errorf("left behind: %v", f.names(stateName))
 	}
 }
 
 func TestEditsThroughALink(t *testing.T) {
 	f := newFixture(t)
+	f.needSharedCopies()
 	f.place(LinkAuto, Linked, f.at(v1, "a", "b")...)
 	f.edit("a/main.tf", "edited")
 	for _, content := range []files{v1, v2} {
@@ -75,6 +81,7 @@ func TestEditsThroughALink(t *testing.T) {
 
 func TestLostSharedCopyIsMadeAgain(t *testing.T) {
 	f := newFixture(t)
+	f.needSharedCopies()
 	f.place(LinkAuto, Linked, f.at(v1, "a", "b")...)
 	f.must(os.RemoveAll(f.path(stateName)))
 	f.place(LinkAuto, Linked, f.at(v1, "a", "b")...)
@@ -83,6 +90,7 @@ func TestLostSharedCopyIsMadeAgain(t *testing.T) {
 
 func TestRepeatsAcrossWorkspaces(t *testing.T) {
 	f := newFixture(t)
+	f.needSharedCopies()
 	placements := slices.Concat(f.at(v1, "envs/a/m/x", "envs/b/m/x"), f.at(v2, "envs/a/m/y", "envs/a/m/z"))
 	for _, p := range placements {
 		p.Workspace = filepath.Dir(filepath.Dir(p.Dest))
@@ -97,13 +105,14 @@ func TestLeftoversAboveAreCleared(t *testing.T) {
 	f.edit(".modfetch/tmp-X.tmp/half", "")
 	p := f.at(v1, "envs/a/m/x")[0]
 	p.Workspace = f.path("envs/a")
-	if f.place(LinkAuto, Copied, p); !missing(f.path(stateName)) {
+	if f.place(LinkAuto, Copied, p); !isMissing(f.path(stateName)) {
 		t.Errorf("left behind: %v", f.names(stateName))
 	}
 }
 
 func TestNoSharedCopyWhereAllUsersWrite(t *testing.T) {
 	f := newFixture(t)
+	f.needModes()
 	f.must(os.Chmod(f.work, 0o777|os.ModeSticky))
 	placements := f.at(v1, "a/x", "b/x")
 	placements[0].Workspace, placements[1].Workspace = "", ""
@@ -112,18 +121,19 @@ func TestNoSharedCopyWhereAllUsersWrite(t *testing.T) {
 
 func TestPathsThroughLinks(t *testing.T) {
 	f := newFixture(t)
-	files{
-		"real/ws/keep": "", "far/away/vendor/keep": "", "caches/keep": "",
-		"ws": testserver.Link("real/ws"), "real/ws/vendor": testserver.Link("../../far/away/vendor"), "cache": testserver.Link("caches"),
-	}.Write(t, f.work)
-	f.store = NewStore(f.path("cache/v1"))
+	f.needSharedCopies()
+	files{"real/ws/keep": "", "far/away/vendor/keep": "", "caches/keep": ""}.Write(t, f.work)
+	f.linkDir("ws", "real/ws")
+	f.linkDir("real/ws/vendor", "../../far/away/vendor")
+	f.linkDir("cache", "caches")
+	f.store = newStore(f.path("cache/v1"))
 	for _, mode := range []LinkMode{LinkAuto, LinkStore} {
 		placements := f.at(v1, "ws/vendor/a", "ws/b")
 		placements[0].Workspace, placements[1].Workspace = f.path("ws"), f.path("ws")
 		f.place(mode, Linked, placements...)
 		f.holds("far/away/vendor/a", v1)
 		f.holds("real/ws/b", v1)
-		if target, _ := os.Readlink(f.path("ws/vendor/a")); filepath.IsAbs(target) != (mode == LinkStore) {
+		if target, _ := os.Readlink(f.path("ws/vendor/a")); filepath.IsAbs(target) != (mode == LinkStore || !f.hasSymlinks) {
 			t.Errorf("%s made the link %s", mode, target)
 		}
 	}
@@ -134,6 +144,7 @@ func TestPathsThroughLinks(t *testing.T) {
 
 func TestStoreLinksRepairTheStore(t *testing.T) {
 	f := newFixture(t)
+	f.needSharedCopies()
 	f.place(LinkStore, Linked, f.at(v1, "a")...)
 	f.linksTo("a", filepath.Join(f.store.dir(), treesName))
 	f.place(LinkStore, Kept, f.at(v1, "a")...)
@@ -151,19 +162,19 @@ func TestStoreLinksRepairTheStore(t *testing.T) {
 	}
 }
 
-func withoutSymlinks(store *Store) {
-	store.symlink = func(*os.Root, string, string) error { return syscall.EPERM }
-	store.symlinkDir = func(_, _ string) error { return syscall.EPERM }
-}
-
 func TestFallbacksWithoutSymlinks(t *testing.T) {
 	content := files{"d/f": "x", "file": testserver.Link("d/f"), "dir": testserver.Link("d"), "d/up": testserver.Link(".."), "dead": testserver.Link("no")}
 	flat := files{"d/f": "x", "file": "x", "dir/f": "x"}
-	for outcome, junction := range map[Outcome]func(target, path string) error{Linked: os.Symlink, Copied: makeJunction} {
+	for _, outcome := range []Outcome{Linked, Copied} {
 		t.Run(string(outcome), func(t *testing.T) {
 			f := newFixture(t)
 			withoutSymlinks(f.store)
-			f.store.junction = junction
+			if outcome == Copied {
+				f.store.junction = func(_, _ string) error { return errors.ErrUnsupported }
+			} else if !f.hasJunctions {
+				f.needSymlinks()
+				f.store.junction = os.Symlink
+			}
 			f.place(LinkAuto, outcome, f.at(content, "a", "x/b")...)
 			f.holds("x/b", flat)
 			f.place(LinkAuto, Kept, f.at(content, "a", "x/b")...)

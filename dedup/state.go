@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/parallel"
@@ -41,32 +42,32 @@ const (
 	moduleCopies    = stateName + separator + moduleCopiesTop + separator + "modules"
 )
 
-// maxVanished is how often a state directory may be gone before that is an error.
+// maxVanished is how often locking is retried because a state directory was removed.
 const maxVanished = 20
 
-// A state is a .modfetch directory, or the moduleCopies in one, locked. Nothing
-// is written to a subdirectory of a fixed name, so a link planted in it leads no
-// write elsewhere.
-type state struct {
+// A stateDir is a locked .modfetch directory, or the moduleCopies in one. Its
+// subdirectories are written under random names and then renamed, so a link that is
+// planted in it cannot redirect a write.
+type stateDir struct {
 	dir  string
 	info fs.FileInfo
 	lock *flock.Flock
-	// made is the outermost directory that had to be made for it, if any.
-	made string
-	err  error
+	// created is the outermost directory that had to be created for it, if any.
+	created string
+	err     error
 
 	ignoreOnce sync.Once
 	ignoreErr  error
-	// aliases has those that this run has set.
+	// aliases has the names of the aliases that this run has set.
 	aliases map[string]bool
-	// unlinked are the state directories whose copies have lost an alias in this one.
+	// unlinked are the state directories of the shared copies that have lost a link.
 	unlinked []string
 }
 
 func holdsModuleCopies(dir string) bool { return strings.HasSuffix(dir, separator+moduleCopies) }
 
 // workspace returns the directory that holds the state's .modfetch.
-func (s *state) workspace() string {
+func (s *stateDir) workspace() string {
 	if holdsModuleCopies(s.dir) {
 		return filepath.Clean(strings.TrimSuffix(s.dir, moduleCopies))
 	}
@@ -74,7 +75,7 @@ func (s *state) workspace() string {
 }
 
 // ownDirs returns the state's directory and those above it, up to its .modfetch.
-func (s *state) ownDirs() []string {
+func (s *stateDir) ownDirs() []string {
 	if !holdsModuleCopies(s.dir) {
 		return []string{s.dir}
 	}
@@ -83,10 +84,10 @@ func (s *state) ownDirs() []string {
 }
 
 // ignoreInGit keeps the directory out of "git status" and "git clean".
-func (s *state) ignoreInGit() error {
+func (s *stateDir) ignoreInGit() error {
 	s.ignoreOnce.Do(func() {
 		const everything = "*\n"
-		// The size tells a file that a killed run left empty.
+		// A killed run may have left the file empty.
 		if info, err := os.Lstat(s.path(ignoreName)); err != nil || info.Size() == 0 {
 			s.ignoreErr = disk.WriteAnew(s.path(ignoreName), []byte(everything))
 		}
@@ -94,19 +95,19 @@ func (s *state) ignoreInGit() error {
 	return s.ignoreErr
 }
 
-// stateOf returns the state directory that holds the record of dest.
-func stateOf(dest string) string { return filepath.Join(filepath.Dir(dest), stateName) }
+// stateDirOf returns the state directory that holds the record of dest.
+func stateDirOf(dest string) string { return filepath.Join(filepath.Dir(dest), stateName) }
 
 // recordName returns the name of the record of dest, and recordOf its path.
 func recordName(dest string) string { return filepath.Base(dest) + placedSuffix }
 
-func recordOf(dest string) string { return filepath.Join(stateOf(dest), recordName(dest)) }
+func recordOf(dest string) string { return filepath.Join(stateDirOf(dest), recordName(dest)) }
 
-func (s *state) path(name string) string { return below(s.dir, name) }
+func (s *stateDir) path(name string) string { return joinUncleaned(s.dir, name) }
 
-func (s *state) tempPath() string { return s.path(tempPrefix + rand.Text() + tempSuffix) }
+func (s *stateDir) tempPath() string { return s.path(tempPrefix + rand.Text() + tempSuffix) }
 
-func (s *state) write(name string, r record) error {
+func (s *stateDir) write(name string, r record) error {
 	temp := s.tempPath()
 	err := os.WriteFile(temp, r.encode(), 0o666)
 	if err == nil {
@@ -118,60 +119,73 @@ func (s *state) write(name string, r record) error {
 	return err
 }
 
-// states maps each spelling of a directory to its one state.
-type states map[string]*state
+// lockedDirs maps each spelling of a directory to its one state.
+type lockedDirs map[string]*stateDir
 
-// lockStates makes and locks directories. Two runs may spell them differently,
-// so no order of locking is common to both: it takes all, or none and waits.
-func lockStates(ctx context.Context, dirs []string) (states, error) {
-	made := map[string]string{}
-	for vanished := 0; ; {
-		held, busy := states{}, false
-		var distinct []*state
+// lockStateDirs creates and locks state directories. Two runs may spell them
+// differently, so they cannot agree on an order that avoids deadlock. Instead each
+// takes all of its locks, or else releases them, waits and starts again.
+func lockStateDirs(ctx context.Context, dirs []string) (lockedDirs, error) {
+	created := map[string]string{}
+	vanished := 0
+	for {
+		held, retry := lockedDirs{}, false
+		var locked []*stateDir
 		for _, dir := range dirs {
-			if held[dir] != nil || busy {
+			if held[dir] != nil || retry {
 				continue
 			}
-			s := &state{dir: dir, made: made[dir], aliases: map[string]bool{}}
-			s.err = fault.Disk(s.make())
-			made[dir] = s.made
-			if i := slices.IndexFunc(distinct, func(o *state) bool { return os.SameFile(o.info, s.info) }); i >= 0 {
-				s = distinct[i]
-			} else if s.err == nil {
-				distinct = append(distinct, s)
-				busy = !s.tryLock()
+			s := &stateDir{dir: dir, created: created[dir], aliases: map[string]bool{}}
+			err := s.create()
+			created[dir] = s.created
+			if i := slices.IndexFunc(locked, func(o *stateDir) bool { return os.SameFile(o.info, s.info) }); i >= 0 {
+				held[dir] = locked[i]
+				continue
 			}
-			// Another run removes a state directory that it leaves empty. But a drive
-			// that does not exist gives the same error.
-			if errors.Is(s.err, fs.ErrNotExist) && vanished < maxVanished {
-				vanished, busy = vanished+1, true
+			if err == nil {
+				s.lock, err = disk.TryLock(s.path(lockName))
 			}
+			s.err = fault.Disk(err)
 			held[dir] = s
+			switch {
+			case s.lock != nil:
+				locked = append(locked, s)
+			case err == nil:
+				retry = true // Another run has the lock.
+			case errors.Is(err, fs.ErrNotExist) && vanished < maxVanished:
+				// Another run removes a state directory that it leaves empty. The retries
+				// are limited, since a drive that does not exist gives the same error.
+				vanished++
+				retry = true
+			}
 		}
-		if !busy {
-			for _, s := range distinct {
-				s.recover()
+		if !retry {
+			for _, s := range locked {
+				s.recoverLeftovers()
 			}
 			return held, nil
 		}
-		for _, s := range distinct {
-			_ = s.lock.Close() // The lock is given up either way.
+		for _, s := range locked {
+			_ = s.lock.Close() // The lock is released even after an error.
 		}
-		if err := parallel.Sleep(ctx, 5*time.Millisecond+random.N(20*time.Millisecond)); err != nil { // Only jitter.
+		jitter := random.N(20 * time.Millisecond)
+		if err := parallel.Sleep(ctx, 5*time.Millisecond+jitter); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (s *state) make() (err error) {
+// create creates the directory if it is missing, and refuses a link in its place.
+func (s *stateDir) create() (err error) {
 	for _, dir := range s.ownDirs()[1:] {
 		if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
 			return errNotState(dir)
 		}
 	}
-	if s.info, err = os.Lstat(s.dir); errors.Is(err, fs.ErrNotExist) {
-		for dir := s.dir; missing(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-			s.made = dir
+	s.info, err = os.Lstat(s.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		for dir := s.dir; isMissing(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			s.created = dir
 		}
 		if err = os.MkdirAll(s.dir, 0o777); err == nil {
 			s.info, err = os.Lstat(s.dir)
@@ -180,40 +194,29 @@ func (s *state) make() (err error) {
 	if err != nil {
 		return err
 	}
-	if lock, err := os.Lstat(s.path(lockName)); !s.info.IsDir() || err == nil && !lock.Mode().IsRegular() {
+	lock, err := os.Lstat(s.path(lockName))
+	hasOddLock := err == nil && !lock.Mode().IsRegular()
+	if !s.info.IsDir() || hasOddLock {
 		return errNotState(s.dir)
 	}
 	return nil
 }
 
 func errNotState(dir string) error {
-	return fault.WithHint(fault.Errorf(ErrRefused, "%s is not a directory that modfetch made", dir), "move it away")
+	return hint.With(fault.Errorf(ErrRefused, "%s is not a directory that modfetch made", dir), "move it away")
 }
 
-// tryLock reports false if it is worth trying again.
-func (s *state) tryLock() bool {
-	s.lock = disk.NewLock(s.path(lockName))
-	locked, err := s.lock.TryLock()
-	if s.err = fault.Disk(err); !locked {
-		return err != nil
-	}
-	held, _ := s.lock.Stat()
-	named, _ := os.Stat(s.lock.Path())
-	return os.SameFile(held, named)
-}
-
-// recover clears what a run that died has left. A destination that it had moved
-// aside goes back, unless the new one has arrived.
-func (s *state) recover() {
-	if s.err != nil {
-		return
-	}
-	entries, _ := os.ReadDir(s.dir) // What stays is tried again by the next run.
+// recoverLeftovers removes what a killed run has left. A destination that it had moved
+// aside is moved back, unless the new one is in place.
+func (s *stateDir) recoverLeftovers() {
+	entries, _ := os.ReadDir(s.dir) // After an error, the next run tries again.
 	for _, entry := range entries {
-		name, aside := strings.CutSuffix(entry.Name(), oldSuffix)
-		if dest := filepath.Join(filepath.Dir(s.dir), name); aside && missing(dest) {
+		name, isOld := strings.CutSuffix(entry.Name(), oldSuffix)
+		isTemp := strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix)
+		dest := filepath.Join(filepath.Dir(s.dir), name)
+		if isOld && isMissing(dest) {
 			_ = disk.Rename(s.path(entry.Name()), dest)
-		} else if aside || strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix) {
+		} else if isOld || isTemp {
 			_ = os.RemoveAll(s.path(entry.Name()))
 		}
 	}
@@ -221,28 +224,28 @@ func (s *state) recover() {
 
 // release removes the shared copies that nothing links to, and unlocks. A run
 // that placed nothing leaves no directory behind. It returns the state directories
-// whose copies have lost an alias.
-func (held states) release() (unlinked []string) {
-	var locked, made []*state
+// whose copies have lost a link.
+func (held lockedDirs) release() (unlinked []string) {
+	var locked, created []*stateDir
 	for dir, s := range held {
 		if s.err == nil && s.dir == dir {
 			locked = append(locked, s)
-			s.collectAliases()
+			s.removeUnusedAliases()
 			unlinked = append(unlinked, s.unlinked...)
 		}
 	}
 	// One state may lie in another, which is empty only after it has gone.
-	slices.SortFunc(locked, func(a, b *state) int { return len(b.dir) - len(a.dir) })
+	slices.SortFunc(locked, func(a, b *stateDir) int { return len(b.dir) - len(a.dir) })
 	for _, s := range locked {
-		s.collect()
-		if removed := s.unlock(); removed && s.made != "" {
-			made = append(made, s)
+		s.removeUnusedCopies()
+		if removed := s.unlock(); removed && s.created != "" {
+			created = append(created, s)
 		}
 	}
-	// The deepest go first, since one may have made another's parent.
-	slices.SortFunc(made, func(a, b *state) int { return len(b.made) - len(a.made) })
-	for _, s := range made {
-		for dir := s.workspace(); len(dir) >= len(s.made) && os.Remove(dir) == nil; {
+	// The deepest go first, since one may have created another's parent.
+	slices.SortFunc(created, func(a, b *stateDir) int { return len(b.created) - len(a.created) })
+	for _, s := range created {
+		for dir := s.workspace(); len(dir) >= len(s.created) && os.Remove(dir) == nil; {
 			dir = filepath.Dir(dir)
 		}
 	}
@@ -250,26 +253,26 @@ func (held states) release() (unlinked []string) {
 }
 
 // unlock gives up the lock, and removes the directory if nothing is kept in it.
-func (s *state) unlock() (removed bool) {
+func (s *stateDir) unlock() (removed bool) {
 	entries, err := os.ReadDir(s.dir)
 	isKept := func(entry fs.DirEntry) bool {
 		return entry.Name() != lockName && entry.Name() != ignoreName && entry.Name() != moduleCopiesTop
 	}
-	unused := err == nil && !slices.ContainsFunc(entries, isKept)
-	if unused {
-		_ = os.Remove(s.path(ignoreName))
-		_ = os.Remove(s.lock.Path()) // Windows refuses, and keeps the directory.
+	if err != nil || slices.ContainsFunc(entries, isKept) {
+		_ = s.lock.Close()
+		return false
 	}
-	_ = s.lock.Close()
+	_ = os.Remove(s.path(ignoreName))
+	disk.RemoveLock(s.lock)
 	for _, dir := range s.ownDirs() {
-		if !unused || os.Remove(dir) != nil {
+		if os.Remove(dir) != nil {
 			return false
 		}
 	}
 	return true
 }
 
-func missing(path string) bool {
+func isMissing(path string) bool {
 	_, err := os.Lstat(path)
 	return errors.Is(err, fs.ErrNotExist)
 }

@@ -102,11 +102,11 @@ func (s *Store) Audit(ctx context.Context, digest Digest) error {
 		return errors.Join(err, s.Delete(digest))
 	}
 	tree := filepath.Join(s.treesDir(), digest.Hex())
-	if err != nil || missing(tree) {
+	if err != nil || isMissing(tree) {
 		return err
 	}
-	found, err := new(examiner).sharedCopy(ctx, tree, filepath.Dir(tree), digest, version{digest: digest, files: snapshot.entries()})
-	if err == nil && !found.right {
+	found, err := new(inspector).inspectShared(ctx, tree, filepath.Dir(tree), digest, version{digest: digest, files: snapshot.entries()})
+	if err == nil && !found.upToDate {
 		return errors.Join(store.Damaged(store.Digest(digest), "its unpacked copy has changed"), disk.Discard(tree, s.snapshots.TempDir()))
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -68,7 +69,7 @@ func TestPackFormat1(t *testing.T) {
 
 func TestAnyDamageToAPackIsFound(t *testing.T) {
 	f := newFixture(t)
-	digest := f.snapshot(v1).Digest()
+	digest := f.digest(v1)
 	path := f.store.snapshots.PackPath(store.Digest(digest))
 	sound, err := os.ReadFile(path)
 	f.must(errors.Join(err, os.Chmod(path, 0o644)))
@@ -103,9 +104,15 @@ func FuzzRecord(f *testing.F) {
 
 func TestVerifyNamesFilesWithAndWithoutTheCache(t *testing.T) {
 	f := newFixture(t)
-	f.place(LinkAuto, Copied, f.at(v1, "copy")...)
-	f.place(LinkAuto, Linked, f.at(v1, "link", "twin")...)
-	digest := f.snapshot(v1).Digest()
+	content := maps.Clone(v1)
+	if !f.hasSymlinks {
+		delete(content, "alias.tf") // Only the cache would know that its copy stands for a link.
+	}
+	placements := f.at(content, "copy", "link", "twin")
+	f.place(LinkAuto, Copied, placements[0])
+	f.place(LinkAuto, f.repeat(), placements[1:]...)
+	digest := placements[0].Snapshot.Digest()
+	f.must(placements[0].Snapshot.Close()) // Windows cannot delete an open one.
 	for _, dest := range []string{"copy", "link"} {
 		f.must(f.store.Verify(t.Context(), f.path(dest), digest))
 		f.edit(dest+"/main.tf", "edited")
@@ -113,6 +120,9 @@ func TestVerifyNamesFilesWithAndWithoutTheCache(t *testing.T) {
 		f.must(errors.Join(os.Remove(f.path(dest+"/old.tf")), os.Chmod(f.path(dest+"/sub/run.sh"), 0o644)))
 	}
 	edited := &Drift{Changed: []string{"main.tf", "sub/run.sh"}, Missing: []string{"old.tf"}, Extra: []string{"more/x"}}
+	if !hasModes {
+		edited.Changed = []string{"main.tf"}
+	}
 	for range 2 {
 		for dest, want := range map[string]*Drift{"copy": edited, "link": edited, "absent": {Absent: true}} {
 			if got, _ := errors.AsType[*Drift](f.store.Verify(t.Context(), f.path(dest), digest)); !reflect.DeepEqual(got, want) {
@@ -156,18 +166,20 @@ func TestAnyLayoutStaysInsideAndKeepsItsDigest(t *testing.T) {
 		dest := f.path("in/ner/dest")
 		f.must(f.try(&Placement{Snapshot: snapshot, Dest: dest}))
 
-		placed, err := scan(t.Context(), dest)
-		if f.must(err); placed.Digest() != string(part.Digest) {
+		placed, err := listFiles(t.Context(), dest)
+		f.must(err)
+		f.must(f.store.Verify(t.Context(), dest, part.Digest))
+		if f.hasSymlinks && hasModes && placed.Digest() != string(part.Digest) {
 			r.Fatalf("placed %v", placed)
 		}
 		root, err := os.OpenRoot(dest)
 		f.must(err)
-		defer root.Close()
 		for _, entry := range placed {
 			if _, err := root.Stat(entry.Path); err != nil && strings.Contains(err.Error(), "escapes") {
 				r.Fatalf("%s -> %s leads out", entry.Path, entry.Target)
 			}
 		}
+		f.must(root.Close())
 		f.must(f.remove("in/ner/dest"))
 		f.holds(".", outside)
 	})

@@ -72,11 +72,11 @@ type Verification struct {
 
 // VerifyAll is [Store.Verify] for many destinations. It reads a shared copy once.
 func (s *Store) VerifyAll(ctx context.Context, verifications ...*Verification) {
-	var reader examiner
+	var reader inspector
 	parallel.Each(runtime.GOMAXPROCS(0), verifications, func(v *Verification) { v.Err = fault.Disk(s.verify(ctx, &reader, v)) })
 }
 
-func (s *Store) verify(ctx context.Context, reader *examiner, v *Verification) error {
+func (s *Store) verify(ctx context.Context, reader *inspector, v *Verification) error {
 	info, err := os.Stat(v.Dest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Drift{Absent: true}
@@ -89,13 +89,14 @@ func (s *Store) verify(ctx context.Context, reader *examiner, v *Verification) e
 	}
 	v.Shared = content.shared
 	files, want := content.files, version{}
-	// The digest decides; a record only names files.
+	// A record is not trusted. It only helps to name the files that differ.
 	if i := slices.IndexFunc(content.record.versions, func(placed version) bool { return placed.digest == v.Digest }); i >= 0 {
 		want = content.record.versions[i]
 	}
+	// The tools download a package once, and leave hidden files out of further copies.
 	isFurtherCopy := v.Downloaded && !hasHidden(files)
 	if want.clone != "" || v.Downloaded {
-		files = withoutGitDirs(files)
+		files = without(files, listing.InGitDir)
 	}
 	if hasDigest(files, v.Digest) {
 		return nil
@@ -117,24 +118,27 @@ func (s *Store) verify(ctx context.Context, reader *examiner, v *Verification) e
 		files = withoutEscapingLinks(files, want.files)
 	}
 	if isFurtherCopy {
-		want.files = slices.DeleteFunc(slices.Clone(want.files), func(entry listing.Entry) bool { return isHidden(entry.Path) })
+		want.files = without(want.files, isHidden)
 	}
 	diff := compare(files, want.files, want.tolerates)
 	diff.litter = nil
-	if diff.none() || compare(files, recorded, want.tolerates).none() && flattened(files, want) {
+	if diff.none() {
 		return nil
+	}
+	if compare(files, recorded, want.tolerates).none() && matchesWithoutLinks(files, want) {
+		return nil // It was placed where links cannot be made.
 	}
 	return diff.drift()
 }
 
 // readThroughLinks reads a destination and its record. In both, each link into a
-// shared copy gives way to the entries that it stands for.
-func (e *examiner) readThroughLinks(ctx context.Context, dest string) (copyContent, error) {
+// shared copy is replaced by the entries that it stands for.
+func (e *inspector) readThroughLinks(ctx context.Context, dest string) (copyContent, error) {
 	if link, ok := readLink(dest); ok {
 		return e.readCopy(ctx, dest, link.dir, link.digest)
 	}
-	rec, _ := readRecord(recordOf(dest)) // The digest can do without it.
-	files, err := scan(ctx, dest)
+	rec, _ := readRecord(recordOf(dest)) // Without a record, the digest still decides.
+	files, err := listFiles(ctx, dest)
 	if err != nil {
 		return copyContent{}, err
 	}
@@ -143,7 +147,7 @@ func (e *examiner) readThroughLinks(ctx context.Context, dest string) (copyConte
 		if !ok {
 			continue
 		}
-		alias := below(stateOf(dest), name)
+		alias := joinUncleaned(stateDirOf(dest), name)
 		link, ok := readLink(alias)
 		if !ok {
 			break

@@ -8,8 +8,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
+	"sync"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
@@ -22,27 +23,22 @@ const (
 	readOnly fs.FileMode = 0o555
 )
 
-// maxFlatEntries bounds what replacing links by copies may make of a snapshot.
+// maxFlatEntries limits the size of a snapshot whose links are replaced by copies.
 const maxFlatEntries = 1_000_000
 
 var errNoLinks = errors.New("symbolic links cannot be made here")
 
-// A writer creates every name exclusively, never opens a link, and makes the
-// package's own links last. So nothing is ever written through a link, and names
-// that a file system takes for one are found.
+// A writer writes a snapshot's files to disk. It creates every name exclusively, and
+// the package's own links last. So nothing is written through a link, and two names
+// that the file system treats as equal give an error.
 type writer struct {
 	store    *Store
 	snapshot *Snapshot
 	perm     fs.FileMode
 	// replaces describes what the new directory will replace, or is nil.
 	replaces fs.FileInfo
-	// made has the shared links that the batch has made so far. It is nil unless
-	// a layout is written.
-	made *madeLinks
-}
-
-func (s *Store) writer(snapshot *Snapshot, perm fs.FileMode) writer {
-	return writer{store: s, snapshot: snapshot, perm: perm}
+	// firstDirs is that of the batch. It is nil unless a layout is written.
+	firstDirs *sync.Map
 }
 
 // unpack writes files to the new directory path, and returns what it wrote. Where
@@ -135,7 +131,7 @@ func (w writer) ownLinks(files listing.Listing) []listing.Entry {
 }
 
 func linkError(path string, err error) error {
-	if unsupported(err) {
+	if isLinkUnsupported(err) {
 		return errNoLinks
 	}
 	return nameError(path, err)
@@ -144,27 +140,23 @@ func linkError(path string, err error) error {
 // dir writes files, which are all under the package's directory dir.
 func (w writer) dir(ctx context.Context, fork parallel.Fork, to *disk.Dir, dir string, files listing.Listing) error {
 	var shared []*listing.Entry
-	for len(files) > 0 {
-		name, _, isDir := strings.Cut(listing.Relative(dir, files[0].Path), "/")
-		if !isDir {
-			if w.isSharedLink(&files[0]) {
-				shared = append(shared, &files[0])
-			} else if err := w.file(ctx, to, name, &files[0]); err != nil {
+	for path, part := range files.ByChild(dir) {
+		name := listing.Relative(dir, path)
+		if entry := &part[0]; entry.Path == path {
+			if w.isSharedLink(entry) {
+				shared = append(shared, entry)
+			} else if err := w.file(ctx, to, name, entry); err != nil {
 				return err
 			}
-			files = files[1:]
 			continue
 		}
-		subdir := listing.Join(dir, name)
-		below := files.Under(subdir)
-		files = files[len(below):]
 		child, err := to.Mkdir(name)
 		if err != nil {
-			return nameError(subdir, err)
+			return nameError(path, err)
 		}
 		if err := fork(func() error {
 			defer child.Close()
-			return w.dir(ctx, fork, child, subdir, below)
+			return w.dir(ctx, fork, child, path, part)
 		}); err != nil {
 			return err
 		}
@@ -191,6 +183,6 @@ func nameError(path string, err error) error {
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return fault.WithHint(fault.Errorf(fault.ErrInvalid, "%q cannot be placed: this file system takes it for another name in the package", path),
+	return hint.With(fault.Errorf(fault.ErrInvalid, "%q cannot be placed: this file system takes it for another name in the package", path),
 		"names that differ only in letter case need a case-sensitive file system; or choose a subdirectory without them")
 }

@@ -13,7 +13,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -56,20 +55,15 @@ func Wait(ctx context.Context, path string) (*Turn, error) {
 // try returns nil if another writer has the turn.
 func try(path string) (*Turn, error) {
 	name := sibling(path, guardSuffix)
-	// A link would have the guard created elsewhere.
+	// Through a link, the guard would be created elsewhere.
 	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
 		if err := os.Remove(name); err != nil {
 			return nil, err
 		}
 	}
-	guard := disk.NewLock(name)
-	if locked, err := guard.TryLock(); !locked {
+	guard, err := disk.TryLock(name)
+	if guard == nil {
 		return nil, err
-	}
-	// The last holder may have removed the file after we opened it.
-	held, err := guard.Stat()
-	if named, statErr := os.Lstat(name); err != nil || statErr != nil || !os.SameFile(held, named) {
-		return nil, errors.Join(err, guard.Unlock())
 	}
 	return &Turn{path, guard}, nil
 }
@@ -77,17 +71,25 @@ func try(path string) (*Turn, error) {
 // End gives up the turn.
 func (t *Turn) End() {
 	_ = os.Remove(sibling(t.path, tempSuffix))
-	err := os.Remove(t.guard.Path())
-	_ = t.guard.Unlock()
-	if err != nil && runtime.GOOS == "windows" {
-		// Windows removes no open file, which also makes it safe to try now.
-		_ = os.Remove(t.guard.Path())
-	}
+	disk.RemoveLock(t.guard)
 }
 
 // Replace gives the file the content that write produces, and keeps its
 // permissions. After an error the file is as it was.
-func (t *Turn) Replace(write func(io.Writer) error) error {
+func (t *Turn) Replace(write func(io.Writer) error) error { return t.replace(write, true) }
+
+// Put is Replace for a file that can be generated again. If the file is new, Put does
+// not wait for the disk, since a crash of the machine can then lose no earlier content.
+func (t *Turn) Put(data []byte) error {
+	_, err := os.Lstat(t.path)
+	exists := err == nil
+	return t.replace(func(out io.Writer) error {
+		_, err := out.Write(data)
+		return err
+	}, exists)
+}
+
+func (t *Turn) replace(write func(io.Writer) error, waitForDisk bool) error {
 	name := sibling(t.path, tempSuffix)
 	if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fault.Disk(err)
@@ -99,7 +101,8 @@ func (t *Turn) Replace(write func(io.Writer) error) error {
 	if old, err := os.Stat(t.path); err == nil {
 		_ = temp.Chmod(old.Mode().Perm()) // Not every file system has modes.
 	}
-	if err = write(temp); err == nil {
+	err = write(temp)
+	if err == nil && waitForDisk {
 		err = temp.Sync()
 	}
 	if err = errors.Join(err, temp.Close()); err == nil {
@@ -126,7 +129,8 @@ func TidyAll(dir, ext string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		name, hidden := strings.CutPrefix(entry.Name(), ".")
-		if name = strings.TrimSuffix(name, filepath.Ext(name)); hidden && strings.HasSuffix(name, ext) {
+		name = strings.TrimSuffix(name, filepath.Ext(name))
+		if hidden && strings.HasSuffix(name, ext) {
 			Tidy(filepath.Join(dir, name))
 		}
 	}

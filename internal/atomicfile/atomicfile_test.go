@@ -86,7 +86,11 @@ func TestTidySparesLiveWritersAndOtherFiles(t *testing.T) {
 func TestLinksLeadNoWriteElsewhere(t *testing.T) {
 	dir, elsewhere := t.TempDir(), t.TempDir()
 	for _, name := range []string{".a.guard", ".a.tmp"} {
-		if err := os.Symlink(filepath.Join(elsewhere, name), filepath.Join(dir, name)); err != nil {
+		err := os.Symlink(filepath.Join(elsewhere, name), filepath.Join(dir, name))
+		if err == nil {
+			_, err = os.Lstat(filepath.Join(dir, name)) // Wine reports success and makes none.
+		}
+		if err != nil {
 			t.Skipf("no symbolic links here: %v", err)
 		}
 	}

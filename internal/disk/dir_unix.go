@@ -26,7 +26,7 @@ func OpenDir(path string) (*Dir, error) { return openDir(unix.AT_FDCWD, path, pa
 
 func openDir(parent int, name, path string) (*Dir, error) {
 	dir := &Dir{path: path}
-	err := uninterrupted(func() (err error) {
+	err := retryInterrupted(func() (err error) {
 		dir.fd, err = unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		return err
 	})
@@ -68,7 +68,7 @@ func (d *Dir) Symlink(target, name string) error {
 	return d.do("symlink", name, func() error { return unix.Symlinkat(target, d.fd, name) })
 }
 
-// LinkFrom gives the symbolic link of the same name in other a further name here.
+// LinkFrom gives the symbolic link of the same name in other a hard link here.
 func (d *Dir) LinkFrom(other *Dir, name string) error {
 	if runtime.GOOS != "linux" {
 		return errors.ErrUnsupported // Not every file system of macOS can do that.
@@ -77,14 +77,14 @@ func (d *Dir) LinkFrom(other *Dir, name string) error {
 }
 
 func (d *Dir) do(op, name string, call func() error) error {
-	if err := uninterrupted(call); err != nil {
+	if err := retryInterrupted(call); err != nil {
 		return &fs.PathError{Op: op, Path: d.path + "/" + name, Err: err}
 	}
 	return nil
 }
 
-// uninterrupted repeats a system call that a signal has interrupted.
-func uninterrupted(call func() error) error {
+// retryInterrupted repeats a system call that a signal has interrupted.
+func retryInterrupted(call func() error) error {
 	for {
 		if err := call(); !errors.Is(err, unix.EINTR) {
 			return err

@@ -1,4 +1,5 @@
-// Package disk holds the file operations that the store and the cache share,
+// Package disk holds the file operations that the store, the cache and placement
+// share,
 // made safe for directories that other processes use or that were restored from
 // elsewhere.
 package disk
@@ -20,12 +21,12 @@ import (
 // OpenRegular opens a file to read. It refuses a pipe or a device, which might
 // never end.
 func OpenRegular(path string) (*os.File, fs.FileInfo, error) {
-	return regular(os.OpenFile(path, os.O_RDONLY|NoBlock, 0))
+	return regular(os.OpenFile(path, os.O_RDONLY|noBlock, 0))
 }
 
 // OpenRegularIn is OpenRegular for a name in root.
 func OpenRegularIn(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
-	return regular(root.OpenFile(name, os.O_RDONLY|NoBlock, 0))
+	return regular(root.OpenFile(name, os.O_RDONLY|noBlock, 0))
 }
 
 func regular(file *os.File, err error) (*os.File, fs.FileInfo, error) {
@@ -67,7 +68,32 @@ func WriteAnew(path string, data []byte) error {
 // NewLock returns the lock at path, which any user who can read it can take.
 func NewLock(path string) *flock.Flock { return flock.New(path, flock.SetPermissions(0o666)) }
 
-// Rename is os.Rename. On Windows it persists for two seconds, since a virus
+// TryLock takes the lock at path. It returns nil if another process holds it, or has
+// just removed it with [RemoveLock].
+func TryLock(path string) (*flock.Flock, error) {
+	lock := NewLock(path)
+	if locked, err := lock.TryLock(); !locked {
+		return nil, err
+	}
+	held, heldErr := lock.Stat()
+	named, namedErr := os.Lstat(path)
+	if heldErr != nil || namedErr != nil || !os.SameFile(held, named) {
+		return nil, errors.Join(heldErr, lock.Unlock())
+	}
+	return lock, nil
+}
+
+// RemoveLock releases a lock and removes its file.
+func RemoveLock(lock *flock.Flock) {
+	err := os.Remove(lock.Path())
+	_ = lock.Unlock()
+	if err != nil && runtime.GOOS == "windows" {
+		// Windows cannot remove an open file. So this also fails if it is locked again.
+		_ = os.Remove(lock.Path())
+	}
+}
+
+// Rename is os.Rename. On Windows it retries for two seconds, since a virus
 // scanner holds new files open.
 func Rename(from, to string) error {
 	err := os.Rename(from, to)
@@ -78,8 +104,8 @@ func Rename(from, to string) error {
 	return err
 }
 
-// Discard removes a tree so that no part of it is left under its name, by moving
-// it into tempDir first.
+// Discard removes a tree. It moves it into tempDir first, so that a half-removed tree
+// is never found under its name.
 func Discard(path, tempDir string) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// NoBlock is an open flag that Windows does not need.
-const NoBlock = 0
+// noBlock is an open flag that Windows does not need.
+const noBlock = 0
 
 // Busy reports whether err says that a file is in use.
 func Busy(err error) bool {

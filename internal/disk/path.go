@@ -32,10 +32,11 @@ func Join(dir, name string) string {
 	return filepath.Join(Anchor(dir, name), name)
 }
 
-// Anchor spells dir so that joining name to it as text gives the right place: no
-// directory that name climbs out of is a link. Windows itself climbs by text.
+// Anchor returns a spelling of dir to which name can be joined as text. If name starts
+// with "..", each link that it would climb out of is replaced by its target. Windows
+// itself applies ".." to the text, so there dir is returned as it is.
 func Anchor(dir, name string) string {
-	hops := 40
+	hops := 40 // as many links as Linux follows
 	return anchor(dir, filepath.Clean(name), &hops)
 }
 
@@ -44,9 +45,14 @@ func anchor(dir, name string, hops *int) string {
 	if first != ".." || runtime.GOOS == "windows" {
 		return dir
 	}
-	for target, err := os.Readlink(dir); err == nil && *hops > 0; target, err = os.Readlink(dir) {
+	for *hops > 0 {
+		target, err := os.Readlink(dir)
+		if err != nil {
+			break
+		}
 		*hops--
-		if target = filepath.Clean(target); !filepath.IsAbs(target) {
+		target = filepath.Clean(target)
+		if !filepath.IsAbs(target) {
 			target = filepath.Join(anchor(filepath.Dir(dir), target, hops), target)
 		}
 		dir = target

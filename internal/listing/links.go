@@ -12,13 +12,13 @@ const maxHops = 40
 type Route struct {
 	// Path has no link in it. Nothing need exist there.
 	Path string
-	// Escapes is set if the way leaves the package. Path is then meaningless.
+	// Escapes is set if the path leaves the package. Path is then meaningless.
 	Escapes bool
-	// Loops is set if the way never ends. Path is then meaningless.
+	// Loops is set if its links form a loop. Path is then meaningless.
 	Loops bool
-	// Scope is the deepest directory that holds every step of the way.
+	// Scope is the deepest directory that holds every step of the path.
 	Scope string
-	// Hops counts the links on the way.
+	// Hops counts the links that were followed.
 	Hops int
 }
 
@@ -52,10 +52,11 @@ func (l Listing) Trace(from, path string, visit func(dir string)) Route {
 				at = next
 				continue
 			}
-			if foreign(entry.Target) {
+			if isAbsoluteOrAmbiguous(entry.Target) {
 				return Route{Escapes: true}
 			}
-			if hops++; hops > maxHops {
+			hops++
+			if hops > maxHops {
 				return Route{Loops: true, Scope: scope}
 			}
 			todo = append(strings.Split(entry.Target, "/"), todo...)
@@ -69,9 +70,9 @@ func (l Listing) FollowLink(path string) Route {
 	return l.Follow(Parent(path), Relative(Parent(path), path))
 }
 
-// foreign reports whether target is absolute on some system, or is spelled so
-// that Windows would walk it differently.
-func foreign(target string) bool {
+// isAbsoluteOrAmbiguous reports whether target is absolute on some system, or is
+// spelled so that Windows would walk it differently.
+func isAbsoluteOrAmbiguous(target string) bool {
 	return strings.HasPrefix(target, "/") || strings.Contains(target, `\`) || len(target) > 1 && target[1] == ':'
 }
 
@@ -93,10 +94,13 @@ func (l Listing) escapesFolded() func(path string) bool {
 // out. It fails with ErrTooMany past limit entries.
 func (l Listing) WithoutLinks(limit int) (Listing, error) {
 	var flat []Entry
+	// add copies the directory from to the path to, and reports false past the limit.
+	// open has the links that are being replaced.
 	var add func(from, to string, open []string) bool
 	add = func(from, to string, open []string) bool {
 		for _, entry := range l.Under(from) {
-			if limit--; limit < 0 {
+			limit--
+			if limit < 0 {
 				return false
 			}
 			path, route := Join(to, Relative(from, entry.Path)), Route{Path: entry.Path}
@@ -104,13 +108,16 @@ func (l Listing) WithoutLinks(limit int) (Listing, error) {
 				route = l.FollowLink(entry.Path)
 			}
 			holds := func(dir string) bool { return Within(route.Path, dir) }
-			switch file := l.Find(route.Path); {
+			file := l.Find(route.Path)
+			switch {
 			case route.Escapes || route.Loops:
+				// It leads nowhere.
 			case file != nil:
 				entry = *file
 				entry.Path = path
 				flat = append(flat, entry)
 			case holds(entry.Path) || slices.ContainsFunc(open, holds):
+				// A copy would never end.
 			case !add(route.Path, path, append(open, entry.Path)):
 				return false
 			}

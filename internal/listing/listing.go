@@ -4,9 +4,9 @@
 package listing
 
 import (
-	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -57,15 +57,13 @@ func Sort(entries []Entry) Listing {
 // Digest hashes one "KIND SUM PATH\x00" record for each entry.
 func (l Listing) Digest() string {
 	hash := sha256.New()
-	out := bufio.NewWriter(hash)
 	var record []byte
 	for i := range l {
 		record = append(record[:0], byte(l[i].Kind), ' ')
 		record = append(hex.AppendEncode(record, l[i].Sum[:]), ' ')
 		record = append(append(record, l[i].Path...), 0)
-		_, _ = out.Write(record) // A hash takes every write.
+		hash.Write(record)
 	}
-	_ = out.Flush()
 	return DigestPrefix + hex.EncodeToString(hash.Sum(nil))
 }
 
@@ -99,17 +97,29 @@ func (l Listing) Under(dir string) Listing {
 	return l[from:to]
 }
 
+// ByChild yields the path of each file or directory directly in dir, with the entries
+// at or below that path. Every entry of l must be below dir.
+func (l Listing) ByChild(dir string) iter.Seq2[string, Listing] {
+	return func(yield func(string, Listing) bool) {
+		for rest := l; len(rest) > 0; {
+			child, part := rest[0].Path, rest[:1]
+			if name, _, isDir := strings.Cut(Relative(dir, child), "/"); isDir {
+				child = Join(dir, name)
+				part = rest.Under(child)
+			}
+			if !yield(child, part) {
+				return
+			}
+			rest = rest[len(part):]
+		}
+	}
+}
+
 // Children returns the sorted names directly in dir.
 func (l Listing) Children(dir string) []string {
 	var names []string
-	for rest := l.Under(dir); len(rest) > 0; {
-		name, _, isDir := strings.Cut(Relative(dir, rest[0].Path), "/")
-		names = append(names, name)
-		if isDir {
-			rest = rest[len(rest.Under(Join(dir, name))):]
-		} else {
-			rest = rest[1:]
-		}
+	for child := range l.Under(dir).ByChild(dir) {
+		names = append(names, Relative(dir, child))
 	}
 	slices.Sort(names)
 	return names

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -24,21 +25,21 @@ func Clean(name string) (string, error) {
 	if strings.HasPrefix(name, "/") || strings.ContainsRune(name, 0) {
 		return "", unsafeName(name)
 	}
-	tidy := true
+	isClean := true
 	for part := range strings.SplitSeq(name, "/") {
 		if part == ".." {
 			return "", unsafeName(name)
 		}
-		tidy = tidy && part != "" && part != "."
+		isClean = isClean && part != "" && part != "."
 	}
-	if tidy {
+	if isClean {
 		return name, nil
 	}
 	return strings.TrimPrefix(path.Clean("/"+name), "/"), nil
 }
 
 func unsafeName(name string) error {
-	return fault.WithHint(fault.Errorf(fault.ErrIntegrity, "the entry %q would lie outside the package", name),
+	return hint.With(fault.Errorf(fault.ErrIntegrity, "the entry %q would lie outside the package", name),
 		"the package is unsafe as it is; ask its publisher to pack it with relative paths")
 }
 
@@ -53,7 +54,7 @@ func InGitDir(path string) bool {
 	return false
 }
 
-// Fold maps names that macOS or Windows take for one to the same string.
+// Fold maps names that macOS or Windows treat as equal to the same string.
 func Fold(path string) string { return strings.ToLower(norm.NFC.String(path)) }
 
 // CheckWindowsName refuses a path that Windows cannot hold, or would read as

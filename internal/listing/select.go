@@ -8,6 +8,7 @@ import (
 
 	"github.com/agext/levenshtein"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -32,6 +33,8 @@ func (p Package) isDir(path string) bool {
 	return path == "" || known || len(p.Under(path)) > 0
 }
 
+func (p Package) exists(path string) bool { return p.Find(path) != nil || p.isDir(path) }
+
 func (p Package) children(dir string) []string {
 	names := p.Children(dir)
 	for _, other := range p.Dirs {
@@ -48,13 +51,14 @@ func (p Package) children(dir string) []string {
 func (p Package) Locate(subdir string) (string, error) {
 	at := ""
 	for step := range strings.SplitSeq(subdir, "/") {
-		if literal := Join(at, step); strings.ContainsAny(step, "*?[") && p.Find(literal) == nil && !p.isDir(literal) {
+		isGlob := strings.ContainsAny(step, "*?[") && !p.exists(Join(at, step))
+		if isGlob {
 			matches := slices.DeleteFunc(p.children(at), func(name string) bool {
 				ok, _ := path.Match(step, name) // A bad pattern matches nothing.
 				return !ok
 			})
 			if len(matches) > 1 {
-				return "", fault.WithHint(fault.Errorf(fault.ErrNotFound, "the subdirectory %q matches %d entries, not one", subdir, len(matches)),
+				return "", hint.With(fault.Errorf(fault.ErrNotFound, "the subdirectory %q matches %d entries, not one", subdir, len(matches)),
 					"name one of: "+enumerate(matches))
 			}
 			if len(matches) == 1 {
@@ -65,8 +69,8 @@ func (p Package) Locate(subdir string) (string, error) {
 		if route.Escapes {
 			return "", fault.Errorf(fault.ErrIntegrity, "the subdirectory %q is a link that leads out of the package", subdir)
 		}
-		if route.Loops || p.Find(route.Path) == nil && !p.isDir(route.Path) {
-			return "", fault.WithHint(fault.Errorf(fault.ErrNotFound, "the package has no subdirectory %q", subdir), p.neighbours(at, step))
+		if route.Loops || !p.exists(route.Path) {
+			return "", hint.With(fault.Errorf(fault.ErrNotFound, "the package has no subdirectory %q", subdir), p.suggestSubdirs(at, step))
 		}
 		at = route.Path
 	}
@@ -77,14 +81,14 @@ func (p Package) Locate(subdir string) (string, error) {
 func (p Package) LocateDir(subdir string) (string, error) {
 	dir, err := p.Locate(subdir)
 	if err == nil && p.Find(dir) != nil {
-		return "", fault.WithHint(fault.Errorf(fault.ErrNotFound, "%q is a file, not a subdirectory", subdir),
-			"name its directory, or fetch it alone with --mode=file")
+		return "", hint.With(fault.Errorf(fault.ErrNotFound, "%q is a file, not a subdirectory", subdir),
+			"name its directory, or fetch it alone with {}", hint.ModeFile)
 	}
 	return dir, err
 }
 
-// neighbours lists the directories in dir, those most like name first.
-func (p Package) neighbours(dir, name string) string {
+// suggestSubdirs lists the directories in dir, those most like name first.
+func (p Package) suggestSubdirs(dir, name string) string {
 	names := slices.DeleteFunc(p.children(dir), func(child string) bool { return !p.isDir(Join(dir, child)) })
 	where := "the top of the package"
 	if dir != "" {
@@ -118,8 +122,8 @@ func (p Package) SelectFile(name string) (Selection, error) {
 	}
 	found := p.Find(at)
 	if found == nil {
-		return Selection{}, fault.WithHint(fault.Errorf(fault.ErrNotFound, "the source is a directory, not one file"),
-			"name the file after //, or leave out --mode=file")
+		return Selection{}, hint.With(fault.Errorf(fault.ErrNotFound, "the source is a directory, not one file"),
+			"name the file after //, or leave out {}", hint.ModeFile)
 	}
 	file := *found
 	file.Path = path.Base(file.Path)
@@ -139,8 +143,8 @@ func (p Package) Select(subdir string, limit int) (Selection, error) {
 		return Selection{}, err
 	}
 	s.Listing = Sort(s.Listing)
-	// Replacing or dropping one link changes the way of those that pass through
-	// it, so the result is checked as it will lie on disk.
+	// Replacing or dropping one link changes where the links that pass through it
+	// lead, so the result is checked as it will lie on disk.
 	for dropped := true; dropped; {
 		dropped = s.dropEscaping()
 	}
@@ -162,7 +166,8 @@ var ErrTooMany = errors.New("too many entries")
 // are being copied, outermost first.
 func (s *selector) add(from, to string, open []string) error {
 	for _, entry := range s.pkg.Under(from) {
-		if s.steps++; s.limit > 0 && s.steps > s.limit {
+		s.steps++
+		if s.limit > 0 && s.steps > s.limit {
 			return ErrTooMany
 		}
 		origin := entry.Path
@@ -172,12 +177,13 @@ func (s *selector) add(from, to string, open []string) error {
 			continue
 		}
 		route := s.pkg.FollowLink(origin)
-		switch file := s.pkg.Find(route.Path); {
+		file := s.pkg.Find(route.Path)
+		switch {
 		case route.Escapes:
 			s.Escaping = append(s.Escaping, entry.Path)
 		case Within(from, route.Scope):
 			s.Listing = append(s.Listing, entry)
-		case route.Loops || file == nil && !s.pkg.isDir(route.Path):
+		case route.Loops || !s.pkg.exists(route.Path):
 			// It leads nowhere here, and would lead somewhere once placed.
 			s.Escaping = append(s.Escaping, entry.Path)
 		case file != nil:
@@ -185,7 +191,7 @@ func (s *selector) add(from, to string, open []string) error {
 			content.Path = entry.Path
 			s.Listing = append(s.Listing, content)
 		case Within(open[0], route.Path):
-			// It only takes a detour, so a direct link does the same.
+			// It leaves the subdirectory and comes back, so a direct link does the same.
 			s.Listing = append(s.Listing, NewLink(entry.Path, linkTo(entry.Path, Relative(open[0], route.Path))))
 		case slices.ContainsFunc(open, func(dir string) bool { return Within(route.Path, dir) }):
 			// It leads to a directory that holds itself: a copy would never end.

@@ -1,5 +1,4 @@
-// Package parallel holds the shapes of concurrency that the pipeline and the
-// store share.
+// Package parallel runs functions concurrently, with a limit, and waits for them.
 package parallel
 
 import (
@@ -12,15 +11,10 @@ import (
 
 // Each calls do for every item, at most limit at a time, and waits for all.
 func Each[T any](limit int, items []T, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for _, item := range items {
-		group.Go(func() error {
-			do(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // No call fails.
+	Map(limit, items, func(item T) struct{} {
+		do(item)
+		return struct{}{}
+	})
 }
 
 // Map is Each for a function with a result. The results are in the items' order.
@@ -38,8 +32,8 @@ func Map[In, Out any](limit int, items []In, convert func(In) Out) []Out {
 	return converted
 }
 
-// A Fork runs a task: beside the caller if a processor is free, and otherwise at
-// once, returning its error.
+// A Fork starts a task in a new goroutine if a processor is free. Otherwise it runs
+// the task itself, and returns its error.
 type Fork func(task func() error) error
 
 // Recurse runs a task that forks further ones, as a walk of a tree does, and

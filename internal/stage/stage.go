@@ -17,16 +17,13 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
 // Limits bound a tree. Zero is no limit.
-type Limits struct {
-	MaxSize    int64
-	MaxEntries int
-	MaxWindow  int64 // It bounds decoders, and not the tree.
-}
+type Limits getter.Limits
 
 // LimitsOf returns a getter's limits, with the defaults in place of zeros.
 func LimitsOf(limits getter.Limits) Limits {
@@ -58,8 +55,8 @@ func New(out io.WriterAt, limits Limits) *Tree {
 
 var buffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
-// File adds a file. Each chunk claims its own place in the pack, so files of
-// unknown size can be added side by side.
+// File adds a file. Each chunk reserves its own place in the pack, so files of
+// unknown size can be added concurrently.
 func (t *Tree) File(name string, mode fs.FileMode, size int64, r io.Reader) error {
 	path, err := listing.Clean(name)
 	if err != nil {
@@ -77,7 +74,8 @@ func (t *Tree) File(name string, mode fs.FileMode, size int64, r io.Reader) erro
 	hash := sha256.New()
 	for done := false; !done; {
 		n, err := fill(r, buffer[:])
-		if done = err == io.EOF; err != nil && !done { //nolint:errorlint // A wrapped EOF is a failure.
+		done = err == io.EOF //nolint:errorlint // A wrapped EOF is a failure.
+		if err != nil && !done {
 			return err
 		}
 		hash.Write(buffer[:n])
@@ -92,8 +90,8 @@ func (t *Tree) File(name string, mode fs.FileMode, size int64, r io.Reader) erro
 	return t.add(entry)
 }
 
-// fill is io.ReadFull, except that it tells the end of r from an
-// io.ErrUnexpectedEOF of r's own.
+// fill is io.ReadFull, except that it returns io.EOF at the end of r. An
+// io.ErrUnexpectedEOF is then always r's own, as from a download that was cut off.
 func fill(r io.Reader, buffer []byte) (n int, err error) {
 	for n < len(buffer) && err == nil {
 		var got int
@@ -160,7 +158,7 @@ func (t *Tree) Copy(name, earlier string) error {
 	return t.add(entry)
 }
 
-// Dir notes a directory.
+// Dir adds a directory.
 func (t *Tree) Dir(name string) error {
 	path, err := listing.Clean(name)
 	if err != nil || listing.InGitDir(path) {
@@ -174,7 +172,7 @@ func (t *Tree) Dir(name string) error {
 func (t *Tree) addDir(path string) error {
 	for dir := path; dir != "" && !t.dirs[dir]; dir = listing.Parent(dir) {
 		if _, taken := t.entries[dir]; taken {
-			return clash(dir)
+			return errFileAndDir(dir)
 		}
 	}
 	for dir := path; dir != "" && !t.dirs[dir]; dir = listing.Parent(dir) {
@@ -192,7 +190,7 @@ func (t *Tree) add(entry listing.Entry) error {
 		return t.limits.CheckEntries(t.added)
 	}
 	if entry.Path == "" || t.dirs[entry.Path] {
-		return clash(entry.Path)
+		return errFileAndDir(entry.Path)
 	}
 	if err := t.addDir(listing.Parent(entry.Path)); err != nil {
 		return err
@@ -201,8 +199,8 @@ func (t *Tree) add(entry listing.Entry) error {
 	return nil
 }
 
-func clash(path string) error {
-	return fault.WithHint(fault.Errorf(fault.ErrIntegrity, "the package has %q both as a directory and as a file or link", path),
+func errFileAndDir(path string) error {
+	return hint.With(fault.Errorf(fault.ErrIntegrity, "the package has %q both as a directory and as a file or link", path),
 		"no file system can hold that; ask the package's publisher to rename one")
 }
 
@@ -227,7 +225,7 @@ func (l Limits) CheckSize(size int64) error {
 	if l.MaxSize <= 0 || size <= l.MaxSize {
 		return nil
 	}
-	return fault.WithHint(fault.Errorf(fault.ErrLimit, "the package is larger than the size limit of %s", humanize.IBytes(uint64(l.MaxSize))),
+	return hint.With(fault.Errorf(fault.ErrLimit, "the package is larger than the size limit of %s", humanize.IBytes(uint64(l.MaxSize))),
 		"if you trust it, raise the limit with --max-size")
 }
 
@@ -236,6 +234,6 @@ func (l Limits) CheckEntries(count int) error {
 	if l.MaxEntries <= 0 || count <= l.MaxEntries {
 		return nil
 	}
-	return fault.WithHint(fault.Errorf(fault.ErrLimit, "the package has more than the limit of %d entries", l.MaxEntries),
+	return hint.With(fault.Errorf(fault.ErrLimit, "the package has more than the limit of %d entries", l.MaxEntries),
 		"if you trust it, raise the limit with --max-entries")
 }
