@@ -87,7 +87,9 @@ func (b *batch) replace(_ context.Context, j *job) error {
 		if err := b.store.swap(j.state, j.temp, j.Dest); err != nil {
 			return err
 		}
-		j.Warnings = append(j.Warnings, j.found.lossWarnings(j.Dest)...)
+		if warning := j.found.lossWarning(j.Dest); warning != "" {
+			j.Warnings = append(j.Warnings, warning)
+		}
 	}
 	j.Shared = j.shared != nil
 	sharedIsNew := j.Shared && j.shared.temp != ""

@@ -32,13 +32,13 @@ type finding struct {
 	refusal error
 }
 
-// lossWarnings names the files that are lost when dest is replaced or removed.
-func (f finding) lossWarnings(dest string) []string {
+// lossWarning names the files that are lost when dest is replaced or removed, if any.
+func (f finding) lossWarning(dest string) string {
 	if len(f.added) == 0 {
-		return nil
+		return ""
 	}
 	const most = 20
-	return []string{"files that were added to " + dest + " were removed with it: " + enumerate(f.added, most)}
+	return "files that were added to " + dest + " were removed with it: " + enumerate(f.added, most)
 }
 
 // wanted returns the version that a placement asks for.

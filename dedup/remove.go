@@ -22,9 +22,10 @@ type Removal struct {
 	// Without it that fails with [ErrRefused].
 	Force bool
 
-	// Warnings name the files that were added to a private copy, and went with it.
-	Warnings []string
-	Err      error
+	// Warning names the files that were added to a private copy and removed with it, if
+	// there were any.
+	Warning string
+	Err     error
 }
 
 // Remove removes each destination in one step, with its record and with a shared
@@ -66,6 +67,6 @@ func (r *Removal) remove(ctx context.Context, reader *inspector, in *stateDir) e
 	if found.link != nil {
 		in.noteUnlinked(*found.link)
 	}
-	r.Warnings = found.lossWarnings(r.Dest)
+	r.Warning = found.lossWarning(r.Dest)
 	return os.RemoveAll(in.path(recordName(r.Dest)))
 }

@@ -94,7 +94,7 @@ func TestFilesThatGoWithAPrivateCopyAreNamed(t *testing.T) {
 
 	f.edit("m/built.zip", "")
 	removal := &Removal{Dest: f.path("m")}
-	if Remove(f.Context(), removal); removal.Err != nil || len(removal.Warnings) != 1 || !strings.Contains(removal.Warnings[0], "built.zip") {
+	if Remove(f.Context(), removal); removal.Err != nil || !strings.Contains(removal.Warning, "built.zip") {
 		t.Errorf("got %+v", removal)
 	}
 }

@@ -70,7 +70,9 @@ func (r *root) commit(ctx context.Context, force bool) error {
 			r.warnf("%s/%s is no longer used, but could not be removed: %v", r.mount, key, err)
 		default:
 			r.report.Removed = append(r.report.Removed, key)
-			r.report.Warnings = append(r.report.Warnings, removals[i].Warnings...)
+			if warning := removals[i].Warning; warning != "" {
+				r.warnf("%s", warning)
+			}
 			removing = slices.DeleteFunc(removing, func(other string) bool { return other == key })
 		}
 	}

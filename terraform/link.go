@@ -106,7 +106,9 @@ func (r *root) makeLink(ctx context.Context, c *moduleCall, force bool) error {
 		if removal.Err != nil {
 			return removal.Err
 		}
-		r.report.Warnings = append(r.report.Warnings, removal.Warnings...)
+		if removal.Warning != "" {
+			r.warnf("%s", removal.Warning)
+		}
 	}
 	link.changed = true
 	if err := os.MkdirAll(r.modulesDir, 0o777); err != nil {
