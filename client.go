@@ -23,14 +23,12 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
-	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/place"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
-	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
@@ -61,11 +59,11 @@ func (c *Client) Resolve(ctx context.Context, requests ...Request) ([]Result, er
 func (c *Client) inRun(ctx context.Context, tasks []plan.Task, do func(*Run) []Result) ([]Result, error) {
 	var run *Run
 	var err error
-	if slices.ContainsFunc(tasks, func(task plan.Task) bool { return task.Err == nil }) {
+	if slices.ContainsFunc(tasks, isValid) {
 		run, err = c.Begin(ctx)
 	}
 	if run == nil {
-		results := batch.Map(tasks, func(task plan.Task) Result { return acquiredResult(acquire.Failed(task, cmp.Or(task.Err, err))) })
+		results := batch.Map(tasks, func(task plan.Task) Result { return plannedResult(task, cmp.Or(task.Err, err)) })
 		return results, Failures(results)
 	}
 	defer run.Close()
@@ -76,11 +74,13 @@ func (c *Client) inRun(ctx context.Context, tasks []plan.Task, do func(*Run) []R
 	return results, Failures(results)
 }
 
+func isValid(task plan.Task) bool { return task.Err == nil }
+
 func (c *Client) plan(requests []Request) []plan.Task {
 	return c.planner.Plan(batch.Map(requests, func(request Request) plan.Request { return plan.Request(request) }))
 }
 
-// planPlacing also fails the tasks whose destinations cannot be.
+// planPlacing also fails the tasks whose destinations are invalid, collide or nest.
 func (c *Client) planPlacing(requests []Request) []plan.Task {
 	return place.Check(c.store, c.plan(requests))
 }
@@ -89,7 +89,7 @@ func (c *Client) planPlacing(requests []Request) []plan.Task {
 // unknown getter, destinations that collide or nest, an entry that a frozen lock
 // lacks. It makes no request and writes nothing.
 func (c *Client) Check(requests ...Request) []Result {
-	return batch.Map(c.planPlacing(requests), func(task plan.Task) Result { return newResult(task, resolve.Target{}, nil, task.Err) })
+	return batch.Map(c.planPlacing(requests), func(task plan.Task) Result { return plannedResult(task, task.Err) })
 }
 
 // Verify compares each destination with the digest that its request's lock has.
@@ -97,7 +97,7 @@ func (c *Client) Check(requests ...Request) []Result {
 // that matches [getter.ErrIntegrity] and holds a [*dedup.Drift].
 func (c *Client) Verify(ctx context.Context, requests ...Request) []Result {
 	return batch.Map(place.Verify(ctx, c.store, c.plan(requests)), func(verdict place.Verdict) Result {
-		result := newResult(verdict.Task, resolve.Target{}, nil, verdict.Err)
+		result := plannedResult(verdict.Task, verdict.Err)
 		result.Entry, result.Shared = verdict.Entry, verdict.Shared
 		return result
 	})
@@ -117,19 +117,22 @@ func (c *Client) Versions(ctx context.Context, request Request) ([]getter.Versio
 	}
 	defer run.Close()
 	versions, err := run.resolver.Versions(ctx, task)
-	return versions, newResult(task, resolve.Target{}, nil, err).Err
+	return versions, plannedResult(task, err).Err
 }
 
 // New checks the options and returns a client. It writes nothing.
 func New(opts Options) (*Client, error) {
 	var err error
-	if opts.Link, err = dedup.ParseLinkMode(string(opts.Link)); err != nil {
+	opts.Link, err = dedup.ParseLinkMode(string(opts.Link))
+	if err != nil {
 		return nil, err
 	}
-	if min(int64(opts.Jobs), int64(opts.Attempts), int64(opts.StallTimeout), opts.Limits.MaxSize, int64(opts.Limits.MaxEntries), opts.Limits.MaxWindow) < 0 {
+	negativeLimit := opts.Limits.MaxSize < 0 || opts.Limits.MaxEntries < 0 || opts.Limits.MaxWindow < 0
+	if opts.Jobs < 0 || opts.Attempts < 0 || opts.StallTimeout < 0 || negativeLimit {
 		return nil, getter.Errorf(getter.ErrInvalid, "jobs, attempts, timeouts and limits cannot be negative")
 	}
-	if opts.CacheDir, err = cacheDir(opts.CacheDir); err != nil {
+	opts.CacheDir, err = cacheDir(opts.CacheDir)
+	if err != nil {
 		return nil, err
 	}
 	opts.Getters = maps.Clone(opts.Getters)

@@ -10,7 +10,6 @@ import (
 	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/internal/place"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/lock"
@@ -96,43 +95,43 @@ func Reconcile(old *lock.File, kind lock.Kind, results []Result) *lock.File {
 	return lock.New(slices.Collect(maps.Values(entries))...)
 }
 
-func placedResult(s acquire.Snapshot, outcome place.Outcome) Result {
-	result := newResult(s.Task(), s.Target, slices.Concat(s.Warnings, outcome.Warnings), outcome.Err)
-	if s.Err == nil {
-		result.Entry, result.Subdir, result.From, result.snapshot = s.Entry, s.Subdir, From(s.From), (*dedup.Snapshot)(s.Files)
-	}
-	result.Placed, result.Shared = outcome.Placed, outcome.Shared
+func placedResult(s acquire.Snapshot, placement *dedup.Placement) Result {
+	s.Warnings = slices.Concat(s.Warnings, placement.Warnings)
+	result := acquiredResult(s)
+	result.Placed, result.Shared = placement.Outcome, placement.Shared
+	result.Err = errorOf(s.Resolution, placement.Err)
 	return result
 }
 
-func acquiredResult(s acquire.Snapshot) Result { return placedResult(s, place.Outcome{Err: s.Err}) }
+func acquiredResult(s acquire.Snapshot) Result {
+	result := resolvedResult(s.Resolution)
+	if s.Err == nil {
+		result.Subdir, result.From, result.snapshot = s.Subdir, From(s.From), (*dedup.Snapshot)(s.Files)
+	}
+	return result
+}
 
 func resolvedResult(r resolve.Resolution) Result {
-	result := newResult(r.Task, r.Target, r.Target.Warnings, r.Err)
+	result := Result{Name: r.Task.Request.Name, Source: r.Task.Source, Dest: r.Task.Request.Dest, Err: errorOf(r, r.Err)}
 	if r.Err == nil {
-		result.Entry, result.From = r.Entry, From(r.From)
+		result.Entry, result.From = r.Entry, From(r.ResolvedBy)
 	}
-	return result
-}
-
-// newResult leaves no secret in what the result says: neither the task's own, nor one
-// of a source on the way to its target.
-func newResult(task plan.Task, target resolve.Target, warnings []string, err error) Result {
-	scrub := func(text string) string {
-		text = task.Source.Scrub(text)
-		for _, src := range target.Redirects {
-			text = src.Scrub(text)
-		}
-		return text
-	}
-	result := Result{Name: task.Request.Name, Source: task.Source, Dest: task.Request.Dest}
-	result.Err = fault.RewriteHints(err, scrub, func(h hint.Hint) hint.Hint { return withSubdir(h, task.Source) })
-	for _, warning := range batch.Map(slices.Concat(task.Warnings, warnings), scrub) {
+	for _, warning := range batch.Map(slices.Concat(r.Task.Warnings, r.Warnings), r.Scrub) {
 		if !slices.Contains(result.Warnings, warning) {
 			result.Warnings = append(result.Warnings, warning)
 		}
 	}
 	return result
+}
+
+func plannedResult(task plan.Task, err error) Result {
+	return resolvedResult(resolve.Resolution{Task: task, Err: err})
+}
+
+// errorOf returns err as a result may have it: without secrets, and with whole
+// addresses in its hints.
+func errorOf(r resolve.Resolution, err error) error {
+	return fault.RewriteHints(err, r.Scrub, func(h hint.Hint) hint.Hint { return withSubdir(h, r.Task.Source) })
 }
 
 // withSubdir completes an address that a getter suggests in the place of src. Getters

@@ -40,24 +40,28 @@ func (r *Run) Place(ctx context.Context, requests ...Request) []Result {
 
 func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
 	snapshots := r.snapshotsOf(ctx, tasks)
-	outcomes := r.placer.Place(ctx, snapshots)
+	placements := r.placer.Place(ctx, snapshots)
 	results := make([]Result, len(tasks))
 	for i := range tasks {
-		results[i] = placedResult(snapshots[i], outcomes[i])
+		results[i] = placedResult(snapshots[i], placements[i])
 	}
 	return results
 }
 
-// snapshotsOf returns a snapshot for each task, in order.
+// snapshotsOf returns a snapshot for each task, in order. The queue calls
+// resolveAndAcquire for those that the run has not seen yet.
 func (r *Run) snapshotsOf(ctx context.Context, tasks []plan.Task) []acquire.Snapshot {
-	snapshots := batch.Map(tasks, func(task plan.Task) acquire.Snapshot { return acquire.Failed(task, task.Err) })
-	return batch.Update(snapshots, func(s acquire.Snapshot) bool { return s.Err == nil }, func(sound []acquire.Snapshot) []acquire.Snapshot {
-		shared := r.snapshots.Do(ctx, batch.Map(sound, acquire.Snapshot.Task))
-		for i := range shared {
-			shared[i] = shared[i].For(sound[i].Task(), r.client.opts.SkipEscapingLinks)
+	shared := r.snapshots.Do(ctx, batch.Filter(tasks, isValid))
+	snapshots := make([]acquire.Snapshot, len(tasks))
+	for i, task := range tasks {
+		if task.Err != nil {
+			snapshots[i] = acquire.Failed(task, task.Err)
+			continue
 		}
-		return shared
-	})
+		snapshots[i] = shared[0].For(task, r.client.opts.SkipEscapingLinks)
+		shared = shared[1:]
+	}
+	return snapshots
 }
 
 // resolveAndAcquire takes the tasks of one remote through the two middle stages.
@@ -96,7 +100,7 @@ func (r *Run) resolve(ctx context.Context, tasks []plan.Task) []Result {
 			unpinned = append(unpinned, i)
 		}
 	}
-	for n, snapshot := range r.snapshotsOf(ctx, batch.Map(unpinned, func(i int) plan.Task { return tasks[i] })) {
+	for n, snapshot := range r.snapshotsOf(ctx, batch.Pick(tasks, unpinned)) {
 		results[unpinned[n]] = acquiredResult(snapshot)
 	}
 	return results

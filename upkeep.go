@@ -48,23 +48,28 @@ type CacheItem struct {
 
 // ListCache returns what the cache holds, most recently used first.
 func (c *Client) ListCache(ctx context.Context) ([]CacheItem, error) {
-	return c.inCache(ctx, false, func(_ *cache.Cache, items []CacheItem) ([]CacheItem, error) {
-		return withoutEmptyRemotes(items), nil
-	})
+	open, items, err := c.openCache(ctx, cache.Open)
+	if open == nil {
+		return nil, err
+	}
+	defer open.Close()
+	return withoutEmptyRemotes(items), nil
 }
 
 // VerifyCache reads every snapshot, and returns them all. A damaged one has Err
 // set, and is removed, so that the next run fetches it again.
 func (c *Client) VerifyCache(ctx context.Context) ([]CacheItem, error) {
-	return c.inCache(ctx, false, func(_ *cache.Cache, items []CacheItem) ([]CacheItem, error) {
-		var snapshots []*CacheItem
-		items = slices.DeleteFunc(items, func(item CacheItem) bool { return item.Kind != CacheSnapshot })
-		for i := range items {
-			snapshots = append(snapshots, &items[i])
-		}
-		parallel.Each(runtime.GOMAXPROCS(0), snapshots, func(item *CacheItem) { item.Err = c.store.Audit(ctx, item.Digest) })
-		return items, ctx.Err()
+	open, items, err := c.openCache(ctx, cache.Open)
+	if open == nil {
+		return nil, err
+	}
+	defer open.Close()
+	items = slices.DeleteFunc(items, func(item CacheItem) bool { return item.Kind != CacheSnapshot })
+	items = parallel.Map(runtime.GOMAXPROCS(0), items, func(item CacheItem) CacheItem {
+		item.Err = c.store.Audit(ctx, item.Digest)
+		return item
 	})
+	return items, ctx.Err()
 }
 
 // PruneOptions say what [Client.PruneCache] removes: whatever any of them selects.
@@ -88,31 +93,46 @@ func (c *Client) PruneCache(ctx context.Context, opts PruneOptions) ([]CacheItem
 	if opts.OlderThan < 0 || opts.MaxSize < 0 {
 		return nil, getter.Errorf(getter.ErrInvalid, "an age or a size cannot be negative")
 	}
-	return c.inCache(ctx, !opts.DryRun, func(open *cache.Cache, items []CacheItem) ([]CacheItem, error) {
-		doomed, kept := opts.choose(items, time.Now())
-		if opts.DryRun {
-			return withoutEmptyRemotes(doomed), nil
+	lockCache := cache.Open
+	if !opts.DryRun {
+		lockCache = c.lockCacheAlone
+	}
+	open, items, err := c.openCache(ctx, lockCache)
+	if open == nil {
+		return nil, err
+	}
+	defer open.Close()
+	selected, kept := opts.choose(items, time.Now())
+	if opts.DryRun {
+		return withoutEmptyRemotes(selected), nil
+	}
+	for i, item := range selected {
+		if err := c.remove(ctx, open, item); err != nil {
+			return withoutEmptyRemotes(selected[:i]), fault.Disk(err)
 		}
-		for i, item := range doomed {
-			err := ctx.Err()
-			if err == nil && item.remote != nil {
-				err = open.DeleteRemote(*item.remote)
-			} else if err == nil {
-				err = c.store.Delete(item.Digest)
-			}
-			if err != nil {
-				return withoutEmptyRemotes(doomed[:i]), fault.Disk(err)
-			}
-		}
-		err := open.KeepRecords(func(record cache.Record) bool {
-			return kept[dedup.Digest(record.Digest)] && !records.MayHoldCredential(record)
-		})
-		return withoutEmptyRemotes(doomed), fault.Disk(errors.Join(err, open.Sweep()))
+	}
+	err = open.KeepRecords(func(record cache.Record) bool {
+		return kept[dedup.Digest(record.Digest)] && !records.MayHoldCredential(record)
 	})
+	return withoutEmptyRemotes(selected), fault.Disk(errors.Join(err, open.Sweep()))
+}
+
+func (c *Client) lockCacheAlone(ctx context.Context, root string) (*cache.Cache, error) {
+	return cache.OpenAlone(ctx, root, func() { c.opts.Logger.Warn("waiting for the runs that use the cache to end") })
+}
+
+func (c *Client) remove(ctx context.Context, open *cache.Cache, item CacheItem) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if item.remote != nil {
+		return open.DeleteRemote(*item.remote)
+	}
+	return c.store.Delete(item.Digest)
 }
 
 // choose takes items with the most recently used first.
-func (o PruneOptions) choose(items []CacheItem, now time.Time) (doomed []CacheItem, kept map[dedup.Digest]bool) {
+func (o PruneOptions) choose(items []CacheItem, now time.Time) (selected []CacheItem, kept map[dedup.Digest]bool) {
 	pinned, kept := map[dedup.Digest]bool{}, map[dedup.Digest]bool{}
 	for _, file := range o.Keep {
 		for _, entry := range file.Entries() {
@@ -125,40 +145,37 @@ func (o PruneOptions) choose(items []CacheItem, now time.Time) (doomed []CacheIt
 		if !old {
 			size += item.Size
 		}
-		if !pinned[item.Digest] && (len(o.Keep) > 0 || old || o.MaxSize > 0 && size > o.MaxSize || emptyRemote(item)) {
-			doomed = append(doomed, item)
+		overSize := o.MaxSize > 0 && size > o.MaxSize
+		unwanted := len(o.Keep) > 0 || old || overSize || emptyRemote(item)
+		if unwanted && !pinned[item.Digest] {
+			selected = append(selected, item)
 		} else {
 			kept[item.Digest] = true
 		}
 	}
-	return doomed, kept
+	return selected, kept
 }
 
 func emptyRemote(item CacheItem) bool { return item.Kind == CacheRemote && item.Size == 0 }
 
 func withoutEmptyRemotes(items []CacheItem) []CacheItem { return slices.DeleteFunc(items, emptyRemote) }
 
-// inCache calls do with the cache's items, under its lock. It makes no cache.
-func (c *Client) inCache(ctx context.Context, alone bool, do func(*cache.Cache, []CacheItem) ([]CacheItem, error)) ([]CacheItem, error) {
+// openCache locks the cache and lists its items. It makes no cache: if there is none,
+// or on an error, the cache that it returns is nil.
+func (c *Client) openCache(ctx context.Context, lockCache func(context.Context, string) (*cache.Cache, error)) (*cache.Cache, []CacheItem, error) {
 	_, err := os.Stat(cache.Dir(c.opts.CacheDir))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil, nil, nil
 	}
-	var open *cache.Cache
-	if alone {
-		open, err = cache.OpenAlone(ctx, c.opts.CacheDir, func() { c.opts.Logger.Warn("waiting for the runs that use the cache to end") })
-	} else {
-		open, err = cache.Open(ctx, c.opts.CacheDir)
-	}
+	open, err := lockCache(ctx, c.opts.CacheDir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer open.Close()
 	items, err := c.cacheItems(open)
 	if err != nil {
-		return nil, err
+		return nil, nil, errors.Join(err, open.Close())
 	}
-	return do(open, items)
+	return open, items, nil
 }
 
 func (c *Client) cacheItems(open *cache.Cache) ([]CacheItem, error) {

@@ -46,7 +46,7 @@ func WithHint(err error, text string) error {
 // as values.
 func Hints(err error) []string { return fault.Hints(err) }
 
-// A TransientError is a failure that may pass, so the pipeline tries again.
+// A TransientError is a transient failure, after which the pipeline tries again.
 type TransientError struct {
 	Err error
 	// RetryAfter is the least time to wait, if the server named one.

@@ -32,7 +32,7 @@ func main() {
 	dryRun := flag.Bool("n", false, "only say which pins an update would move")
 	flag.Parse()
 	if flag.NArg() < 2 {
-		fmt.Fprintln(os.Stderr, "usage: installer [-update] DIR NAME=SOURCE...")
+		fmt.Fprintln(os.Stderr, "usage: installer [-update | -n] DIR NAME=SOURCE...")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

@@ -15,42 +15,25 @@ import (
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
-	"github.com/modfetch/modfetch/lock"
 )
 
-// A Snapshot is the files of one resolution, or the reason why there are none.
+// A Snapshot is a resolution with its files, or with the reason why there are none.
+// Its entry, escaping links and warnings include what the supplier has found out.
 type Snapshot struct {
-	Resolution resolve.Resolution
+	resolve.Resolution
 	// Files is nil unless a supplier had them. They can be read until the acquirer is
 	// closed.
 	Files *store.Snapshot
-	From  resolve.From
-	// Entry is what a lock file should record.
-	Entry lock.Entry
+	// From names the supplier.
+	From resolve.From
 	// Subdir is where the module lies in a whole package. [Snapshot.For] sets it.
 	Subdir string
-	// Target is set if the origin was asked.
-	Target resolve.Target
-	// Escaping names the links that were left out because they lead out of the package.
-	Escaping []string
-
-	Warnings []string
-	Err      error
-	// mirrorErr says why mirrors could not supply the files.
-	mirrorErr error
 }
 
 func (s Snapshot) isMissing() bool { return s.Files == nil && s.Err == nil }
 
 func (s Snapshot) withWarnings(warnings ...string) Snapshot {
 	s.Warnings = slices.Concat(s.Warnings, warnings)
-	return s
-}
-
-// asResolved returns s with the files of the digest that its resolution has.
-func (s Snapshot) asResolved(files *store.Snapshot, from resolve.From) Snapshot {
-	s.Files, s.From = files, from
-	s.Entry, s.Escaping = s.Resolution.Entry, s.Resolution.Escaping
 	return s
 }
 
@@ -72,8 +55,8 @@ type Acquirer struct {
 // New returns an acquirer, which the caller must close.
 func New(snapshots store.Store, shared *cache.Cache, remotes *remote.Visitor, resolver *resolve.Resolver, book records.Book) *Acquirer {
 	a := &Acquirer{remotes: remotes, records: book, store: newOpenStore(snapshots, shared, remotes.Env.Limits)}
-	a.origin = &originSupplier{remotes, resolver, newDownloader(a.store, remotes, resolver, book)}
-	a.suppliers = []supplier{cacheSupplier{a.store, book}, destinationSupplier{a.store}}
+	a.origin = &originSupplier{remotes, resolver, newDownloader(a.store, remotes, book)}
+	a.suppliers = []supplier{cacheSupplier{a.store, book}, newDestinationSupplier(a.store)}
 	for _, mirror := range remotes.Mirrors {
 		a.suppliers = append(a.suppliers, newMirrorSupplier(a.store, remotes, mirror))
 	}
@@ -86,48 +69,45 @@ func (a *Acquirer) Close() error { return a.store.close() }
 
 // Acquire returns a snapshot for each resolution, in order.
 func (a *Acquirer) Acquire(ctx context.Context, resolutions []resolve.Resolution) []Snapshot {
-	snapshots := batch.Map(resolutions, func(r resolve.Resolution) Snapshot {
-		return Snapshot{Resolution: r, Target: r.Target, Warnings: r.Target.Warnings, Err: r.Err, mirrorErr: r.MirrorErr}
-	})
+	snapshots := batch.Map(resolutions, func(r resolve.Resolution) Snapshot { return Snapshot{Resolution: r} })
 	for _, supplier := range a.suppliers {
-		snapshots = batch.Update(snapshots, Snapshot.isMissing, func(missing []Snapshot) []Snapshot {
-			return supplier.supply(ctx, missing)
-		})
+		snapshots = batch.Update(ctx, snapshots, Snapshot.isMissing, supplier.supply)
 	}
-	snapshots = batch.Update(snapshots, a.isInDoubt, func(doubted []Snapshot) []Snapshot { return a.compareWithOrigin(ctx, doubted) })
-	return batch.Map(snapshots, func(s Snapshot) Snapshot {
+	snapshots = batch.Update(ctx, snapshots, a.isInDoubt, a.compareWithOrigin)
+	for i, s := range snapshots {
 		a.remember(s)
-		return s.withWarnings(a.warningsOf(ctx, s)...)
-	})
+		snapshots[i] = s.withWarnings(a.warningsOf(ctx, s)...)
+	}
+	return snapshots
 }
 
 // remember notes what a source stood for, for listings and for offline runs.
 func (a *Acquirer) remember(s Snapshot) {
-	task, note := s.Resolution.Task, records.Note{Entry: s.Entry, Escaping: s.Escaping}
+	note := records.Note{Entry: s.Entry, Escaping: s.Escaping}
 	switch {
 	case s.Files == nil:
-	case task.IsLocked() || s.isFromIndex():
-		a.records.AddSeen(task, note)
+	case s.Task.IsLocked() || s.isFromIndex():
+		a.records.AddSeen(s.Task, note)
 	default:
-		a.records.SetLast(task, note)
+		a.records.SetLast(s.Task, note)
 	}
 }
 
 // isFromIndex reports whether s is what a mirror's index lists for its source.
 func (s Snapshot) isFromIndex() bool {
-	return s.Files != nil && s.Resolution.From == resolve.FromMirror && s.Target.Package.IsZero()
+	return s.Files != nil && s.ResolvedBy == resolve.FromMirror && s.Target.Package.IsZero()
 }
 
 // warningsOf says where s may not be what its user expects.
 func (a *Acquirer) warningsOf(ctx context.Context, s Snapshot) (warnings []string) {
-	if s.mirrorErr != nil && !a.remotes.Env.Offline {
-		warnings = append(warnings, s.mirrorErr.Error())
+	if s.MirrorErr != nil && !a.remotes.Env.Offline {
+		warnings = append(warnings, s.MirrorErr.Error())
 	}
 	switch {
 	case s.Files == nil:
 	case s.isFromIndex():
 		warnings = append(warnings, "the origin was not asked: using what the mirror was seeded with, "+string(s.Entry.Pin))
-	case s.Resolution.From == resolve.FromCache:
+	case s.ResolvedBy == resolve.FromCache:
 		warnings = append(warnings, "offline and not locked: using the last resolution that the cache knows, "+string(s.Entry.Pin))
 	case a.localFilesChanged(ctx, s):
 		warnings = append(warnings, "the directory has changed since it was locked, and the locked files are used; update its pin to take the changes")

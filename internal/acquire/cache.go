@@ -19,14 +19,13 @@ type cacheSupplier struct {
 
 func (c cacheSupplier) supply(ctx context.Context, missing []Snapshot) []Snapshot {
 	return parallel.Map(runtime.GOMAXPROCS(0), missing, func(s Snapshot) Snapshot {
-		resolution := s.Resolution
-		if resolution.From == resolve.FromOrigin {
-			resolution.Entry.Digest, resolution.Escaping = c.records.DigestOf(partOf(resolution.Task, resolution.Target))
+		digest, escaping := s.Entry.Digest, s.Escaping
+		if s.ResolvedBy == resolve.FromOrigin {
+			digest, escaping = c.records.DigestOf(partOf(s.Task, s.Target))
 		}
-		files, warnings := c.store.find(ctx, store.Digest(resolution.Entry.Digest))
+		files, from, warnings := c.store.find(ctx, store.Digest(digest))
 		if files != nil {
-			s.Resolution = resolution
-			s = s.asResolved(files, resolve.FromCache)
+			s.Files, s.From, s.Entry.Digest, s.Escaping = files, from, digest, escaping
 		}
 		return s.withWarnings(warnings...)
 	})

@@ -7,8 +7,11 @@ import (
 	"runtime"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
@@ -16,27 +19,47 @@ import (
 
 // A destinationSupplier takes a snapshot that the cache has lost back from a
 // destination that still holds it.
-type destinationSupplier struct{ store *openStore }
+type destinationSupplier struct {
+	store    *openStore
+	restored batch.Once[copies, *store.Snapshot]
+	// slots bounds the destinations that are being read, over all remotes.
+	slots *semaphore.Weighted
+}
 
-func (d destinationSupplier) supply(ctx context.Context, missing []Snapshot) []Snapshot {
+// copies stands for the destinations that may hold a digest. The tasks of a batch that
+// are locked to one digest all have the same list, which is searched once.
+type copies struct {
+	digest dedup.Digest
+	first  string
+}
+
+func newDestinationSupplier(store *openStore) *destinationSupplier {
+	return &destinationSupplier{store: store, slots: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+}
+
+func (d *destinationSupplier) supply(ctx context.Context, missing []Snapshot) []Snapshot {
 	return parallel.Map(runtime.GOMAXPROCS(0), missing, func(s Snapshot) Snapshot {
-		digest, task := s.Resolution.Entry.Digest, s.Resolution.Task
+		digest, dests := s.Entry.Digest, s.Task.Copies
+		if len(dests) == 0 {
+			dests = []string{s.Task.Request.Dest}
+		}
 		if digest == "" {
 			return s
 		}
-		dests := task.Copies
-		if !task.IsLocked() {
-			dests = []string{task.Request.Dest}
-		}
-		if files := d.restore(ctx, digest, dests); files != nil {
-			return s.asResolved(files, resolve.FromDest)
+		files, err := d.restored.Do(ctx, copies{digest, dests[0]}, func() (*store.Snapshot, error) { return d.restore(ctx, digest, dests) })
+		if err == nil {
+			s.Files, s.From = files, resolve.FromDest
 		}
 		return s
 	})
 }
 
-// restore returns nil if every destination is absent or holds another version.
-func (d destinationSupplier) restore(ctx context.Context, digest dedup.Digest, dests []string) *store.Snapshot {
+// restore fails if every destination is absent or holds another version.
+func (d *destinationSupplier) restore(ctx context.Context, digest dedup.Digest, dests []string) (*store.Snapshot, error) {
+	if err := d.slots.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer d.slots.Release(1)
 	var tried []fs.FileInfo
 	for _, dest := range dests {
 		info, err := os.Stat(dest)
@@ -48,10 +71,11 @@ func (d destinationSupplier) restore(ctx context.Context, digest dedup.Digest, d
 			continue
 		}
 		tried = append(tried, info)
-		files, err := d.store.restore(ctx, store.Digest(digest), func(tree getter.Tree) error { return getter.AddFS(ctx, tree, dedup.Files(dest)) })
+		fill := func(tree getter.Tree) error { return getter.AddFS(ctx, tree, dedup.Files(dest)) }
+		files, err := d.store.restore(ctx, store.Digest(digest), resolve.FromDest, fill)
 		if err == nil {
-			return files
+			return files, nil
 		}
 	}
-	return nil
+	return nil, fs.ErrNotExist
 }

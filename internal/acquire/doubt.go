@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/kind"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/stage"
@@ -18,8 +16,8 @@ import (
 // another address, and is worth a request: its origin is being asked anyway, or the
 // cache knows the files only by another address.
 func (a *Acquirer) isInDoubt(s Snapshot) bool {
-	task := s.Resolution.Task
-	if s.Files == nil || !task.IsUnbound() || task.Locked.Branch != "" || kind.IsLocalFiles(task.Wanted) || a.remotes.Env.Offline {
+	task := s.Task
+	if s.Files == nil || !task.HasOldFormatLock() || task.Locked.Branch != "" || kind.IsLocalFiles(task.Wanted) || a.remotes.Env.Offline {
 		return false
 	}
 	if s.From == resolve.FromOrigin {
@@ -35,31 +33,30 @@ func (a *Acquirer) isInDoubt(s Snapshot) bool {
 // An edited address looks like a tag that has moved, so the lock still wins, with a
 // warning. Only other files under the very same pin prove the entry wrong.
 func (a *Acquirer) compareWithOrigin(ctx context.Context, doubted []Snapshot) []Snapshot {
-	unlocked := batch.Map(doubted, func(s Snapshot) Snapshot {
-		task := s.Resolution.Task
-		task.Locked = lock.Entry{Version: task.Locked.Version}
-		return Snapshot{Resolution: resolve.Resolution{Task: task}}
-	})
-	compared := slices.Clone(doubted)
-	for i, now := range a.origin.current(ctx, unlocked) {
+	unlocked := make([]Snapshot, len(doubted))
+	for i, s := range doubted {
+		unlocked[i].Task = s.Task
+		unlocked[i].Task.Locked = lock.Entry{Version: s.Task.Locked.Version}
+	}
+	for i, now := range a.origin.downloadCurrent(ctx, unlocked) {
 		locked := doubted[i].Entry
 		switch {
 		case now.Err != nil || now.Entry.Digest == locked.Digest:
 		case now.Entry.Pin == locked.Pin:
-			compared[i].Files, compared[i].Err = nil, errChanged(locked, now.Entry)
+			doubted[i].Files, doubted[i].Err = nil, errChanged(locked, now.Entry)
 		default:
-			compared[i] = compared[i].withWarnings(fmt.Sprintf(
+			doubted[i] = doubted[i].withWarnings(fmt.Sprintf(
 				"the address now names %s, but the locked %s is used; if the address was edited in %s too, update its pin",
 				now.Entry.Pin, locked.Pin, lock.FileName))
 		}
 	}
-	return compared
+	return doubted
 }
 
 // localFilesChanged reports whether a local directory no longer holds what its lock
 // pins. The lock wins, as for any source, but who edits a directory expects to see it.
 func (a *Acquirer) localFilesChanged(ctx context.Context, s Snapshot) bool {
-	task, limits := s.Resolution.Task, a.remotes.Env.Limits
+	task, limits := s.Task, a.remotes.Env.Limits
 	if !task.IsLocked() || s.From == resolve.FromOrigin || !kind.IsLocalFiles(task.Wanted) || task.Request.Mode == getter.ModeFile {
 		return false
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
@@ -17,46 +18,31 @@ import (
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/lock"
 )
 
 // A downloader has getters fetch targets. It fetches each part of a package once in
 // a run, and all that wait for one remote in one call.
 type downloader struct {
-	store    *openStore
-	remotes  *remote.Visitor
-	resolver *resolve.Resolver
-	records  records.Book
-	queue    batch.Queue[orderKey, order, delivery]
+	store   *openStore
+	remotes *remote.Visitor
+	records records.Book
+	queue   batch.Queue[orderKey, order, delivery]
+
+	mu sync.Mutex
+	// latePins are the pins that a getter told only with a download.
+	latePins map[plan.Identity]latePin
+}
+
+type latePin struct {
+	pin    getter.Pin
+	branch string
 }
 
 // An order asks for the part of a target that a task wants.
 type order struct {
 	task   plan.Task
 	target resolve.Target
-}
-
-type orderKey struct {
-	pkg    packageKey
-	subdir string
-	file   bool
-	locked dedup.Digest
-}
-
-// A packageKey is equal for the orders that one job of a getter serves.
-type packageKey struct {
-	source plan.Identity
-	pin    getter.Pin
-}
-
-func (o order) packageKey() packageKey {
-	return packageKey{plan.Identify(o.target.Package, o.target.Mode), o.target.Pin}
-}
-
-func partOf(task plan.Task, target resolve.Target) records.Part {
-	return records.Part{
-		Package: target.Package, Redirected: len(target.Redirects) > 0, Pin: target.Pin,
-		Subdir: target.Subdir(task), File: task.Request.Mode == getter.ModeFile,
-	}
 }
 
 // A delivery is the outcome of an order.
@@ -70,12 +56,35 @@ type delivery struct {
 	err      error
 }
 
-func newDownloader(store *openStore, remotes *remote.Visitor, resolver *resolve.Resolver, book records.Book) *downloader {
-	d := &downloader{store: store, remotes: remotes, resolver: resolver, records: book}
-	d.queue.Key = func(o order) orderKey {
-		part := partOf(o.task, o.target)
-		return orderKey{o.packageKey(), part.Subdir, part.File, o.task.Locked.Digest}
+// A packageKey is equal for the orders that one job of a getter serves.
+type packageKey struct {
+	source plan.Identity
+	pin    getter.Pin
+}
+
+// An orderKey is equal for the orders that one delivery serves.
+type orderKey struct {
+	packageKey
+	subdir string
+	file   bool
+	locked dedup.Digest
+}
+
+func (o order) key() orderKey {
+	part := partOf(o.task, o.target)
+	return orderKey{packageKey{plan.Identify(part.Package, o.target.Mode), part.Pin}, part.Subdir, part.File, o.task.Locked.Digest}
+}
+
+func partOf(task plan.Task, target resolve.Target) records.Part {
+	return records.Part{
+		Package: target.Package, Redirected: len(target.Redirects) > 0, Pin: target.Pin,
+		Subdir: target.Subdir(task), File: task.Request.Mode == getter.ModeFile,
 	}
+}
+
+func newDownloader(store *openStore, remotes *remote.Visitor, book records.Book) *downloader {
+	d := &downloader{store: store, remotes: remotes, records: book, latePins: map[plan.Identity]latePin{}}
+	d.queue.Key = order.key
 	d.queue.Lane = func(o order) string { return remote.Name(o.target.Package) }
 	d.queue.Work = d.fromRemote
 	d.queue.Cancelled = func(_ order, err error) delivery { return delivery{err: err} }
@@ -84,23 +93,23 @@ func newDownloader(store *openStore, remotes *remote.Visitor, resolver *resolve.
 
 // download returns each snapshot with the files of its target, or with an error.
 func (d *downloader) download(ctx context.Context, missing []Snapshot) []Snapshot {
-	orders := batch.Map(missing, func(s Snapshot) order { return order{s.Resolution.Task, s.Target} })
-	snapshots := make([]Snapshot, len(missing))
+	orders := batch.Map(missing, func(s Snapshot) order { return order{s.Task, s.Target} })
 	for i, got := range d.queue.Do(ctx, orders) {
 		s := missing[i].withWarnings(got.warnings...)
 		s.Files, s.From, s.Escaping, s.Err = got.files, got.from, got.escaping, got.err
 		if got.err == nil {
-			s.Entry = got.note(orders[i]).Entry
+			s.Entry = got.entry(orders[i])
 		}
-		snapshots[i] = s
+		missing[i] = s
 	}
-	return snapshots
+	return missing
 }
 
-func (got delivery) note(o order) records.Note {
+// entry returns the lock entry of an order that was delivered.
+func (got delivery) entry(o order) lock.Entry {
 	entry := o.target.Entry(o.task)
 	entry.Pin, entry.Branch, entry.Digest = got.pin, cmp.Or(entry.Branch, got.branch), dedup.Digest(got.files.Digest())
-	return records.Note{Entry: entry, Escaping: got.escaping}
+	return entry
 }
 
 // fromRemote takes the orders for one remote.
@@ -111,41 +120,39 @@ func (d *downloader) fromRemote(ctx context.Context, orders []order) []delivery 
 	}
 	defer visit.End()
 
-	orders = batch.Map(orders, d.withFirstPin)
 	deliveries := make([]delivery, len(orders))
-	var missing []int
+	var jobs []*job
+	jobOf := map[packageKey]*job{}
 	for i, o := range orders {
+		o = d.withLatePin(o)
 		// Another process may have fetched it while this one waited for the remote.
 		deliveries[i] = d.fromStore(ctx, o)
-		if deliveries[i].files == nil {
-			missing = append(missing, i)
+		if deliveries[i].files != nil {
+			continue
 		}
-	}
-	if len(missing) == 0 {
-		return deliveries
-	}
-
-	packages := batch.GroupBy(missing, func(i int) packageKey { return orders[i].packageKey() })
-	jobs := batch.Map(packages, func(indexes []int) *job {
-		return &job{orders: batch.Map(indexes, func(i int) order { return orders[i] })}
-	})
-	d.fetch(ctx, visit, jobs)
-	published := parallel.Map(runtime.GOMAXPROCS(0), jobs, func(j *job) []delivery { return d.publish(ctx, j) })
-	for p, indexes := range packages {
-		for n, i := range indexes {
-			got := published[p][n]
-			got.warnings = slices.Concat(deliveries[i].warnings, got.warnings)
-			deliveries[i] = got
+		key := o.key().packageKey
+		if jobOf[key] == nil {
+			jobOf[key] = new(job)
+			jobs = append(jobs, jobOf[key])
 		}
+		jobOf[key].orders = append(jobOf[key].orders, o)
+		jobOf[key].deliveries = append(jobOf[key].deliveries, &deliveries[i])
+	}
+	if len(jobs) > 0 {
+		d.fetch(ctx, visit, jobs)
+		parallel.Each(runtime.GOMAXPROCS(0), jobs, func(j *job) { d.publish(ctx, j) })
 	}
 	return deliveries
 }
 
-// withFirstPin keeps a run in one world: all parts of a package have one pin, also
-// where the getter tells it only with the first of them.
-func (d *downloader) withFirstPin(o order) order {
+// withLatePin gives all parts of a package one pin within a run, also where the getter
+// tells it only with the first of them.
+func (d *downloader) withLatePin(o order) order {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	if o.target.Pin == "" {
-		o.target.Pin, o.target.Branch = d.resolver.FirstPin(o.target)
+		late := d.latePins[o.key().source]
+		o.target.Pin, o.target.Branch = late.pin, late.branch
 	}
 	return o
 }
@@ -157,15 +164,17 @@ func (d *downloader) fromStore(ctx context.Context, o order) delivery {
 	if o.task.IsLocked() && digest != o.task.Locked.Digest {
 		digest, escaping = o.task.Locked.Digest, nil
 	}
-	files, warnings := d.store.find(ctx, store.Digest(digest))
-	return delivery{files: files, from: resolve.FromCache, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings}
+	files, from, warnings := d.store.find(ctx, store.Digest(digest))
+	return delivery{files: files, from: from, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings}
 }
 
 // A job is one pin of one package, and the orders that are parts of it.
 type job struct {
 	getter.Job
-	orders  []order
-	staging *store.Staging
+	orders []order
+	// deliveries are where the outcome of each order goes.
+	deliveries []*delivery
+	staging    *store.Staging
 }
 
 // fetch has the getter write each job's package to a staging area.
@@ -190,7 +199,8 @@ func (d *downloader) fetch(ctx context.Context, visit *remote.Visit, jobs []*job
 // reset readies the job for an attempt, with an empty tree.
 func (j *job) reset(store *openStore) (err error) {
 	j.discard()
-	if j.staging, err = store.stage(); err != nil {
+	j.staging, err = store.stage()
+	if err != nil {
 		return err
 	}
 	first := j.orders[0]
@@ -211,33 +221,38 @@ func (j *job) discard() {
 }
 
 // publish stores the part that each of the job's orders wants as a snapshot.
-func (d *downloader) publish(ctx context.Context, j *job) []delivery {
+func (d *downloader) publish(ctx context.Context, j *job) {
 	defer j.discard()
-	if err := cmp.Or(j.Err, checkPin(j.Pin)); err != nil {
-		return slices.Repeat([]delivery{{warnings: j.Warnings, err: err}}, len(j.orders))
-	}
-	if target := j.orders[0].target; target.Pin == "" {
-		d.resolver.NotePin(target, j.Pin, j.Branch)
-	}
-	parts := batch.Map(j.orders, func(o order) *store.Part {
-		return &store.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile}
-	})
-	j.staging.Publish(ctx, parts...)
-
-	deliveries := make([]delivery, len(parts))
+	err := cmp.Or(j.Err, checkPin(j.Pin))
+	parts := make([]*store.Part, len(j.orders))
 	for i, o := range j.orders {
-		got := delivery{from: resolve.FromOrigin, pin: j.Pin, branch: cmp.Or(o.target.Branch, j.Branch), escaping: parts[i].Escaping, warnings: j.Warnings, err: parts[i].Err}
+		parts[i] = &store.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile, Err: err}
+	}
+	if err == nil {
+		d.keepLatePin(j)
+		j.staging.Publish(ctx, parts...)
+	}
+	for i, o := range j.orders {
+		got := j.deliveries[i]
+		got.from, got.pin, got.branch = resolve.FromOrigin, j.Pin, cmp.Or(got.branch, j.Branch)
+		got.escaping, got.warnings, got.err = parts[i].Escaping, append(got.warnings, j.Warnings...), parts[i].Err
 		if got.err == nil {
 			got.files, got.err = d.store.openNew(parts[i].Digest)
 		}
 		if got.err == nil {
 			d.remotes.Env.Logger.Debug("fetched a snapshot", "source", o.task.Wanted, "pin", j.Pin, "digest", parts[i].Digest)
 			o.target.Pin = j.Pin
-			d.records.SetDigest(partOf(o.task, o.target), o.task, got.note(o))
+			d.records.SetDigest(partOf(o.task, o.target), o.task, records.Note{Entry: got.entry(o), Escaping: got.escaping})
 		}
-		deliveries[i] = got
 	}
-	return deliveries
+}
+
+func (d *downloader) keepLatePin(j *job) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if first := j.orders[0]; first.target.Pin == "" {
+		d.latePins[first.key().source] = latePin{j.Pin, j.Branch}
+	}
 }
 
 // checkPin refuses a pin that a lock file could not hold.

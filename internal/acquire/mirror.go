@@ -6,14 +6,17 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/store"
 )
 
@@ -22,70 +25,55 @@ type mirrorSupplier struct {
 	store   *openStore
 	remotes *remote.Visitor
 	mirror  remote.Mirror
-	queue   batch.Queue[dedup.Digest, dedup.Digest, mirrored]
-	// slots holds a value for each snapshot that is being fetched.
-	slots chan struct{}
+	fetched batch.Once[dedup.Digest, *store.Snapshot]
+	// slots bounds the snapshots that are being fetched, over all remotes.
+	slots *semaphore.Weighted
 	// outage is set once the mirror is known to be down, so that it is not waited for
 	// again for every snapshot.
 	outage atomic.Pointer[error]
 }
 
-type mirrored struct {
-	files *store.Snapshot
-	err   error
-}
-
 func newMirrorSupplier(store *openStore, remotes *remote.Visitor, mirror remote.Mirror) *mirrorSupplier {
-	m := &mirrorSupplier{store: store, remotes: remotes, mirror: mirror, slots: make(chan struct{}, remotes.Jobs)}
-	m.queue.Key = func(digest dedup.Digest) dedup.Digest { return digest }
-	m.queue.Lane = func(digest dedup.Digest) string { return string(digest) }
-	m.queue.Work = func(ctx context.Context, digests []dedup.Digest) []mirrored {
-		files, err := m.fetch(ctx, digests[0])
-		return []mirrored{{files, err}}
-	}
-	m.queue.Cancelled = func(_ dedup.Digest, err error) mirrored { return mirrored{err: err} }
-	return m
+	return &mirrorSupplier{store: store, remotes: remotes, mirror: mirror, slots: semaphore.NewWeighted(int64(remotes.Jobs))}
 }
 
 func (m *mirrorSupplier) supply(ctx context.Context, missing []Snapshot) []Snapshot {
-	digestOf := func(s Snapshot) dedup.Digest { return s.Resolution.Entry.Digest }
-	return batch.Update(missing, func(s Snapshot) bool { return digestOf(s) != "" }, func(known []Snapshot) []Snapshot {
-		known = slices.Clone(known)
-		for i, got := range m.queue.Do(ctx, batch.Map(known, digestOf)) {
-			if got.err == nil {
-				known[i] = known[i].asResolved(got.files, resolve.FromMirror)
-			} else if !errors.Is(got.err, getter.ErrNotFound) {
-				known[i].mirrorErr = errors.Join(known[i].mirrorErr, fmt.Errorf("%s: %w", m.mirror.Name, got.err))
-			}
+	hasDigest := func(s Snapshot) bool { return s.Entry.Digest != "" }
+	return batch.Update(ctx, missing, hasDigest, m.supplyByDigest)
+}
+
+func (m *mirrorSupplier) supplyByDigest(ctx context.Context, missing []Snapshot) []Snapshot {
+	progress, policy := m.remotes.BeginMirror(m.mirror, remote.EventFetch)
+	defer progress.Release()
+	return parallel.Map(m.remotes.Jobs, missing, func(s Snapshot) Snapshot {
+		files, err := m.fetched.Do(ctx, s.Entry.Digest, func() (*store.Snapshot, error) { return m.fetch(ctx, s.Entry.Digest, progress, policy) })
+		if err == nil {
+			s.Files, s.From = files, resolve.FromMirror
+		} else if !errors.Is(err, getter.ErrNotFound) {
+			s.MirrorErr = errors.Join(s.MirrorErr, fmt.Errorf("%s: %w", m.mirror.Name, err))
 		}
-		return known
+		return s
 	})
 }
 
-func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest) (files *store.Snapshot, err error) {
-	// Tracked while it waits, so that the mirror is not done between two snapshots.
-	waiting := m.remotes.Events.Track(m.mirror.Name)
-	defer waiting.Release()
-	select {
-	case m.slots <- struct{}{}:
-		defer func() { <-m.slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest, progress *remote.Progress, policy retry.Policy) (*store.Snapshot, error) {
+	if err := m.slots.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer m.slots.Release(1)
 	if outage := m.outage.Load(); outage != nil {
 		return nil, *outage
 	}
 
-	progress, policy := m.remotes.BeginMirror(m.mirror, remote.EventFetch)
-	defer progress.Release()
-	err = policy.Do(ctx, func() (err error) {
-		files, err = m.store.restore(ctx, store.Digest(digest), func(tree getter.Tree) error {
-			return m.mirror.Fetch(ctx, digest, countingTree{tree, progress})
-		})
+	var files *store.Snapshot
+	fill := func(tree getter.Tree) error { return m.mirror.Fetch(ctx, digest, countingTree{tree, progress}) }
+	err := policy.Do(ctx, func() (err error) {
+		files, err = m.store.restore(ctx, store.Digest(digest), resolve.FromMirror, fill)
 		return err
 	})
 	// Offline there is no origin to turn to, so each snapshot gets its own attempts.
-	if _, isTransient := errors.AsType[*getter.TransientError](err); isTransient && !m.remotes.Env.Offline && ctx.Err() == nil {
+	_, isTransient := errors.AsType[*getter.TransientError](err)
+	if isTransient && !m.remotes.Env.Offline && !batch.HasEnded(ctx) {
 		m.outage.Store(&err)
 	}
 	return files, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
@@ -26,84 +25,75 @@ type originSupplier struct {
 
 func (o *originSupplier) supply(ctx context.Context, missing []Snapshot) []Snapshot {
 	snapshots := batch.Map(missing, o.failIfOffline)
-	snapshots = o.findTargets(ctx, snapshots)
-	snapshots = o.download(ctx, snapshots)
+	snapshots = batch.Update(ctx, snapshots, isResolvedBy(resolve.FromLock), o.findLocked)
+	// An index binds nobody: without the mirror's files, the origin decides.
+	snapshots = batch.Update(ctx, snapshots, isResolvedBy(resolve.FromMirror), o.findCurrent)
+	snapshots = batch.Update(ctx, snapshots, Snapshot.isMissing, o.downloader.download)
 	// An origin that has lost a locked pin may have the same files under its new one.
-	snapshots = batch.Update(snapshots, lacksLockedPin, func(lacking []Snapshot) []Snapshot { return o.current(ctx, lacking) })
-	return batch.Map(snapshots, holdToLock)
-}
-
-// current downloads what the snapshots' addresses name now.
-func (o *originSupplier) current(ctx context.Context, snapshots []Snapshot) []Snapshot {
-	targets := o.resolver.Current(ctx, tasksOf(snapshots), resolve.ToFetch)
-	return o.download(ctx, withTargets(snapshots, targets))
-}
-
-// download passes over the snapshots that have failed.
-func (o *originSupplier) download(ctx context.Context, snapshots []Snapshot) []Snapshot {
-	return batch.Update(snapshots, Snapshot.isMissing, func(missing []Snapshot) []Snapshot { return o.downloader.download(ctx, missing) })
+	snapshots = batch.Update(ctx, snapshots, lacksLockedPin, o.downloadCurrent)
+	return batch.Map(snapshots, compareWithLock)
 }
 
 func (o *originSupplier) failIfOffline(s Snapshot) Snapshot {
 	switch {
-	case o.remotes.CanReach(s.Resolution.Task.Wanted):
-	case s.mirrorErr != nil:
-		s.Err = s.mirrorErr
+	case o.remotes.CanReach(s.Task.Wanted):
+	case s.MirrorErr != nil:
+		s.Err = s.MirrorErr
 	default:
-		s.Err = remote.ErrorOffline("neither the cache nor a mirror has the snapshot " + string(s.Resolution.Entry.Digest))
+		s.Err = remote.ErrorOffline("neither the cache nor a mirror has the snapshot " + string(s.Entry.Digest))
 	}
 	return s
 }
 
-// findTargets asks where the files are, for the snapshots that were resolved without
-// their origin.
-func (o *originSupplier) findTargets(ctx context.Context, snapshots []Snapshot) []Snapshot {
-	resolvedBy := func(from resolve.From) func(Snapshot) bool {
-		return func(s Snapshot) bool { return s.Err == nil && s.Resolution.From == from }
+func isResolvedBy(from resolve.From) func(Snapshot) bool {
+	return func(s Snapshot) bool { return s.Err == nil && s.ResolvedBy == from }
+}
+
+// findLocked asks where the snapshots' locked pins are.
+func (o *originSupplier) findLocked(ctx context.Context, snapshots []Snapshot) []Snapshot {
+	for i, target := range o.resolver.Locked(ctx, tasksOf(snapshots)) {
+		snapshots[i].Resolution = snapshots[i].WithTarget(target)
 	}
-	snapshots = batch.Update(snapshots, resolvedBy(resolve.FromLock), func(locked []Snapshot) []Snapshot {
-		return withTargets(locked, o.resolver.Locked(ctx, tasksOf(locked)))
-	})
-	// An index binds nobody: without the mirror's files, the origin decides.
-	return batch.Update(snapshots, resolvedBy(resolve.FromMirror), func(indexed []Snapshot) []Snapshot {
-		return withTargets(indexed, o.resolver.Current(ctx, tasksOf(indexed), resolve.ToFetch))
-	})
+	return snapshots
+}
+
+// findCurrent asks what the snapshots' addresses name now.
+func (o *originSupplier) findCurrent(ctx context.Context, snapshots []Snapshot) []Snapshot {
+	for i, target := range o.resolver.Current(ctx, tasksOf(snapshots), resolve.ToFetch) {
+		snapshots[i].Resolution = snapshots[i].WithTarget(target)
+	}
+	return snapshots
+}
+
+func (o *originSupplier) downloadCurrent(ctx context.Context, snapshots []Snapshot) []Snapshot {
+	return batch.Update(ctx, o.findCurrent(ctx, snapshots), Snapshot.isMissing, o.downloader.download)
 }
 
 func tasksOf(snapshots []Snapshot) []plan.Task {
-	return batch.Map(snapshots, func(s Snapshot) plan.Task { return s.Resolution.Task })
-}
-
-func withTargets(snapshots []Snapshot, targets []resolve.Target) []Snapshot {
-	snapshots = slices.Clone(snapshots)
-	for i, target := range targets {
-		snapshots[i].Target, snapshots[i].Err = target, target.Err
-		snapshots[i] = snapshots[i].withWarnings(target.Warnings...)
-	}
-	return snapshots
+	return batch.Map(snapshots, func(s Snapshot) plan.Task { return s.Task })
 }
 
 // lacksLockedPin reports whether the origin was asked for a lock's pin, and has none
 // such.
 func lacksLockedPin(s Snapshot) bool {
-	askedForIt := s.Resolution.From == resolve.FromLock && s.Target.Pin != "" && s.Target.Outage == nil
+	askedForIt := s.ResolvedBy == resolve.FromLock && s.Target.Pin != "" && s.Target.Outage == nil
 	// A download may have moved to another kind of host, whose pins have another form.
 	pinRefused := s.Target.Package.IsConcealed() && errors.Is(s.Err, getter.ErrInvalid)
 	return askedForIt && (errors.Is(s.Err, getter.ErrNotFound) || pinRefused)
 }
 
-// holdToLock fails a locked snapshot unless the origin supplied the locked files, and
-// says what a failure means for one.
-func holdToLock(s Snapshot) Snapshot {
-	task := s.Resolution.Task
+// compareWithLock fails a locked snapshot unless the origin supplied the locked files,
+// and says what a failure means for one.
+func compareWithLock(s Snapshot) Snapshot {
+	task := s.Task
 	switch {
+	case s.Err != nil && s.Target.Outage != nil:
+		s.Err = fmt.Errorf("%w\nthe location in the lock file failed too: %w", s.Target.Outage, s.Err)
 	case !task.IsLocked():
 	case s.Err == nil && s.Entry.Digest == task.Locked.Digest:
 		s.Entry = task.Locked
 	case s.Err == nil:
 		s.Files, s.Err = nil, errChanged(task.Locked, s.Entry)
-	case s.Target.Outage != nil:
-		s.Err = fmt.Errorf("%w\nthe location in the lock file failed too: %w", s.Target.Outage, s.Err)
 	case errors.Is(s.Err, fault.ErrMaybeHidden):
 		s.Err = hint.With(s.Err, "the source was there when it was locked, and hosts answer so to credentials without access: check those of this run")
 	case errors.Is(s.Err, getter.ErrNotFound):

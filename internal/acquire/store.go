@@ -9,6 +9,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
 )
 
@@ -28,6 +29,9 @@ type openStore struct {
 type openFile struct {
 	mu       sync.Mutex
 	snapshot *store.Snapshot
+	// from stays with a snapshot that the run has restored, so that what a task is told
+	// does not depend on whether another task was quicker.
+	from resolve.From
 	// damaged keeps a bad snapshot from being read again.
 	damaged bool
 }
@@ -43,7 +47,7 @@ func newOpenStore(snapshots store.Store, shared *cache.Cache, limits getter.Limi
 func (s *openStore) lock(digest store.Digest) *openFile {
 	s.mu.Lock()
 	if s.files[digest] == nil {
-		s.files[digest] = new(openFile)
+		s.files[digest] = &openFile{from: resolve.FromCache}
 	}
 	file := s.files[digest]
 	s.mu.Unlock()
@@ -53,22 +57,20 @@ func (s *openStore) lock(digest store.Digest) *openFile {
 
 // find returns a snapshot that the store already has, or nil. It reads all of it, so
 // that damage is found while the files can still be fetched again.
-func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, warnings []string) {
+func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []string) {
 	if digest == "" {
-		return nil, nil
+		return nil, "", nil
 	}
 	file := s.lock(digest)
 	defer file.mu.Unlock()
-	if file.snapshot != nil || file.damaged {
-		return file.snapshot, nil
+	if file.snapshot == nil && !file.damaged {
+		var err error
+		file.snapshot, err = s.openAndVerify(ctx, digest)
+		if errors.Is(err, getter.ErrIntegrity) {
+			file.damaged, warnings = true, []string{err.Error()}
+		}
 	}
-	var err error
-	file.snapshot, err = s.openAndVerify(ctx, digest)
-	file.damaged = errors.Is(err, getter.ErrIntegrity)
-	if file.damaged {
-		return nil, []string{err.Error()}
-	}
-	return file.snapshot, nil
+	return file.snapshot, file.from, warnings
 }
 
 func (s *openStore) openAndVerify(ctx context.Context, digest store.Digest) (*store.Snapshot, error) {
@@ -89,11 +91,16 @@ func (s *openStore) openAndVerify(ctx context.Context, digest store.Digest) (*st
 func (s *openStore) openNew(digest store.Digest) (*store.Snapshot, error) {
 	file := s.lock(digest)
 	defer file.mu.Unlock()
+	return file.open(s.store, digest)
+}
+
+// open needs the file's lock.
+func (f *openFile) open(snapshots store.Store, digest store.Digest) (*store.Snapshot, error) {
 	var err error
-	if file.snapshot == nil {
-		file.snapshot, err = s.store.Open(digest)
+	if f.snapshot == nil {
+		f.snapshot, err = snapshots.Open(digest)
 	}
-	return file.snapshot, fault.Disk(err)
+	return f.snapshot, fault.Disk(err)
 }
 
 // stage starts an empty package, which the caller must close.
@@ -105,7 +112,7 @@ func (s *openStore) stage() (*store.Staging, error) {
 }
 
 // restore stores what fill writes, which must be the snapshot of digest.
-func (s *openStore) restore(ctx context.Context, digest store.Digest, fill func(getter.Tree) error) (*store.Snapshot, error) {
+func (s *openStore) restore(ctx context.Context, digest store.Digest, from resolve.From, fill func(getter.Tree) error) (*store.Snapshot, error) {
 	staging, err := s.stage()
 	if err != nil {
 		return nil, err
@@ -114,12 +121,15 @@ func (s *openStore) restore(ctx context.Context, digest store.Digest, fill func(
 	if err := fill(staging); err != nil {
 		return nil, err
 	}
+	file := s.lock(digest)
+	defer file.mu.Unlock()
 	part := &store.Part{Want: digest}
 	staging.Publish(ctx, part)
 	if part.Err != nil {
 		return nil, part.Err
 	}
-	return s.openNew(digest)
+	file.from = from
+	return file.open(s.store, digest)
 }
 
 func (s *openStore) close() error {

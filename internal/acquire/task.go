@@ -2,11 +2,12 @@ package acquire
 
 import (
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/resolve"
@@ -14,35 +15,32 @@ import (
 
 // Failed returns the snapshot of a task that gets no files.
 func Failed(task plan.Task, err error) Snapshot {
-	return Snapshot{Resolution: resolve.Resolution{Task: task}, Err: err}
+	return Snapshot{Resolution: resolve.Resolution{Task: task, Err: err}}
 }
-
-// Task returns the task that s is for.
-func (s Snapshot) Task() plan.Task { return s.Resolution.Task }
 
 // For returns s as one of the tasks that share it sees it: each may have its module
 // in another directory of the package.
 func (s Snapshot) For(task plan.Task, skipEscapingLinks bool) Snapshot {
-	s.Resolution.Task = task
+	s.Task = task
 	if s.Err == nil && task.Request.Package {
 		s.Subdir, s.Err = s.Files.Locate(listing.Join(s.Entry.Subdir, task.Source.Subdir()))
 	}
 	if s.Err == nil && len(s.Escaping) > 0 {
-		s = s.judgeEscaping(skipEscapingLinks)
+		s = s.checkEscaping(skipEscapingLinks)
 	}
 	return s
 }
 
-// judgeEscaping fails a task whose own directory had links that lead out of the
+// checkEscaping fails a task whose own directory had links that lead out of the
 // package, unless the user has agreed to do without them. A lock is such an
 // agreement, since its digest is that of the files without them.
-func (s Snapshot) judgeEscaping(agreed bool) Snapshot {
+func (s Snapshot) checkEscaping(agreed bool) Snapshot {
 	where := " out of the package"
-	if s.Target.Subdir(s.Task()) != "" {
+	if s.Target.Subdir(s.Task) != "" {
 		where += ", or out of the subdirectory to nothing or to a directory that holds it"
 	}
-	inside := slices.DeleteFunc(slices.Clone(s.Escaping), func(link string) bool { return !listing.Within(s.Subdir, link) })
-	if len(inside) > 0 && !agreed && !s.Task().IsLocked() {
+	inside := batch.Filter(s.Escaping, func(link string) bool { return listing.Within(s.Subdir, link) })
+	if len(inside) > 0 && !agreed && !s.Task.IsLocked() {
 		s.Err = hint.With(getter.Errorf(getter.ErrIntegrity, "%s%s", describeLinks(inside), where),
 			"such a link is never placed; to fetch the rest, use {}", hint.SkipEscapingLinks)
 		return s
@@ -55,10 +53,7 @@ func describeLinks(links []string) string {
 	if len(links) == 1 {
 		return fmt.Sprintf("the link %q leads", links[0])
 	}
-	var names []string
-	for _, link := range links[:min(most, len(links))] {
-		names = append(names, fmt.Sprintf("%q", link))
-	}
+	names := batch.Map(links[:min(most, len(links))], strconv.Quote)
 	if len(links) > most {
 		names = append(names, fmt.Sprintf("and %d more", len(links)-most))
 	}

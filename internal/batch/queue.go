@@ -123,20 +123,20 @@ func (q *Queue[Key, In, Out]) await(ctx context.Context, i *item[In, Out]) {
 	case i.lane.turn <- struct{}{}:
 		defer func() { <-i.lane.turn }()
 		if !i.isDone() && ctx.Err() == nil {
-			q.workOff(ctx, i.lane)
+			q.runBatch(ctx, i.lane)
 		}
 	}
 }
 
-// workOff does all that somebody waits for in a lane.
-func (q *Queue[Key, In, Out]) workOff(ctx context.Context, l *lane[In, Out]) {
+// runBatch does all that somebody waits for in a lane.
+func (q *Queue[Key, In, Out]) runBatch(ctx context.Context, l *lane[In, Out]) {
 	q.mu.Lock()
 	l.open = slices.DeleteFunc(l.open, (*item[In, Out]).isDone)
-	wanted := slices.DeleteFunc(slices.Clone(l.open), func(i *item[In, Out]) bool { return i.callers == 0 })
+	wanted := Filter(l.open, func(i *item[In, Out]) bool { return i.callers > 0 })
 	q.mu.Unlock()
 
 	outs := q.Work(ctx, Map(wanted, func(i *item[In, Out]) In { return i.in }))
-	if ctx.Err() != nil {
+	if HasEnded(ctx) {
 		return
 	}
 	for n, i := range wanted {

@@ -1,5 +1,10 @@
 package batch
 
+import (
+	"context"
+	"slices"
+)
+
 // Map returns what convert makes of each item.
 func Map[In, Out any](items []In, convert func(In) Out) []Out {
 	converted := make([]Out, len(items))
@@ -9,9 +14,19 @@ func Map[In, Out any](items []In, convert func(In) Out) []Out {
 	return converted
 }
 
-// Update returns a copy of items in which those that are picked are replaced by
-// what step makes of them. It calls step once, with all of those, if there are any.
-func Update[T any](items []T, pick func(T) bool, step func([]T) []T) []T {
+// Filter returns a new slice of the items that keep accepts.
+func Filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// Pick returns the items at the given indexes.
+func Pick[T any](items []T, indexes []int) []T {
+	return Map(indexes, func(i int) T { return items[i] })
+}
+
+// Update passes the items that pick accepts through step, in one call, and returns all
+// items in their order. step gets a copy, which it may edit and return.
+func Update[T any](ctx context.Context, items []T, pick func(T) bool, step func(context.Context, []T) []T) []T {
 	var picked []T
 	var indexes []int
 	for i, item := range items {
@@ -22,8 +37,8 @@ func Update[T any](items []T, pick func(T) bool, step func([]T) []T) []T {
 	if len(picked) == 0 {
 		return items
 	}
-	updated := append([]T(nil), items...)
-	for i, item := range step(picked) {
+	updated := slices.Clone(items)
+	for i, item := range step(ctx, picked) {
 		updated[indexes[i]] = item
 	}
 	return updated

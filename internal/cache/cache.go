@@ -74,19 +74,20 @@ func OpenAlone(ctx context.Context, root string, waiting func()) (*Cache, error)
 func prepare(root string) *Cache {
 	c := &Cache{dir: Dir(root)}
 	c.lock = disk.NewLock(c.path("lock"))
-	if c.unwritable = os.MkdirAll(c.dir, 0o777); c.unwritable != nil {
+	c.unwritable = os.MkdirAll(c.dir, 0o777)
+	if c.unwritable != nil {
 		return c
 	}
 	for _, name := range []string{"tmp", "snapshots", "trees", "records", "remotes"} {
-		c.unwritable = errors.Join(c.unwritable, expect(c.path(name), fs.ModeDir))
+		c.unwritable = errors.Join(c.unwritable, removeUnlessType(c.path(name), fs.ModeDir))
 	}
-	c.unwritable = errors.Join(c.unwritable, expect(c.lock.Path(), 0))
+	c.unwritable = errors.Join(c.unwritable, removeUnlessType(c.lock.Path(), 0))
 	return c
 }
 
-// expect removes what is at path unless it is of the given type. A restored
+// removeUnlessType removes what is at path unless it is of the given type. A restored
 // cache is somebody else's files, and a link in it would lead writes elsewhere.
-func expect(path string, kind fs.FileMode) error {
+func removeUnlessType(path string, kind fs.FileMode) error {
 	if info, err := os.Lstat(path); err != nil || info.Mode().Type() == kind {
 		return nil // Whoever uses the path meets the error.
 	}

@@ -38,7 +38,7 @@ func (c *Cache) Lease(ctx context.Context, key, label string) (*Lease, error) {
 	}
 	dir := c.path("remotes", hashed(key))
 	lease := &Lease{Dir: filepath.Join(dir, "data"), TempDir: c.path("tmp", rand.Text()), lock: disk.NewLock(filepath.Join(dir, "lock"))}
-	if err := errors.Join(expect(dir, fs.ModeDir), expect(lease.Dir, fs.ModeDir), expect(lease.lock.Path(), 0)); err != nil {
+	if err := errors.Join(removeUnlessType(dir, fs.ModeDir), removeUnlessType(lease.Dir, fs.ModeDir), removeUnlessType(lease.lock.Path(), 0)); err != nil {
 		return nil, c.explain(err)
 	}
 	if err := os.MkdirAll(lease.Dir, 0o777); err != nil {
@@ -133,7 +133,8 @@ func (c *Cache) write(path string, data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close(), expect(path, 0), os.MkdirAll(filepath.Dir(path), 0o777)); err == nil {
+	err = errors.Join(err, file.Close(), removeUnlessType(path, 0), os.MkdirAll(filepath.Dir(path), 0o777))
+	if err == nil {
 		err = disk.Rename(file.Name(), path)
 	}
 	if err != nil {

@@ -22,7 +22,7 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 	if !ok {
 		return nil, nil
 	}
-	if repository.Subdir() != "" || s.Task().Wanted.Subdir() != "" || s.Task().Request.Mode == getter.ModeFile {
+	if repository.Subdir() != "" || s.Task.Wanted.Subdir() != "" || s.Task.Request.Mode == getter.ModeFile {
 		return nil, []string{"a part of a repository cannot be a clone, so its history is not kept"}
 	}
 	return func(ctx context.Context, dir string) error {
@@ -35,7 +35,7 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 		}
 		defer visit.End()
 		visit.Begin(remote.EventFetch)
-		visit.Env.CloneDest = s.Task().Request.Dest
+		visit.Env.CloneDest = s.Task.Request.Dest
 		return visit.Retry.Do(ctx, func() error {
 			if err := os.RemoveAll(dir); err != nil {
 				return err
@@ -54,5 +54,5 @@ func repositoryOf(s acquire.Snapshot) source.Source {
 	if stored, ok := resolve.StoredLocation(s.Entry); ok {
 		return stored
 	}
-	return plan.PackageOf(s.Task().Source)
+	return plan.PackageOf(s.Task.Source)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/internal/kind"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/lock"
 )
 
 // A Placer places the snapshots of one run.
@@ -30,16 +31,8 @@ type Placer struct {
 	Acquire func(context.Context, []plan.Request)
 }
 
-// An Outcome says what became of a snapshot's destination.
-type Outcome struct {
-	Placed   dedup.Outcome
-	Shared   bool
-	Warnings []string
-	Err      error
-}
-
-// Check returns the tasks, with an error for each whose destination cannot be. It
-// is for before anything is fetched.
+// Check returns the tasks, with an error for each whose destination cannot be used.
+// It is for before anything is fetched.
 func Check(store *dedup.Store, tasks []plan.Task) []plan.Task {
 	placements := batch.Map(tasks, placementOf)
 	store.Check(placements...)
@@ -50,28 +43,39 @@ func Check(store *dedup.Store, tasks []plan.Task) []plan.Task {
 	return checked
 }
 
-// Place returns an outcome for each snapshot, in order. One that has failed is not
-// placed, and nor is the rest of its group.
-func (p Placer) Place(ctx context.Context, snapshots []acquire.Snapshot) []Outcome {
-	earlier := newEarlierVersions(p.Acquire, snapshots)
+// Place returns what became of each snapshot's destination, in order. A snapshot that
+// has failed is not placed, and nor is the rest of its group.
+func (p Placer) Place(ctx context.Context, snapshots []acquire.Snapshot) []*dedup.Placement {
+	wanted := map[dedup.Digest]bool{}
+	locked := map[*lock.File][]dedup.Digest{}
 	placements := make([]*dedup.Placement, len(snapshots))
-	outcomes := make([]Outcome, len(snapshots))
+	warnings := make([][]string, len(snapshots))
 	for i, s := range snapshots {
-		placement := placementOf(s.Task())
+		placement := placementOf(s.Task)
 		placement.Snapshot, placement.Err = (*dedup.Snapshot)(s.Files), s.Err
 		placement.Force = placement.Force || p.Force
-		placement.Previous, placement.FetchPrevious = earlier.of(s.Task())
+
+		// A workspace that was copied may have lost its records. A destination with
+		// exactly the files that its lock pins is still modfetch's own.
+		file := s.Task.Request.Lock
+		if locked[file] == nil {
+			locked[file] = batch.Map(file.Entries(), func(entry lock.Entry) dedup.Digest { return entry.Digest })
+		}
+		wanted[s.Entry.Digest] = true
+		placement.Previous = locked[file]
+		placement.FetchPrevious = func(ctx context.Context) { p.Acquire(ctx, earlierVersions(s.Task, wanted)) }
+
 		if s.Err == nil && p.KeepGit {
-			placement.Clone, outcomes[i].Warnings = p.cloneOf(s)
+			placement.Clone, warnings[i] = p.cloneOf(s)
 			placement.CloneName = string(s.Entry.Pin) + " " + s.Entry.Source
 		}
 		placements[i] = placement
 	}
 	p.Store.Place(ctx, p.Link, placements...)
 	for i, placement := range placements {
-		outcomes[i] = Outcome{placement.Outcome, placement.Shared, append(outcomes[i].Warnings, placement.Warnings...), placement.Err}
+		placement.Warnings = append(warnings[i], placement.Warnings...)
 	}
-	return outcomes
+	return placements
 }
 
 func placementOf(task plan.Task) *dedup.Placement {

@@ -7,7 +7,6 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
-	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -22,26 +21,27 @@ type Verdict struct {
 
 // Verify reads the tasks' destinations. It makes no request and writes nothing.
 func Verify(ctx context.Context, store *dedup.Store, tasks []plan.Task) []Verdict {
-	verdicts := batch.Map(tasks, func(task plan.Task) Verdict {
-		if task.Err != nil {
-			return Verdict{Task: task, Err: task.Err}
+	verdicts := make([]Verdict, len(tasks))
+	var locked []*Verdict
+	var verifications []*dedup.Verification
+	for i, task := range tasks {
+		verdict := &verdicts[i]
+		verdict.Task, verdict.Err = task, task.Err
+		if verdict.Err == nil {
+			verdict.Entry, verdict.Err = task.ExactEntry()
 		}
-		entry, err := task.ExactEntry()
-		return Verdict{Task: task, Entry: entry, Err: err}
-	})
-	return batch.Update(verdicts, func(v Verdict) bool { return v.Err == nil }, func(locked []Verdict) []Verdict {
-		verifications := batch.Map(locked, func(v Verdict) *dedup.Verification {
-			request := v.Task.Request
+		if verdict.Err == nil {
+			request := task.Request
 			downloaded := request.Downloaded || request.Package && !dedup.Placed(request.Dest)
-			return &dedup.Verification{Dest: request.Dest, Digest: v.Entry.Digest, Downloaded: downloaded}
-		})
-		store.VerifyAll(ctx, verifications...)
-		for i, verification := range verifications {
-			locked[i].Shared = verification.Shared
-			locked[i].Err = explainDrift(verification.Dest, verification.Err)
+			verifications = append(verifications, &dedup.Verification{Dest: request.Dest, Digest: verdict.Entry.Digest, Downloaded: downloaded})
+			locked = append(locked, verdict)
 		}
-		return locked
-	})
+	}
+	store.VerifyAll(ctx, verifications...)
+	for i, verification := range verifications {
+		locked[i].Shared, locked[i].Err = verification.Shared, explainDrift(verification.Dest, verification.Err)
+	}
+	return verdicts
 }
 
 func explainDrift(dest string, err error) error {

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
@@ -13,7 +11,6 @@ import (
 	"github.com/modfetch/modfetch/internal/kind"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/source"
 )
 
 // A Planner makes tasks.
@@ -27,8 +24,12 @@ type Planner struct {
 func (p Planner) Plan(requests []Request) []Task {
 	tasks := make([]Task, len(requests))
 	copies := map[dedup.Digest][]string{}
+	indexes := map[*lock.File]*Index{}
 	for i, request := range requests {
-		tasks[i] = p.planOne(request)
+		if indexes[request.Lock] == nil {
+			indexes[request.Lock] = NewIndex(request.Lock)
+		}
+		tasks[i] = p.planOne(request, indexes[request.Lock])
 		if task := tasks[i]; task.IsLocked() && task.Request.Dest != "" {
 			copies[task.Locked.Digest] = append(copies[task.Locked.Digest], task.Request.Dest)
 		}
@@ -39,13 +40,13 @@ func (p Planner) Plan(requests []Request) []Task {
 	return tasks
 }
 
-func (p Planner) planOne(request Request) Task {
+func (p Planner) planOne(request Request, index *Index) Task {
 	task := Parse(request)
 	if task.Err == nil {
 		task.Err = p.checkAddress(task)
 	}
 	if task.Err == nil {
-		task.Locked, task.Err = p.findEntry(task)
+		task.Locked, task.Err = p.findEntry(task, index)
 		task.key.locked = task.Locked
 	}
 	return task
@@ -70,7 +71,7 @@ func Parse(request Request) Task {
 	}
 	task.key = Key{
 		source: Identify(task.Wanted, request.Mode), isPackage: request.Package,
-		update: request.Update, unbound: request.Lock.Repairs().OldFormat,
+		update: request.Update, oldFormat: request.Lock.Repairs().OldFormat,
 	}
 	if kind.IsRegistry(task.Source) {
 		task.key.tool = request.Tool
@@ -101,7 +102,7 @@ func (p Planner) checkAddress(task Task) error {
 }
 
 // findEntry returns the lock entry that the task must keep to, if any.
-func (p Planner) findEntry(task Task) (lock.Entry, error) {
+func (p Planner) findEntry(task Task, index *Index) (lock.Entry, error) {
 	request := task.Request
 	if request.Update && p.Frozen {
 		return lock.Entry{}, hint.With(getter.Errorf(getter.ErrInvalid, "a frozen lock file cannot be updated"), "drop {} or {}", hint.Frozen, hint.Update)
@@ -114,7 +115,7 @@ func (p Planner) findEntry(task Task) (lock.Entry, error) {
 			return lock.Entry{}, err
 		}
 	}
-	entry := Lookup(p.Getters, request.Lock, task)
+	entry := index.Lookup(p.Getters, task)
 	if _, err := dedup.ParseDigest(string(entry.Digest)); err != nil && entry.Digest != "" {
 		return lock.Entry{}, hint.With(getter.Errorf(getter.ErrInvalid, "the locked digest %.80q is of a kind that this modfetch cannot check", entry.Digest),
 			"upgrade modfetch")
@@ -135,37 +136,4 @@ func (t Task) ExactEntry() (lock.Entry, error) {
 			advice+"; leave that file out of a search and replace", hint.Frozen)
 	}
 	return lock.Entry{}, hint.With(getter.Errorf(fault.ErrFrozen, "%s has no entry for this source", lock.FileName), advice, hint.Frozen)
-}
-
-// Lookup returns the entry of file that serves a task, or the zero entry.
-//
-// For a registry module, that may be an entry that was made for another constraint,
-// if the task's admits its version. So loosening a constraint moves no module.
-func Lookup(getters remote.Getters, file *lock.File, task Task) lock.Entry {
-	entry, found := file.Find(task.LockKey())
-	if registry, ok := getters[task.Wanted.Getter()].(getter.Registry); ok && !found {
-		entry, found = bestAdmitted(registry, file, task.Wanted, task.Request.Package)
-	}
-	if !found {
-		return lock.Entry{}
-	}
-	entry.Source = task.LockKey().Source
-	entry.Environments = "" // They are the business of whoever keeps the lock file.
-	return entry
-}
-
-func bestAdmitted(registry getter.Registry, file *lock.File, src source.Source, isPackage bool) (lock.Entry, bool) {
-	module := src.WithParam("version", "").String()
-	byVersion := map[string]lock.Entry{}
-	for _, entry := range file.Entries() {
-		sameModule := entry.Source == module || strings.HasPrefix(entry.Source, module+"?version=")
-		if sameModule && entry.Package == isPackage && entry.Version != "" {
-			byVersion[entry.Version] = entry
-		}
-	}
-	if len(byVersion) == 0 {
-		return lock.Entry{}, false
-	}
-	entry, found := byVersion[registry.Best(src, slices.Sorted(maps.Keys(byVersion)))]
-	return entry, found
 }

@@ -56,11 +56,12 @@ type Task struct {
 
 // A Key is equal for the tasks that one snapshot serves, with the same steps.
 type Key struct {
-	source          Identity
-	isPackage       bool
-	update, unbound bool
-	tool            string
-	locked          lock.Entry
+	source    Identity
+	isPackage bool
+	update    bool
+	oldFormat bool
+	tool      string
+	locked    lock.Entry
 }
 
 // Key returns the task's key.
@@ -69,9 +70,9 @@ func (t Task) Key() Key { return t.key }
 // IsLocked reports whether a lock names the task's files.
 func (t Task) IsLocked() bool { return t.Locked.Digest != "" }
 
-// IsUnbound reports whether the task is locked by an entry that may have been made
-// for another address, as those of a version 1 lock file may.
-func (t Task) IsUnbound() bool { return t.IsLocked() && t.key.unbound }
+// HasOldFormatLock reports whether the task is locked by a version 1 lock file. Its
+// entry may then have been made for another address, and edited.
+func (t Task) HasOldFormatLock() bool { return t.IsLocked() && t.key.oldFormat }
 
 // LockKey returns the key of the task's lock entry.
 func (t Task) LockKey() lock.Key {

@@ -95,9 +95,9 @@ func (p *Progress) Add(n int64) {
 	}
 }
 
-// Retry returns a policy that reports its pauses. scrub removes the secrets from
-// the text of a failure.
-func (p *Progress) Retry(attempts int, scrub func(string) string) retry.Policy {
+// policy returns a retry policy that reports its pauses. scrub removes the secrets
+// from the text of a failure.
+func (p *Progress) policy(attempts int, scrub func(string) string) retry.Policy {
 	return retry.Policy{Attempts: attempts, OnRetry: func(err error, pause time.Duration) {
 		err = fault.Rewrite(err, scrub)
 		p.events.Logger.Info("trying again", "remote", p.remote, "after", pause.Round(time.Millisecond), "error", err)

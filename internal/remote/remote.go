@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/cache"
@@ -48,13 +50,13 @@ type Config struct {
 type Visitor struct {
 	Config
 	cache *cache.Cache
-	// slots holds a value for each visit that is under way.
-	slots chan struct{}
+	// slots bounds the visits that are under way.
+	slots *semaphore.Weighted
 }
 
 // NewVisitor returns a visitor that keeps what getters store in the cache.
 func NewVisitor(config Config, cache *cache.Cache) *Visitor {
-	return &Visitor{Config: config, cache: cache, slots: make(chan struct{}, config.Jobs)}
+	return &Visitor{Config: config, cache: cache, slots: semaphore.NewWeighted(int64(config.Jobs))}
 }
 
 // Name is equal for the sources that one call of a getter can serve.
@@ -71,12 +73,9 @@ type Visit struct {
 	Env    getter.Env
 	*Progress
 	Retry retry.Policy
-
-	end func()
+	// End lets the next visit in.
+	End func()
 }
-
-// End lets the next visit in.
-func (v *Visit) End() { v.end() }
 
 // Visit waits for a free slot and for the remote of src. The caller must end it.
 func (v *Visitor) Visit(ctx context.Context, src source.Source) (*Visit, error) {
@@ -84,14 +83,15 @@ func (v *Visitor) Visit(ctx context.Context, src source.Source) (*Visit, error) 
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case v.slots <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if !v.CanReach(src) { // A local source has redirected to it.
+		return nil, ErrorOffline("the source leads to " + src.String())
+	}
+	if err := v.slots.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
 	lease, err := v.lease(ctx, src)
 	if err != nil {
-		<-v.slots
+		v.slots.Release(1)
 		return nil, err
 	}
 	progress := v.Events.Track(src.Remote())
@@ -103,9 +103,9 @@ func (v *Visitor) Visit(ctx context.Context, src source.Source) (*Visit, error) 
 	end := func() {
 		progress.Release()
 		lease.End()
-		<-v.slots
+		v.slots.Release(1)
 	}
-	return &Visit{Getter: g, Env: env, Progress: progress, Retry: progress.Retry(v.Attempts, src.Scrub), end: end}, nil
+	return &Visit{Getter: g, Env: env, Progress: progress, Retry: progress.policy(v.Attempts, src.Scrub), End: end}, nil
 }
 
 func (v *Visitor) lease(ctx context.Context, src source.Source) (*cache.Lease, error) {

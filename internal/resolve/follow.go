@@ -19,7 +19,8 @@ const maxRedirects = 10
 
 // A search follows one task to its target.
 type search struct {
-	task plan.Task
+	task    plan.Task
+	purpose Purpose
 	// forLockedPin says that the locked pin is wanted, whatever the address names now.
 	forLockedPin bool
 	target       Target
@@ -28,22 +29,26 @@ type search struct {
 // Current asks the origins what the tasks' addresses name now. A registry module
 // stays at its locked version.
 func (r *Resolver) Current(ctx context.Context, tasks []plan.Task, purpose Purpose) []Target {
-	return r.follow(ctx, purpose, batch.Map(tasks, func(task plan.Task) search {
-		return search{task: task, target: ownTarget(task)}
-	}))
+	searches := make([]search, len(tasks))
+	for i, task := range tasks {
+		searches[i] = search{task: task, purpose: purpose, target: ownTarget(task)}
+	}
+	return r.follow(ctx, searches)
 }
 
 // Locked finds where the tasks' locked pins are. A server that redirected is asked
 // again, so that an edited lock file cannot put other code under its name.
 func (r *Resolver) Locked(ctx context.Context, tasks []plan.Task) []Target {
-	return r.follow(ctx, ToFetch, batch.Map(tasks, func(task plan.Task) search {
+	searches := make([]search, len(tasks))
+	for i, task := range tasks {
 		target := ownTarget(task)
 		wasRedirected := task.Locked.Version != "" || task.Locked.Location != ""
 		if !wasRedirected && task.Locked.Pin != "" {
 			target.Pin, target.Branch, target.found = task.Locked.Pin, task.Locked.Branch, true
 		}
-		return search{task: task, forLockedPin: true, target: target}
-	}))
+		searches[i] = search{task: task, purpose: ToFetch, forLockedPin: true, target: target}
+	}
+	return r.follow(ctx, searches)
 }
 
 func ownTarget(task plan.Task) Target {
@@ -51,27 +56,28 @@ func ownTarget(task plan.Task) Target {
 }
 
 // follow asks one server after another, until each search has ended.
-func (r *Resolver) follow(ctx context.Context, purpose Purpose, searches []search) []Target {
-	isOpen := func(s search) bool { return !s.target.found && s.target.Err == nil }
-	for slices.ContainsFunc(searches, isOpen) {
-		searches = batch.Update(searches, isOpen, func(open []search) []search {
-			answers := r.origins.ask(ctx, batch.Map(open, func(s search) question { return s.question(purpose) }))
-			next := make([]search, len(open))
-			for i, s := range open {
-				next[i] = search{s.task, s.forLockedPin, s.after(answers[i])}
-			}
-			return next
-		})
+func (r *Resolver) follow(ctx context.Context, searches []search) []Target {
+	for slices.ContainsFunc(searches, search.isOpen) {
+		searches = batch.Update(ctx, searches, search.isOpen, r.askNextServer)
 	}
 	return batch.Map(searches, func(s search) Target { return s.target })
 }
 
-func (s search) question(purpose Purpose) question {
+func (s search) isOpen() bool { return !s.target.found && s.target.Err == nil }
+
+func (r *Resolver) askNextServer(ctx context.Context, searches []search) []search {
+	for i, answer := range r.answers.Do(ctx, batch.Map(searches, search.question)) {
+		searches[i].target = searches[i].after(answer)
+	}
+	return searches
+}
+
+func (s search) question() question {
 	query := getter.Query{Source: s.target.Package, Mode: s.target.Mode, Dest: s.task.Request.Dest}
 	if s.isAtRegistry() {
 		query.Version, query.Tool = s.target.Version, s.task.Request.Tool
 	}
-	return question{query, purpose}
+	return question{query, s.purpose}
 }
 
 func (s search) isAtRegistry() bool {
@@ -107,7 +113,8 @@ func (s search) redirect(target Target, next source.Source) Target {
 	if kind.IsDownload(next) {
 		next = next.Concealed()
 	}
-	if target.Err = checkRedirect(next); target.Err != nil {
+	target.Err = checkRedirect(next)
+	if target.Err != nil {
 		return target
 	}
 	if len(target.Redirects) == maxRedirects {

@@ -7,46 +7,28 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
 )
 
-// indexes reads the indexes of a run's mirrors, once.
-type indexes struct {
-	remotes *remote.Visitor
-	once    batch.Queue[struct{}, struct{}, mergedIndex]
-}
-
-// A mergedIndex has the first entry for each source, of all indexes that were read.
-type mergedIndex struct {
-	entries *lock.File
-	err     error
-}
-
-func newIndexes(remotes *remote.Visitor) *indexes {
-	x := &indexes{remotes: remotes}
-	x.once.Key = func(struct{}) struct{} { return struct{}{} }
-	x.once.Lane = func(struct{}) string { return "" }
-	x.once.Work = func(ctx context.Context, _ []struct{}) []mergedIndex { return []mergedIndex{x.read(ctx)} }
-	x.once.Cancelled = func(_ struct{}, err error) mergedIndex { return mergedIndex{err: err} }
-	return x
-}
-
-// find returns the entry that an index has for the task. Without one, the error
-// says whether an index could not be read.
-func (x *indexes) find(ctx context.Context, task plan.Task) (lock.Entry, error) {
-	offline := x.remotes.Env.Offline
-	if len(x.remotes.Mirrors) == 0 || task.Wanted.IsLocal() || task.Request.Update && !offline {
+// findInIndex returns the entry that a mirror's index has for the task. Without one,
+// the error says whether an index could not be read.
+func (r *Resolver) findInIndex(ctx context.Context, task plan.Task) (lock.Entry, error) {
+	offline := r.remotes.Env.Offline
+	wantsNewest := task.Request.Update && !offline
+	if len(r.remotes.Mirrors) == 0 || task.Wanted.IsLocal() || wantsNewest {
 		return lock.Entry{}, nil
 	}
-	index := x.once.Do(ctx, make([]struct{}, 1))[0]
-	entry := plan.Lookup(x.remotes.Getters, index.entries, task)
+	index, err := r.index.Do(ctx, struct{}{}, func() (*plan.Index, error) { return r.readIndexes(ctx) })
+	if index == nil { // ctx has ended.
+		return lock.Entry{}, err
+	}
+	entry := index.Lookup(r.remotes.Getters, task)
 	if entry.Digest != "" && (offline || keeps(entry, task.Locked)) {
 		return entry, nil
 	}
-	return lock.Entry{}, index.err
+	return lock.Entry{}, err
 }
 
 // keeps reports whether entry has the version and the pin of wanted, where that
@@ -57,12 +39,13 @@ func keeps(entry, wanted lock.Entry) bool {
 	return sameVersion && samePin
 }
 
-func (x *indexes) read(ctx context.Context) mergedIndex {
+// readIndexes returns the first entry for each source, of all indexes that can be read.
+func (r *Resolver) readIndexes(ctx context.Context) (*plan.Index, error) {
 	first := map[lock.Key]lock.Entry{}
 	var errs []error
-	for _, mirror := range x.remotes.Mirrors {
+	for _, mirror := range r.remotes.Mirrors {
 		var entries []lock.Entry
-		progress, policy := x.remotes.BeginMirror(mirror, remote.EventResolve)
+		progress, policy := r.remotes.BeginMirror(mirror, remote.EventResolve)
 		err := policy.Do(ctx, func() (err error) {
 			entries, err = mirror.Index(ctx)
 			return err
@@ -77,5 +60,5 @@ func (x *indexes) read(ctx context.Context) mergedIndex {
 			}
 		}
 	}
-	return mergedIndex{lock.New(slices.Collect(maps.Values(first))...), errors.Join(errs...)}
+	return plan.NewIndex(lock.New(slices.Collect(maps.Values(first))...)), errors.Join(errs...)
 }

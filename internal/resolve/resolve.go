@@ -7,13 +7,10 @@ package resolve
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
-	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/remote"
@@ -34,31 +31,59 @@ const (
 
 // A Resolution says what a task stands for.
 type Resolution struct {
-	Task plan.Task
-	From From
-	// Entry has a digest unless only a download can tell it. For some origins the
-	// same goes for the pin.
+	Task       plan.Task
+	ResolvedBy From
+	// Entry is what a lock file should record. It has a digest unless only a download
+	// can tell it. For some origins the same goes for the pin.
 	Entry lock.Entry
 	// Target is where to fetch from. It is set if the origin was asked.
 	Target Target
-	// Escaping names the links that the snapshot lacks, if the cache knows them.
+	// Escaping names the links that the snapshot lacks because they lead out of the
+	// package, if they are known.
 	Escaping []string
-	// MirrorErr says why the index of a mirror could not be asked.
+
+	Warnings []string
+	// MirrorErr says why mirrors could not help. It is no failure of the task.
 	MirrorErr error
 	Err       error
+}
+
+// WithTarget returns r with what the search for its target has found.
+func (r Resolution) WithTarget(target Target) Resolution {
+	r.Target, r.Err = target, target.Err
+	r.Warnings = slices.Concat(r.Warnings, target.Warnings)
+	return r
+}
+
+// Scrub removes the secrets from text: the task's own, and those of every source on the
+// way to its target.
+func (r Resolution) Scrub(text string) string {
+	text = r.Task.Source.Scrub(text)
+	for _, src := range r.Target.Redirects {
+		text = src.Scrub(text)
+	}
+	return text
 }
 
 // A Resolver resolves the tasks of one run. It is safe for concurrent use.
 type Resolver struct {
 	remotes *remote.Visitor
 	records records.Book
-	indexes *indexes
-	origins *origins
+	// index is the mirrors' indexes, merged.
+	index batch.Once[struct{}, *plan.Index]
+	// answers asks each question once in a run, and all that wait for one remote in
+	// one call. An answer is the query as its getter has filled it in.
+	answers batch.Queue[questionKey, question, getter.Query]
 }
 
 // New returns a resolver.
 func New(remotes *remote.Visitor, book records.Book) *Resolver {
-	return &Resolver{remotes: remotes, records: book, indexes: newIndexes(remotes), origins: newOrigins(remotes)}
+	r := &Resolver{remotes: remotes, records: book}
+	r.answers.Key = question.key
+	r.answers.Lane = func(q question) string { return remote.Name(q.query.Source) }
+	r.answers.Work = r.askRemote
+	r.answers.Cancelled = func(_ question, err error) getter.Query { return getter.Query{Err: err} }
+	return r
 }
 
 // A Purpose says what the caller does with a resolution.
@@ -73,84 +98,50 @@ const (
 
 // Resolve returns a resolution for each task, in order.
 func (r *Resolver) Resolve(ctx context.Context, tasks []plan.Task, purpose Purpose) []Resolution {
-	resolutions := batch.Map(tasks, func(task plan.Task) Resolution { return r.withoutOrigin(ctx, task) })
-	isOpen := func(resolution Resolution) bool { return resolution.From == "" && resolution.Err == nil }
-	return batch.Update(resolutions, isOpen, func(open []Resolution) []Resolution {
-		open = slices.Clone(open)
-		for i, target := range r.Current(ctx, batch.Map(open, func(r Resolution) plan.Task { return r.Task }), purpose) {
-			open[i].From, open[i].Target, open[i].Err = FromOrigin, target, target.Err
-			open[i].Entry = target.Entry(open[i].Task)
+	resolutions := make([]Resolution, len(tasks))
+	var forOrigin []int
+	for i, task := range tasks {
+		resolutions[i] = r.withoutOrigin(ctx, task)
+		if resolutions[i].ResolvedBy == FromOrigin {
+			forOrigin = append(forOrigin, i)
 		}
-		return open
-	})
+	}
+	targets := r.Current(ctx, batch.Pick(tasks, forOrigin), purpose)
+	for n, i := range forOrigin {
+		resolutions[i] = resolutions[i].WithTarget(targets[n])
+		resolutions[i].Entry = targets[n].Entry(tasks[i])
+	}
+	return resolutions
 }
 
-// withoutOrigin leaves From empty if the origin must be asked.
+// withoutOrigin resolves a task, or says that its origin must.
 func (r *Resolver) withoutOrigin(ctx context.Context, task plan.Task) Resolution {
 	if task.Err != nil {
 		return Resolution{Task: task, Err: task.Err}
 	}
 	if task.IsLocked() {
-		return Resolution{Task: task, From: FromLock, Entry: task.Locked}
+		return Resolution{Task: task, ResolvedBy: FromLock, Entry: task.Locked}
 	}
-	entry, mirrorErr := r.indexes.find(ctx, task)
+	entry, mirrorErr := r.findInIndex(ctx, task)
 	switch {
 	case entry.Digest != "":
-		return Resolution{Task: task, From: FromMirror, Entry: entry}
+		return Resolution{Task: task, ResolvedBy: FromMirror, Entry: entry}
 	case !r.remotes.CanReach(task.Wanted):
 		return r.offline(task, mirrorErr)
 	case task.Locked.Pin != "":
-		return Resolution{Task: task, From: FromLock, Entry: task.Locked, MirrorErr: mirrorErr}
+		return Resolution{Task: task, ResolvedBy: FromLock, Entry: task.Locked, MirrorErr: mirrorErr}
 	default:
-		return Resolution{Task: task, MirrorErr: mirrorErr}
+		return Resolution{Task: task, ResolvedBy: FromOrigin, MirrorErr: mirrorErr}
 	}
 }
 
 // offline returns the last resolution that the cache knows.
 func (r *Resolver) offline(task plan.Task, mirrorErr error) Resolution {
 	if last, found := r.records.Last(task); found {
-		return Resolution{Task: task, From: FromCache, Entry: last.Entry, Escaping: last.Escaping, MirrorErr: mirrorErr}
+		return Resolution{Task: task, ResolvedBy: FromCache, Entry: last.Entry, Escaping: last.Escaping, MirrorErr: mirrorErr}
 	}
 	if mirrorErr != nil {
 		return Resolution{Task: task, Err: mirrorErr}
 	}
 	return Resolution{Task: task, Err: remote.ErrorOffline("neither the cache nor a mirror knows this source")}
-}
-
-// Versions asks the origin of a task's source which versions it has.
-func (r *Resolver) Versions(ctx context.Context, task plan.Task) (versions []getter.Version, err error) {
-	g, err := r.remotes.Getters.For(task.Source)
-	if err != nil {
-		return nil, err
-	}
-	lister, ok := g.(getter.VersionLister)
-	if !ok {
-		return nil, getter.Errorf(errors.ErrUnsupported, "%q sources have no versions to list", task.Source.Getter())
-	}
-	if !r.remotes.CanReach(task.Source) {
-		return nil, hint.With(getter.Errorf(fault.ErrOffline, "only its origin knows the versions of a source"), "try again without {}", hint.Offline)
-	}
-	visit, err := r.remotes.Visit(ctx, task.Source)
-	if err != nil {
-		return nil, err
-	}
-	defer visit.End()
-	visit.Begin(remote.EventResolve)
-	query := getter.Query{Source: plan.PackageOf(task.Source), Dest: task.Request.Dest, Tool: task.Request.Tool}
-	err = visit.Retry.Do(ctx, func() (err error) {
-		versions, err = lister.ListVersions(ctx, visit.Env, query)
-		return err
-	})
-	return versions, err
-}
-
-// FirstPin returns the pin that the run has already seen for a target that has
-// none. A getter may have left it to an earlier download.
-func (r *Resolver) FirstPin(target Target) (pin getter.Pin, branch string) {
-	return r.origins.firstPin(target)
-}
-
-// NotePin keeps the pin that the download of such a target gave.
-func (r *Resolver) NotePin(target Target, pin getter.Pin, branch string) {
-	r.origins.notePin(target, pin, branch)
 }
