@@ -245,7 +245,7 @@ func TestContentEncoding(t *testing.T) {
 	srv.PutObject(fakestorage.ObjectAttrs{BucketName: "b", Name: "bomb/zeros", ContentEncoding: "gzip"}, gzipped(strings.Repeat("\x00", 1<<20)))
 	env := gettertest.NewEnv(t)
 	env.Limits.MaxSize = 64 << 10
-	expectError(t, request{Address: "gs://b/bomb", Env: &env}, getter.ErrLimit, "--max-size")
+	expectError(t, request{Address: "gs://b/bomb", Env: &env}, getter.ErrLimit, "Limits.MaxSize")
 }
 
 // flipLastByte damages each download on its way.

@@ -87,11 +87,11 @@ func TestLimitsRefuseBeforeDownloading(t *testing.T) {
 	putMany(srv, 50)
 	env := gettertest.NewEnv(t)
 	env.Limits = getter.Limits{MaxEntries: 15}
-	if expectError(t, request{Address: "gs://b/dir", Env: &env}, getter.ErrLimit, "--max-entries"); srv.Listings() != 2 {
+	if expectError(t, request{Address: "gs://b/dir", Env: &env}, getter.ErrLimit, "Limits.MaxEntries"); srv.Listings() != 2 {
 		t.Errorf("%d pages were listed, want 2", srv.Listings())
 	}
 	env.Limits = getter.Limits{MaxSize: 100}
-	if expectError(t, request{Address: "gs://b/dir", Env: &env}, getter.ErrLimit, "--max-size"); srv.Downloads() != 0 {
+	if expectError(t, request{Address: "gs://b/dir", Env: &env}, getter.ErrLimit, "Limits.MaxSize"); srv.Downloads() != 0 {
 		t.Errorf("%d objects were downloaded", srv.Downloads())
 	}
 }

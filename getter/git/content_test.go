@@ -136,7 +136,7 @@ func TestTreesThatRepeatEachOtherAreRefused(t *testing.T) {
 	}
 	m := newMachine(t)
 	m.env.Limits.MaxEntries = 5000
-	m.fails(repo.URL+"?depth=1", getter.ErrLimit, "--max-entries")
+	m.fails(repo.URL+"?depth=1", getter.ErrLimit, "Limits.MaxEntries")
 }
 
 // withSubmodules returns a repository that has lib, which has leaf, and the
@@ -254,7 +254,7 @@ func TestLFS(t *testing.T) {
 
 	small := newMachine(t)
 	small.env.Limits.MaxSize = 4000
-	small.fails(url+"//app", getter.ErrLimit, "--max-size")
+	small.fails(url+"//app", getter.ErrLimit, "Limits.MaxSize")
 
 	program, err := exec.LookPath("git")
 	must(t, err)

@@ -307,7 +307,7 @@ func TestRefusals(t *testing.T) {
 	}
 	s.Reset()
 	huge := s.route("/huge.zip", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9000000000") })
-	s.refuses(huge, getter.ErrLimit, "--max-size")
+	s.refuses(huge, getter.ErrLimit, "Limits.MaxSize")
 }
 
 func transient(t *testing.T, err error) *getter.TransientError {

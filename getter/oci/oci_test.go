@@ -159,7 +159,7 @@ func TestSizeLimits(t *testing.T) {
 	srv.push(t, "vpc", "manifest", module(), func(m *ocispec.Manifest) { m.Annotations = map[string]string{"a": strings.Repeat("x", 4<<20)} })
 	srv.push(t, "vpc", "layer", module(), func(m *ocispec.Manifest) { m.Layers[0].Size = 1 << 40 })
 	expectError(t, srv.address("vpc?tag=manifest"), getter.ErrLimit, "4 MiB")
-	if expectError(t, srv.address("vpc?tag=layer"), getter.ErrLimit, "--max-size"); len(srv.Requests()) != 2 {
+	if expectError(t, srv.address("vpc?tag=layer"), getter.ErrLimit, "Limits.MaxSize"); len(srv.Requests()) != 2 {
 		t.Errorf("%d requests, want one for each manifest", len(srv.Requests()))
 	}
 }

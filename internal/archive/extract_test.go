@@ -170,14 +170,14 @@ func TestLimits(t *testing.T) {
 	full := []entry{{"a", noise(1000), 0}, {"b", "", 0}, {"c", "", 0}}
 	for _, format := range []archive.Format{archive.Zip, archive.TarGzip} {
 		x.gives(format, pack(t, format, full), full)
-		x.refuses(format, pack(t, format, []entry{{"a", noise(1001), 0}}), getter.ErrLimit, "--max-size")
-		x.refuses(format, pack(t, format, append(full, entry{"d", "", 0})), getter.ErrLimit, "--max-entries")
+		x.refuses(format, pack(t, format, []entry{{"a", noise(1001), 0}}), getter.ErrLimit, "Limits.MaxSize")
+		x.refuses(format, pack(t, format, append(full, entry{"d", "", 0})), getter.ErrLimit, "Limits.MaxEntries")
 	}
-	x.refuses(archive.Gzip, gzipOf(t, make([]byte, 1001)), getter.ErrLimit, "--max-size")
+	x.refuses(archive.Gzip, gzipOf(t, make([]byte, 1001)), getter.ErrLimit, "Limits.MaxSize")
 	// What adds nothing to the tree is bounded too.
-	x.refuses(archive.TarGzip, gzipOf(t, make([]byte, 4<<20)), getter.ErrLimit, "--max-size")
-	x.refuses(archive.Zip, make([]byte, 4<<20), getter.ErrLimit, "--max-size")
-	x.refuses(archive.Tar, tarOf(t, nil, slices.Repeat([]*tar.Header{{Typeflag: tar.TypeDir, Name: "d/"}}, 10)...), getter.ErrLimit, "--max-entries")
+	x.refuses(archive.TarGzip, gzipOf(t, make([]byte, 4<<20)), getter.ErrLimit, "Limits.MaxSize")
+	x.refuses(archive.Zip, make([]byte, 4<<20), getter.ErrLimit, "Limits.MaxSize")
+	x.refuses(archive.Tar, tarOf(t, nil, slices.Repeat([]*tar.Header{{Typeflag: tar.TypeDir, Name: "d/"}}, 10)...), getter.ErrLimit, "Limits.MaxEntries")
 }
 
 // countingReaderAt counts the bytes that are read.

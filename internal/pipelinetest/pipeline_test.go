@@ -158,9 +158,9 @@ func TestLimits(t *testing.T) {
 	f := newFixture(t)
 	f.publish("a/m", "p", files{"a": "12345", "b": "67890"})
 	f.opts.Limits = getter.Limits{MaxSize: 9}
-	f.fails(from("mem://a/m"), getter.ErrLimit, "--max-size")
+	f.fails(from("mem://a/m"), getter.ErrLimit, "Limits.MaxSize")
 	f.opts.Limits = getter.Limits{MaxEntries: 1}
-	f.fails(from("mem://a/m"), getter.ErrLimit, "--max-entries")
+	f.fails(from("mem://a/m"), getter.ErrLimit, "Limits.MaxEntries")
 }
 
 func TestRedirects(t *testing.T) {

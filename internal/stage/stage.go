@@ -226,7 +226,7 @@ func (l Limits) CheckSize(size int64) error {
 		return nil
 	}
 	return hint.With(fault.Errorf(fault.ErrLimit, "the package is larger than the size limit of %s", humanize.IBytes(uint64(l.MaxSize))),
-		"if you trust it, raise the limit with --max-size")
+		"if you trust it, raise the limit with {}", hint.MaxSize)
 }
 
 // CheckEntries refuses a package of that many entries if it is past the limit.
@@ -235,5 +235,5 @@ func (l Limits) CheckEntries(count int) error {
 		return nil
 	}
 	return hint.With(fault.Errorf(fault.ErrLimit, "the package has more than the limit of %d entries", l.MaxEntries),
-		"if you trust it, raise the limit with --max-entries")
+		"if you trust it, raise the limit with {}", hint.MaxEntries)
 }
