@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/lock"
@@ -28,9 +29,29 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 	findRequests := func(ctx context.Context, roots []string) ([]modfetch.Request, error) {
 		return terraform.Requests(ctx, client, a.terraformOptions(), roots...)
 	}
-	report, err := mirror.Seed(ctx, client, to, mirror.SeedOptions{FindRequests: findRequests}, dirs...)
+	options := mirror.SeedOptions{Requests: a.requestsOnDisk(ctx, dirs), FindRequests: findRequests}
+	report, err := mirror.Seed(ctx, client, to, options, dirs...)
 	a.report.Mirror(report, err)
 	return nil
+}
+
+// requestsOnDisk returns the calls of Terraform roots that can be read without any
+// download. The user's git rules match their addresses as written, and may miss the
+// normal forms in the lock file.
+func (a *app) requestsOnDisk(ctx context.Context, dirs []string) []modfetch.Request {
+	roots := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !terraform.IsModule(dir) })
+	if len(roots) == 0 {
+		return nil
+	}
+	offline := *a
+	offline.flags.client.Offline, offline.flags.mirrors = true, nil
+	client, err := offline.client()
+	if err != nil {
+		return nil
+	}
+	// A package that the cache lacks is an error here, and seeding goes on to fetch it.
+	requests, _ := terraform.Requests(ctx, client, a.terraformOptions(), roots...)
+	return requests
 }
 
 func (a *app) mirrorVerify(ctx context.Context, operands []string) error {
