@@ -78,7 +78,7 @@ func writeLock(out *strings.Builder, file Lock) {
 		}
 	}
 	counts := strings.TrimPrefix(optionalCount(added, "added")+optionalCount(updated, "updated")+optionalCount(dropped, "dropped"), ", ")
-	fmt.Fprintf(out, "wrote   %s (%s)\n", printable(shortPath(file.Path)), cmp.Or(counts, "no entries"))
+	fmt.Fprintf(out, "wrote   %s (%s)\n", printable(shortPath(file.Path)), cmp.Or(counts, "no pin changed"))
 }
 
 func (e Entry) fullPin() string { return strings.TrimSpace(e.Version + " " + string(e.Pin)) }
