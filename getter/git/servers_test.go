@@ -80,15 +80,15 @@ func TestServerTrouble(t *testing.T) {
 	repo.Commit("main", want)
 
 	for status, kind := range map[int]error{401: getter.ErrAuth, 403: getter.ErrAuth, 404: getter.ErrNotFound, 429: nil, 503: nil} {
-		server.Reset()
-		server.Inject(testserver.Fault{Status: status, Header: http.Header{"Www-Authenticate": {`Basic realm="x"`}}})
-		if err := newMachine(t).failure(repo.URL, kind, ""); isTransient(err) != (kind == nil) || len(server.Requests()) > 2 {
-			t.Errorf("%d: %v (transient: %v) after %d requests", status, err, isTransient(err), len(server.Requests()))
+		// A server of its own, since a request that git abandoned may arrive late.
+		refusing := serve(t, testserver.GitOptions{})
+		refusing.Inject(testserver.Fault{Status: status, Header: http.Header{"Www-Authenticate": {`Basic realm="x"`}}})
+		if err := newMachine(t).failure(refusing.RepoURL("infra.git"), kind, ""); isTransient(err) != (kind == nil) || len(refusing.Requests()) > 2 {
+			t.Errorf("%d: %v (transient: %v) after %d requests", status, err, isTransient(err), len(refusing.Requests()))
 		}
 	}
 
 	m := newMachine(t)
-	server.Reset()
 	server.Inject(testserver.Fault{Reset: true, After: 100 << 10})
 	if err := m.failure(repo.URL, nil, ""); !isTransient(err) {
 		t.Errorf("a reset is not transient: %v", err)
