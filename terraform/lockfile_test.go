@@ -10,7 +10,9 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/flathcl"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/terraform"
@@ -136,16 +138,66 @@ func TestALockOfVersion1(t *testing.T) {
 		t.Errorf("got %+v after %d requests", report, len(w.git.Requests())-requests)
 	}
 
-	// A new tag in its address looks like a tag that has moved.
-	root = lockedAt("v1")
-	searchAndReplace(t, root, "ref=v1", "ref=v2")
-	wantWarning(t, w.frozen().install(forTofu, root)[0], "now names "+newCommit)
-	w.onNewMachine(root)
-	wantWarning(t, w.frozen().install(forTofu, root)[0], "now names "+newCommit)
-
+	// The origin shows that an address was edited, wherever the old files come from.
+	for name, forget := range map[string]func(root string){
+		"the cache":       func(string) {},
+		"the destination": func(string) { w.options.CacheDir = t.TempDir() },
+		"the origin":      w.onNewMachine,
+	} {
+		root = lockedAt("v1")
+		searchAndReplace(t, root, "ref=v1", "ref=v2")
+		forget(root)
+		for range 2 {
+			wantError(t, failure(w.frozen().try(forTofu, root)), modfetch.ErrFrozen, "made for another address")
+		}
+		wantWarning(t, w.install(forTofu, root)[0], "made for another address")
+		if wantInstalled(t, root, "net", "new"); string(lockedEntries(t, root)[0].Pin) != newCommit {
+			t.Errorf("from %s: the entries are %v", name, lockedEntries(t, root))
+		}
+	}
 	root = lockedAt(oldCommit)
 	searchAndReplace(t, root, oldCommit, newCommit)
-	wantError(t, failure(w.frozen().try(forTofu, root)), getter.ErrIntegrity, "Update")
+	wantError(t, failure(w.frozen().try(forTofu, root)), modfetch.ErrFrozen, "made for another address")
+
+	w.publish("net", "1.0.0", files{"main.tf": "# first"})
+	root = files{"main.tf": call("net", w.publish("net", "2.0.0", files{"main.tf": "# second"}), `version = "1.0.0"`)}.Write(t, t.TempDir())
+	w.install(forTofu, root)
+	downgradeLock(t, root)
+	searchAndReplace(t, root, "1.0.0", "2.0.0")
+	wantError(t, failure(w.try(forTofu, root)), getter.ErrIntegrity, "Update")
+
+	// A tag that has moved stays pinned, also if its old commit has a tag of another form.
+	repo.Tag("v3", releaseTag(repo, "v3.0.0", "reviewed"))
+	root = lockedAt("v3")
+	repo.Tag("v3", releaseTag(repo, "v3.1.0", "moved"))
+	w.onNewMachine(root)
+	wantWarning(t, w.frozen().install(forTofu, root)[0], "now names")
+	wantInstalled(t, root, "net", "reviewed")
+}
+
+func TestALockThatWouldBeTooLargeIsRefusedFirst(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	// Entries of a manifest, which tf keeps, fill the file to its limit.
+	var entries []lock.Entry
+	addFiller := func(length int) {
+		entries = append(entries, lock.Entry{Source: fmt.Sprintf("%0*d", length, len(entries)), Digest: dedup.Digest("mf1:" + strings.Repeat("1", 64))})
+	}
+	for range 414 {
+		addFiller(20_000)
+	}
+	for range 3 {
+		addFiller(min(25_000, flathcl.MaxSize-len(lock.New(entries...).Bytes())-200))
+	}
+	root := files{
+		"main.tf":     call("net", w.publish("net", "1.0.0", files{"main.tf": ""})),
+		lock.FileName: string(lock.New(entries...).Bytes()),
+	}.Write(t, t.TempDir())
+
+	wantError(t, failure(w.try(forTofu, root)), getter.ErrLimit, "would take the lock file past")
+	if exists(root, ".terraform") {
+		t.Error("something was placed")
+	}
 }
 
 func TestEachEnvironmentKeepsItsPins(t *testing.T) {

@@ -42,6 +42,7 @@ func (p Planner) Plan(requests []Request) []Task {
 
 func (p Planner) planOne(request Request, index *Index) Task {
 	task := Parse(request)
+	task.Frozen = p.Frozen
 	if task.Err == nil {
 		task.Err = p.checkAddress(task)
 	}
@@ -126,14 +127,19 @@ func (p Planner) findEntry(task Task, index *Index) (lock.Entry, error) {
 // ExactEntry returns the entry that the task's lock has for its very address, or an
 // error that matches fault.ErrFrozen.
 func (t Task) ExactEntry() (lock.Entry, error) {
-	const advice = "install it once without {}, and commit " + lock.FileName
 	if entry, _ := t.Request.Lock.Find(t.LockKey()); entry.Digest != "" {
 		return entry, nil
 	}
 	if slices.Contains(t.Request.Lock.Repairs().Stale, t.LockKey()) {
-		return lock.Entry{}, hint.With(
-			getter.Errorf(fault.ErrFrozen, "the entry for this source in %s was made for another address, and then edited", lock.FileName),
-			advice+"; leave that file out of a search and replace", hint.Frozen)
+		return lock.Entry{}, ErrorStale()
 	}
-	return lock.Entry{}, hint.With(getter.Errorf(fault.ErrFrozen, "%s has no entry for this source", lock.FileName), advice, hint.Frozen)
+	return lock.Entry{}, hint.With(getter.Errorf(fault.ErrFrozen, "%s has no entry for this source", lock.FileName), relockAdvice, hint.Frozen)
+}
+
+const relockAdvice = "install it once without {}, and commit " + lock.FileName
+
+// ErrorStale returns the error for an entry that was made for another address.
+func ErrorStale() error {
+	return hint.With(getter.Errorf(fault.ErrFrozen, "the entry for this source in %s was made for another address, and then edited", lock.FileName),
+		relockAdvice+"; leave that file out of a search and replace", hint.Frozen)
 }

@@ -44,6 +44,8 @@ type Task struct {
 	// Locked is the lock's entry. It is zero if there is none, or if the request is
 	// for an update. Without a digest, it only names a version or a pin to keep.
 	Locked lock.Entry
+	// Frozen says that the lock may not change.
+	Frozen bool
 	// Copies are the destinations, of the whole batch, that may already hold the
 	// locked snapshot.
 	Copies []string

@@ -83,6 +83,13 @@ func (b Book) AddSeen(task plan.Task, note Note) {
 	}
 }
 
+// HasSeen reports whether the task's source has stood for its locked digest before.
+func (b Book) HasSeen(task plan.Task) bool {
+	last, _ := b.Cache.Recall(lastKey(task))
+	_, seenBeside := b.Cache.Recall(lastKey(task) + " " + string(task.Locked.Digest))
+	return seenBeside || last.Digest == string(task.Locked.Digest)
+}
+
 // MayHoldCredential reports whether a record has a location that may not be stored.
 func MayHoldCredential(record cache.Record) bool {
 	return record.Location != location.Clean(record.Location, record.Version)
