@@ -16,7 +16,7 @@ type Reads struct {
 	// directory, and each follows a path.module.
 	Paths []string
 	// GoesUp says that the module has another way to go up from a path: a ".." that
-	// follows no path.module, or a call of dirname.
+	// follows no path.module, a call of dirname, or a function that cuts path.module.
 	GoesUp bool
 	// Packages are the keys that the module names in .terraform/modules. An empty
 	// one is computed, and may be any.
@@ -27,6 +27,8 @@ var (
 	// modulePath captures the literal text that follows "${path.module}", if any, and
 	// the character that ends it.
 	modulePath = regexp.MustCompile(`^path\s*\.\s*module\b(?:\s*~?\}(/[^"\\$%\s*?\[{';|&<>(),:]*)(.?))?`)
+	// cuttingCall matches the text before an argument that a function may shorten.
+	cuttingCall = regexp.MustCompile(`\b(replace|regex|regexall|split|substr|trim|trimsuffix)\([^\n]*$`)
 	// callSource matches the text before the value of a module's source.
 	callSource = regexp.MustCompile(`(^|[\s{,])(source\s*=|"source"\s*:)\s*"[./]*$`)
 	// packageKey captures a literal key, and the character that ends it.
@@ -80,6 +82,9 @@ func (r *Reads) search(text []byte) {
 			suffix = suffix[:strings.LastIndexByte(suffix, '/')+1]
 		}
 		r.Paths = append(r.Paths, "."+suffix)
+		if suffix == "" && cuttingCall.Match(textBefore(text, at)) {
+			r.GoesUp = true
+		}
 		start := at + len(match[0]) - len(match[2]) - len(match[1])
 		for dots := range offsets([]byte(suffix), "..") {
 			literal[start+dots] = true
@@ -128,7 +133,10 @@ func isParentStep(text []byte, at int) bool {
 
 // isCallSource reports whether an offset is at the start of a source argument,
 // apart from the "./" and "../" before it.
-func isCallSource(text []byte, at int) bool {
+func isCallSource(text []byte, at int) bool { return callSource.Match(textBefore(text, at)) }
+
+// textBefore returns enough of what precedes an offset to hold the start of its line.
+func textBefore(text []byte, at int) []byte {
 	const longest = 200
-	return callSource.Match(text[max(at-longest, 0):at])
+	return text[max(at-longest, 0):at]
 }

@@ -29,6 +29,8 @@ func TestFindReads(t *testing.T) {
 		`"${path.module}/.." + "${path.module}/a b"`:  paths("./..", "./"),
 		`"cd ${path.module}/.. && make"`:              {Paths: []string{"./"}, GoesUp: true},
 		`join("/", [path.module, ".."])`:              {Paths: []string{"."}, GoesUp: true},
+		`replace(abspath(path.module), "/a$/", "")`:   {Paths: []string{"."}, GoesUp: true},
+		`trim(file("${path.module}/a"), " ")`:         paths("./a"),
 		`source = "../../a"`:                          {},
 		`file_source = "../a"`:                        {GoesUp: true},
 		`merge(list...) # and so on...`:               {},
