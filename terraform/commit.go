@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/atomicfile"
 )
 
@@ -21,6 +23,9 @@ func (r *root) prepare(ctx context.Context, force bool) {
 	}
 	for _, c := range r.packages() {
 		c.request.Force = force || r.installed.isReplaceable(c.key)
+		if c.request.Force && !force {
+			r.failCall(c, r.refuseToLoseWork(c.key))
+		}
 	}
 	// A link is refused if the copy in its place was edited. That must stop the root now,
 	// before any package is placed.
@@ -29,6 +34,16 @@ func (r *root) prepare(ctx context.Context, force bool) {
 			r.failCall(c, r.makeLink(ctx, c, force))
 		}
 	}
+}
+
+// refuseToLoseWork returns an error if the tool's clone at key holds the user's work.
+func (r *root) refuseToLoseWork(key string) error {
+	work := r.installed.workIn(key)
+	if work == "" {
+		return nil
+	}
+	return hint.With(getter.Errorf(dedup.ErrRefused, "the clone %s has %s", filepath.Join(r.modulesDir, key), work),
+		"move your changes elsewhere, or discard them with {}", hint.Force)
 }
 
 // commit makes the remaining links, records what was placed, and removes the packages
@@ -48,7 +63,9 @@ func (r *root) commit(ctx context.Context, force bool) error {
 		return nil
 	}
 	unused := r.unusedPackages()
-	removing := slices.DeleteFunc(slices.Clone(unused), func(key string) bool { return !r.installed.isReplaceable(key) })
+	removing := slices.DeleteFunc(slices.Clone(unused), func(key string) bool {
+		return !r.installed.isReplaceable(key) || r.installed.workIn(key) != ""
+	})
 	if len(removing) > 0 {
 		if err := r.writeCopyTimes(ctx, removing); err != nil {
 			return err

@@ -57,6 +57,30 @@ func (t *installedTree) isClone(key string) bool {
 	return filepath.IsLocal(key) && exists(filepath.Join(t.dir, key, ".git"))
 }
 
+// workIn names the user's work in a clone that the tool made, or returns "". Other
+// added files do not count, since modules write such files themselves.
+func (t *installedTree) workIn(key string) string {
+	if !t.isClone(key) {
+		return ""
+	}
+	clone := filepath.Join(t.dir, key)
+	finds := func(args ...string) bool {
+		// A CI artifact loses executable bits, which is no edit.
+		options := []string{"-C", clone, "--git-dir=.git", "--work-tree=.", "--no-optional-locks", "-c", "core.fileMode=false", "-c", "core.fsmonitor=false"}
+		out, _ := exec.Command("git", append(options, args...)...).Output() // A damaged clone shows no work.
+		return len(out) > 0
+	}
+	switch {
+	case finds("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked"):
+		return "changed files"
+	case finds("ls-files", "--others", "--exclude=.terraform", "--", "*.tf", "*.tofu"):
+		return "added configuration files"
+	case finds("log", "--walk-reflogs", "--grep-reflog=^commit", "--max-count=1", "--format=%H"):
+		return "commits of yours"
+	}
+	return ""
+}
+
 // commitOf returns the commit that the tool cloned for a call, and the branch that ref
 // follows. The commit is empty if git cannot tell.
 func (t *installedTree) commitOf(call record, ref string) (commit getter.Pin, branch string) {

@@ -87,7 +87,7 @@ func (r *root) warnOfTakeover(ctx context.Context, client *modfetch.Client) {
 	}
 	for _, result := range client.Verify(ctx, toCompare...) {
 		if drift, differs := errors.AsType[*dedup.Drift](result.Err); differs {
-			r.warnf("%s: module %q was installed with other files than its origin supplies now, and gets those: %v",
+			r.warnf("%s: module %q was installed with other files than it gets now, because they were edited or its origin has changed: %v",
 				r.byKey[result.Name].position(), result.Name, drift)
 		}
 	}

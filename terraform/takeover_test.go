@@ -1,12 +1,15 @@
 package terraform_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
 	"github.com/modfetch/modfetch/internal/testing/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/terraform"
 )
 
@@ -107,4 +110,38 @@ func TestChangingTheToolMovesNoVersion(t *testing.T) {
 	files{"main.tf": call("net", testregistry.Host+"/acme/net/aws", `version = "~> 1.0"`)}.Write(t, root)
 	w.install(forTofu, root)
 	wantInstalled(t, root, "net", "newer")
+}
+
+func TestOracleTakingOverLosesNoWork(t *testing.T) {
+	eachTool(t, func(t *testing.T, o *oracle) {
+		options := terraform.Options{Tool: o.tool}
+		repo := o.repo("net.git")
+		releaseTag(repo, "v1", "installed")
+		installedByTool := func(edit files) (root, clone string) {
+			root = files{"main.tf": call("net", "git::"+repo.URL+"?ref=v1")}.Write(t, t.TempDir())
+			o.run(root, "get")
+			return root, edit.Write(t, filepath.Join(root, ".terraform", "modules", "net"))
+		}
+
+		for work, edit := range map[string]files{
+			"changed files": {"main.tf": "# mine"}, "added configuration files": {"mine.tf": ""}, "commits of yours": {"main.tf": "# mine"},
+		} {
+			root, clone := installedByTool(edit)
+			if work == "commits of yours" {
+				testserver.Git(t, clone, "-c", "user.name=t", "-c", "user.email=t@example.test", "commit", "--all", "--message=mine")
+			}
+			wantError(t, failure(o.try(options, root)), dedup.ErrRefused, work)
+			files{"main.tf": ""}.Write(t, root)
+			if o.install(options, root); !exists(clone, ".git") {
+				t.Errorf("%s went with the call", work)
+			}
+		}
+
+		root, _ := installedByTool(files{"main.tf": "# mine"})
+		o.install(terraform.Options{Tool: o.tool, Force: true}, root)
+		wantInstalled(t, root, "net", "installed")
+
+		root, _ = installedByTool(files{"build/out.zip": ""})
+		wantWarning(t, o.install(options, root)[0], "extra build/out.zip")
+	})
 }
