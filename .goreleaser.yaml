@@ -25,6 +25,7 @@ archives:
         formats: [zip]
     files:
       - README.md
+      - CONTRIBUTING.md
       - docs/*
       - src: "{{ dir .ArtifactPath }}/THIRD_PARTY_NOTICES.txt"
         strip_parent: true

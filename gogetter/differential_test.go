@@ -128,7 +128,7 @@ func TestIntendedDifferences(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("go-getter's reading of paths depends on the system")
 	}
-	manual, err := os.ReadFile("../docs/go-getter.md")
+	manual, err := os.ReadFile("../docs/reference/go-getter.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -162,7 +162,7 @@ func TestIntendedDifferences(t *testing.T) {
 			t.Errorf("%s\n\tmodfetch:  %s\n\tgo-getter: %s", d.address, ours, theirs)
 		}
 		if !strings.Contains(string(manual), "`"+d.address+"`") {
-			t.Errorf("docs/go-getter.md does not list %s", d.address)
+			t.Errorf("docs/reference/go-getter.md does not list %s", d.address)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestManualShowsTheNormalForm(t *testing.T) {
-	manual, err := os.ReadFile("../docs/addresses.md")
+	manual, err := os.ReadFile("../docs/reference/addresses.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,7 +2,7 @@
 //
 // This package is flags, wiring and output. The work is done by the library:
 // package modfetch, and packages manifest, terraform and mirror on top of it.
-// Run `modfetch --help`, or see docs/cli.md.
+// Run `modfetch --help`, or see docs/reference/cli.md.
 package main
 
 import (

@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,13 +9,7 @@ import (
 
 func TestManualNamesEveryCommandFlagAndVariable(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile(filepath.Join(repository, "docs", "cli.md"))
-	if errors.Is(err, fs.ErrNotExist) && *binaryFlag != "" {
-		manual, err = os.ReadFile(filepath.Join(filepath.Dir(*binaryFlag), "docs", "cli.md")) // as in a release archive
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	manual := readText(t, filepath.Join(manualDir(), "reference", "cli.md"))
 	s := newSandbox(t)
 	commands := regexp.MustCompile(`(?m)^  ([a-z]+(?: [a-z]+)?)(?: [\[A-Z]|  )`).FindAllStringSubmatch(s.run(0, "--help").stdout.String(), -1)
 	if len(commands) < 10 {
@@ -34,8 +25,8 @@ func TestManualNamesEveryCommandFlagAndVariable(t *testing.T) {
 			names = append(names, "`"+match[1]+match[2])
 		}
 		for _, name := range names {
-			if !strings.Contains(string(manual), name) {
-				t.Errorf("docs/cli.md lacks %s, of %q", name, command[1])
+			if !strings.Contains(manual, name) {
+				t.Errorf("docs/reference/cli.md lacks %s, of %q", name, command[1])
 			}
 		}
 	}

@@ -22,7 +22,7 @@ import (
 // version, but none changes its meaning or goes away.
 const formatVersion = 1
 
-// A Report is the outcome of one command. docs/cli.md describes its JSON
+// A Report is the outcome of one command. docs/reference/cli.md describes its JSON
 // form.
 type Report struct {
 	Version  int    `json:"version"`
