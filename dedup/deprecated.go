@@ -24,7 +24,7 @@ type tree = getter.Tree
 //
 // Deprecated: See [Staging].
 func (s *Store) Stage(maxSize int64, maxEntries int) (*Staging, error) {
-	staging, err := s.snapshots.Stage(maxSize, maxEntries)
+	staging, err := s.snapshots.Stage(s.snapshots.TempDir(), maxSize, maxEntries)
 	if err != nil {
 		return nil, err
 	}

@@ -108,7 +108,7 @@ func (s *openStore) stage() (*store.Staging, error) {
 	if err := s.cache.Writable(); err != nil {
 		return nil, err
 	}
-	return s.store.Stage(s.limits.MaxSize, s.limits.MaxEntries)
+	return s.store.Stage(s.store.TempDir(), s.limits.MaxSize, s.limits.MaxEntries)
 }
 
 // restore stores what fill writes, which must be the snapshot of digest.

@@ -53,11 +53,24 @@ func CreateTemp(dir string, perm fs.FileMode) (*os.File, error) {
 	return file, fault.Disk(err)
 }
 
+// MkdirTemp makes a new directory in dir, and dir too. Its name starts with prefix. Unlike
+// os.MkdirTemp it leaves the permissions to the umask, so that users can share a cache.
+func MkdirTemp(dir, prefix string) (string, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return "", fault.Disk(err)
+	}
+	path := filepath.Join(dir, prefix+rand.Text())
+	if err := os.Mkdir(path, 0o777); err != nil {
+		return "", fault.Disk(err)
+	}
+	return path, nil
+}
+
 // WriteAnew replaces a file without writing through the link that a restored
 // cache may have in its place.
 func WriteAnew(path string, data []byte) error {
 	_ = os.Remove(path) // Creating it fails if it stays.
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}

@@ -23,10 +23,11 @@ type Staging struct {
 	pack   *os.File
 }
 
-// Stage starts an empty package of at most maxSize bytes and maxEntries
-// entries. Zero is no limit. The caller must close it.
-func (s Store) Stage(maxSize int64, maxEntries int) (*Staging, error) {
-	pack, err := disk.CreateTemp(s.TempDir(), 0o444)
+// Stage starts an empty package of at most maxSize bytes and maxEntries entries. Zero is
+// no limit. Its files lie in tempDir, which must be on the store's file system. The caller
+// must close it.
+func (s Store) Stage(tempDir string, maxSize int64, maxEntries int) (*Staging, error) {
+	pack, err := disk.CreateTemp(tempDir, 0o444)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +111,7 @@ func (s *Staging) selectPart(pkg listing.Package, part *Part) (listing.Selection
 
 // publishCopy copies files from the staged pack into a new one.
 func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.Listing) error {
-	pack, err := disk.CreateTemp(s.store.TempDir(), 0o444)
+	pack, err := disk.CreateTemp(filepath.Dir(s.pack.Name()), 0o444)
 	if err != nil {
 		return err
 	}
