@@ -128,7 +128,7 @@ func New(opts Options) (*Client, error) {
 		return nil, err
 	}
 	negativeLimit := opts.Limits.MaxSize < 0 || opts.Limits.MaxEntries < 0 || opts.Limits.MaxWindow < 0
-	if opts.Jobs < 0 || opts.Attempts < 0 || opts.StallTimeout < 0 || negativeLimit {
+	if opts.Jobs < 0 || opts.Attempts < 0 || opts.RetryTimeout < 0 || opts.StallTimeout < 0 || negativeLimit {
 		return nil, getter.Errorf(getter.ErrInvalid, "jobs, attempts, timeouts and limits cannot be negative")
 	}
 	opts.CacheDir, err = cacheDir(opts.CacheDir)

@@ -8,7 +8,9 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -42,8 +44,12 @@ type Options struct {
 
 	// Jobs is the most remotes that are worked on at once. The default is 8.
 	Jobs int
-	// Attempts is how often a transient failure is tried. The default is 4.
+	// Attempts is how often a transient failure is tried. The default is 4, and for a
+	// host that throttles as often as RetryTimeout allows.
 	Attempts int
+	// RetryTimeout is how long a host that throttles is tried, such as one that
+	// answers 429 or 503. The default is a minute.
+	RetryTimeout time.Duration
 	// StallTimeout is how long a transfer may make no progress.
 	StallTimeout time.Duration
 	// Limits bound each package.
@@ -58,7 +64,8 @@ type Options struct {
 // forRemotes returns the part of the options that says how remotes are asked.
 func (o Options) forRemotes() remote.Config {
 	config := remote.Config{
-		Getters: o.Getters, Jobs: o.Jobs, Attempts: o.Attempts, Events: &remote.Events{Logger: o.Logger},
+		Getters: o.Getters, Jobs: o.Jobs, Events: &remote.Events{Logger: o.Logger},
+		Retry: retry.Policy{Attempts: o.Attempts, Timeout: o.RetryTimeout, Hosts: new(pace.Hosts)},
 		Env: getter.Env{
 			Logger: o.Logger, Limits: o.Limits, StallTimeout: o.StallTimeout,
 			Insecure: o.Insecure, Offline: o.Offline, WillClone: o.KeepGit,
@@ -94,7 +101,7 @@ type Event struct {
 	Remote string
 	// Bytes is how much has arrived from it so far.
 	Bytes int64
-	// Err is the failure that an EventRetry follows.
+	// Err is the failure that an EventRetry follows, or why a request waits for its turn.
 	Err error
 }
 

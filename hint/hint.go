@@ -16,6 +16,7 @@ type Setting string
 
 // The settings that hints speak of.
 const (
+	Attempts          Setting = "Attempts"
 	CacheDir          Setting = "CacheDir"
 	Fetch             Setting = "Client.Fetch"
 	FindRoots         Setting = "FindRoots"
@@ -32,6 +33,7 @@ const (
 	ModeFile          Setting = "ModeFile"
 	Offline           Setting = "Offline"
 	Prune             Setting = "Client.PruneCache"
+	RetryTimeout      Setting = "RetryTimeout"
 	Seed              Setting = "mirror.Seed"
 	SkipEscapingLinks Setting = "SkipEscapingLinks"
 	Sync              Setting = "manifest.Sync"

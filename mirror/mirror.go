@@ -23,6 +23,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
@@ -61,8 +62,11 @@ type Options struct {
 	Limits getter.Limits
 	// Jobs is how many archives they read or write at once. The default is 4.
 	Jobs int
-	// Attempts is how often they try after a transient failure. The default is 4.
+	// Attempts is how often they try after a transient failure. The default is 4,
+	// and for a host that throttles as often as RetryTimeout allows.
 	Attempts int
+	// RetryTimeout is how long they try a host that throttles. The default is a minute.
+	RetryTimeout time.Duration
 	// StallTimeout is how long a transfer may make no progress.
 	StallTimeout time.Duration
 	// Insecure turns off the checking of TLS certificates.
@@ -77,6 +81,8 @@ type Mirror struct {
 	name    string
 	options Options
 	reader  mirrorformat.Reader
+	// hosts paces the requests that no client paces.
+	hosts pace.Hosts
 }
 
 // Open returns the mirror at address: a directory, a file, http or https URL,
@@ -123,6 +129,7 @@ func Open(address string, options Options) (*Mirror, error) {
 // withDefaults takes a negative number for zero.
 func (o Options) withDefaults() Options {
 	o.Jobs, o.Attempts = cmp.Or(max(o.Jobs, 0), 4), max(o.Attempts, 0)
+	o.RetryTimeout = max(o.RetryTimeout, 0)
 	o.StallTimeout = cmp.Or(max(o.StallTimeout, 0), getter.DefaultStallTimeout)
 	o.Limits.MaxSize = cmp.Or(max(o.Limits.MaxSize, 0), getter.DefaultMaxSize)
 	o.Limits.MaxEntries = cmp.Or(max(o.Limits.MaxEntries, 0), getter.DefaultMaxEntries)
@@ -171,11 +178,13 @@ func (m *Mirror) wrap(err error) error {
 
 // Index returns the entries that the mirror was seeded with. Of those with one
 // source, the one that was seeded last comes first.
-func (m *Mirror) Index(ctx context.Context) ([]lock.Entry, error) { return m.reader.Index(ctx) }
+func (m *Mirror) Index(ctx context.Context) ([]lock.Entry, error) {
+	return m.reader.Index(m.paced(ctx))
+}
 
 // Fetch writes the snapshot with the given digest to tree. It fails with
 // getter.ErrNotFound if the mirror has no such archive, and with
 // getter.ErrIntegrity if it is malformed. The caller checks the digest.
 func (m *Mirror) Fetch(ctx context.Context, digest dedup.Digest, tree getter.Tree) error {
-	return m.reader.Fetch(ctx, digest, tree)
+	return m.reader.Fetch(m.paced(ctx), digest, tree)
 }

@@ -41,6 +41,7 @@ type SeedOptions struct {
 // The failure of one archive is in the report, and does not stop the others.
 // The returned error is about the input, or the mirror as a whole.
 func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options SeedOptions, dirs ...string) (Report, error) {
+	ctx = to.paced(ctx)
 	store, ok := to.reader.Store.(WritableStore)
 	if !ok {
 		return Report{}, getter.WithHint(to.wrap(getter.Errorf(getter.ErrInvalid, "this kind of mirror can only be read")),

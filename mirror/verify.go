@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/lock"
@@ -68,6 +69,7 @@ func (r Report) Err() error {
 // The returned error is about the index. If that is damaged, the report still
 // covers the lock files.
 func Verify(ctx context.Context, m *Mirror, locks ...*lock.File) (Report, error) {
+	ctx = m.paced(ctx)
 	entries, err := m.indexWithRetries(ctx)
 	if err != nil && !errors.Is(err, getter.ErrIntegrity) {
 		return Report{}, err
@@ -126,8 +128,21 @@ func (m *Mirror) inspect(ctx context.Context, item Item) Item {
 
 // retry repeats work after transient failures.
 func (m *Mirror) retry(ctx context.Context, work func() error) error {
+	return m.policy().Do(ctx, work)
+}
+
+// paced returns a context in which requests to the mirror are paced, by a client's
+// pacers if ctx has them.
+func (m *Mirror) paced(ctx context.Context) context.Context {
+	if pace.IsPaced(ctx) {
+		return ctx
+	}
+	return m.policy().Context(ctx)
+}
+
+func (m *Mirror) policy() retry.Policy {
 	logRetry := func(err error, _ time.Duration) {
 		m.options.Logger.Debug("trying the mirror again", "mirror", m.name, "error", err)
 	}
-	return retry.Policy{Attempts: m.options.Attempts, OnRetry: logRetry}.Do(ctx, work)
+	return retry.Policy{Attempts: m.options.Attempts, Timeout: m.options.RetryTimeout, Hosts: &m.hosts, OnRetry: logRetry}
 }

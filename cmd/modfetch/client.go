@@ -52,6 +52,7 @@ func (a *app) openMirror(address string) (*mirror.Mirror, error) {
 		Limits:       a.flags.client.Limits,
 		Jobs:         a.flags.client.Jobs,
 		Attempts:     a.flags.client.Attempts,
+		RetryTimeout: a.flags.client.RetryTimeout,
 		StallTimeout: a.flags.client.StallTimeout,
 		Insecure:     a.flags.client.Insecure,
 		Logger:       a.logger(),

@@ -180,6 +180,7 @@ type job struct {
 // fetch has the getter write each job's package to a staging area.
 func (d *downloader) fetch(ctx context.Context, visit *remote.Visit, jobs []*job) {
 	visit.Begin(remote.EventFetch)
+	ctx = visit.Retry.Context(ctx)
 	errs := visit.Retry.Each(ctx, len(jobs), func(indexes []int) []error {
 		attempt := make([]*getter.Job, len(indexes))
 		for n, i := range indexes {

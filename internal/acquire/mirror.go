@@ -65,6 +65,7 @@ func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest, progres
 		return nil, *outage
 	}
 
+	ctx = policy.Context(ctx)
 	var files *store.Snapshot
 	fill := func(tree getter.Tree) error { return m.mirror.Fetch(ctx, digest, countingTree{tree, progress}) }
 	err := policy.Do(ctx, func() (err error) {

@@ -36,6 +36,7 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 		defer visit.End()
 		visit.Begin(remote.EventFetch)
 		visit.Env.CloneDest = s.Task.Request.Dest
+		ctx = visit.Retry.Context(ctx)
 		return visit.Retry.Do(ctx, func() error {
 			if err := os.RemoveAll(dir); err != nil {
 				return err

@@ -95,16 +95,17 @@ func (p *Progress) Add(n int64) {
 	}
 }
 
-// policy returns a retry policy that reports its pauses. scrub removes the secrets
+// policy returns a copy of base that reports its pauses. scrub removes the secrets
 // from the text of a failure.
-func (p *Progress) policy(attempts int, scrub func(string) string) retry.Policy {
-	return retry.Policy{Attempts: attempts, OnRetry: func(err error, pause time.Duration) {
+func (p *Progress) policy(base retry.Policy, scrub func(string) string) retry.Policy {
+	base.OnRetry = func(err error, pause time.Duration) {
 		err = fault.Rewrite(err, scrub)
 		p.events.Logger.Info("trying again", "remote", p.remote, "after", pause.Round(time.Millisecond), "error", err)
 		p.events.mu.Lock()
 		defer p.events.mu.Unlock()
 		p.report(EventRetry, err)
-	}}
+	}
+	return base
 }
 
 // report needs the lock of events.

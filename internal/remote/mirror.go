@@ -36,5 +36,5 @@ func (v *Visitor) BeginMirror(mirror Mirror, kind string) (*Progress, retry.Poli
 	progress := v.Events.Track(mirror.Name)
 	progress.Begin(kind)
 	// A mirror's errors hold no secret.
-	return progress, progress.policy(v.Attempts, func(text string) string { return text })
+	return progress, progress.policy(v.Retry, func(text string) string { return text })
 }

@@ -40,10 +40,10 @@ type Config struct {
 	Getters Getters
 	Mirrors []Mirror
 	// Env is what every call gets. Its directories and its Progress are set for each.
-	Env      getter.Env
-	Jobs     int
-	Attempts int
-	Events   *Events
+	Env    getter.Env
+	Jobs   int
+	Retry  retry.Policy
+	Events *Events
 }
 
 // A Visitor visits remotes for one run. It is safe for concurrent use.
@@ -72,6 +72,7 @@ type Visit struct {
 	Getter getter.Getter
 	Env    getter.Env
 	*Progress
+	// Retry repeats the calls of Getter, which must get its Context.
 	Retry retry.Policy
 	// End lets the next visit in.
 	End func()
@@ -105,7 +106,7 @@ func (v *Visitor) Visit(ctx context.Context, src source.Source) (*Visit, error) 
 		lease.End()
 		v.slots.Release(1)
 	}
-	return &Visit{Getter: g, Env: env, Progress: progress, Retry: progress.policy(v.Attempts, src.Scrub), End: end}, nil
+	return &Visit{Getter: g, Env: env, Progress: progress, Retry: progress.policy(v.Retry, src.Scrub), End: end}, nil
 }
 
 func (v *Visitor) lease(ctx context.Context, src source.Source) (*cache.Lease, error) {

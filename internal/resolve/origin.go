@@ -42,6 +42,7 @@ func (r *Resolver) askRemote(ctx context.Context, questions []question) []getter
 	env.ResolveOnly = slices.ContainsFunc(questions, func(q question) bool { return q.purpose == ToReport })
 
 	answers := make([]getter.Query, len(questions))
+	ctx = visit.Retry.Context(ctx)
 	errs := visit.Retry.Each(ctx, len(answers), func(indexes []int) []error {
 		queries := make([]*getter.Query, len(indexes))
 		for n, i := range indexes {
@@ -77,6 +78,7 @@ func (r *Resolver) Versions(ctx context.Context, task plan.Task) (versions []get
 	defer visit.End()
 	visit.Begin(remote.EventResolve)
 	query := getter.Query{Source: plan.PackageOf(task.Source), Dest: task.Request.Dest, Tool: task.Request.Tool}
+	ctx = visit.Retry.Context(ctx)
 	err = visit.Retry.Do(ctx, func() (err error) {
 		versions, err = lister.ListVersions(ctx, visit.Env, query)
 		return err

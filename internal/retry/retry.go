@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/parallel"
 )
 
@@ -25,8 +26,18 @@ const (
 // A Policy says how often to try. The zero value is a sound default.
 type Policy struct {
 	Attempts int
+	// Timeout is how long a host that throttles is tried.
+	Timeout time.Duration
+	// Hosts paces the calls that are made with [Policy.Context].
+	Hosts *pace.Hosts
 	// OnRetry, if set, is told of a failure and of the pause that follows it.
 	OnRetry func(err error, pause time.Duration)
+}
+
+// Context returns the context for the calls of a getter or mirror, in which their
+// requests are paced. OnRetry is also told when they wait long for their turn.
+func (p Policy) Context(ctx context.Context) context.Context {
+	return pace.NewContext(ctx, p.Hosts, p.OnRetry)
 }
 
 // Do calls try until it works, fails for good, or has used up its attempts. Only a

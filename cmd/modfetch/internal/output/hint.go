@@ -17,6 +17,7 @@ func hintsOf(err error) []string {
 
 func flagOf(setting hint.Setting) string {
 	flags := map[hint.Setting]string{
+		hint.Attempts:          "--attempts",
 		hint.CacheDir:          "--cache-dir",
 		hint.Fetch:             "modfetch get",
 		hint.FindRoots:         "--recursive",
@@ -33,6 +34,7 @@ func flagOf(setting hint.Setting) string {
 		hint.ModeFile:          "--mode=file",
 		hint.Offline:           "--offline",
 		hint.Prune:             "modfetch cache prune --older-than 30d",
+		hint.RetryTimeout:      "--retry-timeout",
 		hint.Seed:              "modfetch mirror seed",
 		hint.SkipEscapingLinks: "--skip-escaping-links",
 		hint.Sync:              "modfetch sync",
