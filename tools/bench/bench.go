@@ -187,7 +187,7 @@ func (b *bench) measure(ctx context.Context, t testserver.T, w workload, players
 			if !ok {
 				continue
 			}
-			for _, tr := range first.sequels(t, next) {
+			for _, tr := range first.sequels(t, next, w.jobs) {
 				record(tr)
 			}
 			if s.Seconds <= b.cfg.once.Seconds() {

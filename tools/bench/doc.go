@@ -49,6 +49,7 @@
 //	estate           12 roots with 5 of those calls each
 //	next-tag         mono at v56.0.0, then at v57.0.0 with the same cache
 //	next-tag-depth1  the same with depth=1
+//	20-jobs          mono, then 20 jobs of it at once
 //	archive          a tar.gz of 100 MB
 //	gcs              a prefix of 2,000 objects of 2 kB
 //
@@ -62,6 +63,10 @@
 // Every run has a new workspace. Cold has an empty cache and no lock file.
 // Locked has an empty cache and the cold run's lock files, with --frozen. Warm
 // has the cold run's cache as well. Next has only that cache, and other sources.
+//
+// The 20 jobs have no lock file. They share the cold run's cache ("one cache"),
+// or have copies of it ("a cache each"). Their time is that of the slowest, and
+// disk and memory are those of the first.
 //
 // # Tools
 //

@@ -41,6 +41,8 @@ func TestRulings(t *testing.T) {
 	all.add(caseKey{"stack", toolTerragrunt, cold}, sample{}, errors.New("wrong files"))
 	all.add(caseKey{"files-x1", toolSync, cold}, sample{Seconds: 1, Memory: 1 << 20}, nil)
 	all.add(caseKey{"files-x10", toolSync, cold}, sample{Seconds: 10, Memory: 200 << 20}, nil)
+	all.add(caseKey{"20-jobs", toolGet, cacheEach}, sample{Seconds: 2}, nil)
+	all.add(caseKey{"20-jobs", toolGet, oneCache}, sample{Seconds: 4}, nil)
 
 	rulings, skipped := all.rulings()
 	got := map[string]verdict{}
@@ -56,6 +58,8 @@ func TestRulings(t *testing.T) {
 		"tf warm: no peer's time":          notMeasured,
 		"tf warm: 0 requests, 1 processes": missed,
 		"sync cold: 10.0×, 200 MiB":        missed,
+
+		"get one cache: 2.00×: 4.00 s against 2.00 s": missed,
 	}
 	if !maps.Equal(got, want) || !slices.Contains(skipped, "estate") || slices.Contains(skipped, "stack") {
 		t.Errorf("got %v, skipped %v; want %v", got, skipped, want)

@@ -57,7 +57,8 @@ func targets() []target {
 		target{workload: "small", state: cold, goal: "no slower than the fastest peer", judge: faster(1, peers...)},
 		target{workload: "mono-depth1", state: cold, goal: "no slower than the fastest peer", judge: faster(1, peers...)},
 		target{workload: "next-tag", state: next, goal: "at most a tenth of the first fetch's bytes", judge: tenthOfCold},
-		target{workload: "next-tag-depth1", state: next, goal: "at most a tenth of the first fetch's bytes", judge: tenthOfCold})
+		target{workload: "next-tag-depth1", state: next, goal: "at most a tenth of the first fetch's bytes", judge: tenthOfCold},
+		target{workload: "20-jobs", state: oneCache, goal: "at most 1.5× the time with a cache each", judge: withinCacheEach})
 	for _, name := range []string{"small", "mono", "stack", "estate"} {
 		for _, s := range []state{cold, locked, warm} {
 			list = append(list,
@@ -137,13 +138,23 @@ func faster(times float64, peers ...string) judge {
 func withinEarlier(times float64) judge {
 	return func(all *results, key caseKey, s sample) (string, verdict) {
 		key.Tool = earlierTool(key.Tool)
-		earlier, ok := all.figures(key)
-		if !ok {
-			return "no earlier time", notMeasured
-		}
-		found := fmt.Sprintf("%.2f×: %s against %s", s.Seconds/earlier.Seconds, seconds(s.Seconds), seconds(earlier.Seconds))
-		return found, verdictOf(s.Seconds <= times*earlier.Seconds)
+		return within(times, all, key, s)
 	}
+}
+
+func withinCacheEach(all *results, key caseKey, s sample) (string, verdict) {
+	key.State = cacheEach
+	return within(1.5, all, key, s)
+}
+
+// within compares the time of s with that of another case.
+func within(times float64, all *results, other caseKey, s sample) (string, verdict) {
+	base, ok := all.figures(other)
+	if !ok {
+		return "no time for " + other.String(), notMeasured
+	}
+	found := fmt.Sprintf("%.2f×: %s against %s", s.Seconds/base.Seconds, seconds(s.Seconds), seconds(base.Seconds))
+	return found, verdictOf(s.Seconds <= times*base.Seconds)
 }
 
 func atMost(limit int64, figure func(sample) int64) judge {

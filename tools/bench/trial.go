@@ -8,8 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
@@ -21,6 +24,9 @@ const (
 	locked state = "locked"
 	warm   state = "warm"
 	next   state = "next"
+	// In these two, many jobs run at once, with warm caches and no lock files.
+	cacheEach state = "a cache each"
+	oneCache  state = "one cache"
 )
 
 const lockFile = "modfetch.lock.hcl"
@@ -32,11 +38,12 @@ type trial struct {
 	wants            []want
 	shaping          shaping
 	workspace, cache string
-	locksFrom        string // the workspace whose lock files to use, if any
+	locksFrom        string  // the workspace whose lock files to use, if any
+	beside           []trial // other jobs that run at the same time
 }
 
 // sequels are the trials that build on a cold one.
-func (tr trial) sequels(t testserver.T, nextWants []want) []trial {
+func (tr trial) sequels(t testserver.T, nextWants []want, jobs int) []trial {
 	sequel := func(s state) trial {
 		after := tr
 		after.state, after.workspace, after.shaping.record = s, t.TempDir(), false
@@ -49,6 +56,9 @@ func (tr trial) sequels(t testserver.T, nextWants []want) []trial {
 			after.cache = t.TempDir()
 		}
 		return after
+	}
+	if jobs > 0 {
+		return []trial{tr.crowd(t, cacheEach, jobs), tr.crowd(t, oneCache, jobs)}
 	}
 	if nextWants != nil {
 		return []trial{sequel(next)}
@@ -63,19 +73,35 @@ func (tr trial) sequels(t testserver.T, nextWants []want) []trial {
 	return trials
 }
 
+// crowd is a trial of n jobs, on a cold trial's cache or on copies of it.
+func (tr trial) crowd(t testserver.T, s state, n int) trial {
+	jobs := make([]trial, n)
+	for i := range jobs {
+		jobs[i] = tr
+		jobs[i].state, jobs[i].workspace = s, t.TempDir()
+		if s == cacheEach {
+			jobs[i].cache = t.TempDir()
+			must(t, os.CopyFS(jobs[i].cache, os.DirFS(tr.cache)))
+		}
+	}
+	jobs[0].beside = jobs[1:]
+	return jobs[0]
+}
+
 // try runs a trial. An error is the tool's; the benchmark's own fail t.
 func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, error) {
+	jobs := append([]trial{tr}, tr.beside...)
 	files, commands := tr.tool.plan(tr.wants)
-	files.Write(t, tr.workspace)
+	for _, job := range jobs {
+		files.Write(t, job.workspace)
+	}
 	if err := tr.copyLocks(); err != nil {
 		return sample{}, err
 	}
 	temp, logs := t.TempDir(), t.TempDir()
 	trace := filepath.Join(logs, "trace")
 	must(t, os.WriteFile(trace, nil, 0o600))
-	env := b.home.Environ(append(b.toolVars(),
-		"HOME="+tr.cache, "XDG_CACHE_HOME="+filepath.Join(tr.cache, ".cache"), "TMPDIR="+temp,
-		"GIT_TRACE2="+trace, "GIT_TRACE2_BRIEF=1")...)
+	env := b.home.Environ(append(b.toolVars(), "TMPDIR="+temp, "GIT_TRACE2="+trace, "GIT_TRACE2_BRIEF=1")...)
 
 	ctx, cancel := context.WithTimeout(ctx, b.cfg.timeout)
 	defer cancel()
@@ -84,13 +110,28 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	runtime.GC()
 	flushDisks()
 
-	var s sample
-	for _, args := range commands {
-		cmd := exec.CommandContext(ctx, b.programs[tr.tool.program], append(args, tr.flags()...)...)
-		cmd.Dir, cmd.Env = tr.workspace, env
-		if err := s.run(cmd, filepath.Join(logs, "output")); err != nil {
-			return s, errors.Join(ctx.Err(), err)
-		}
+	samples := make([]sample, len(jobs))
+	var running errgroup.Group
+	for i, job := range jobs {
+		running.Go(func() error {
+			for _, args := range commands {
+				cmd := exec.CommandContext(ctx, b.programs[tr.tool.program], slices.Concat(args, job.flags())...)
+				cmd.Dir = job.workspace
+				cmd.Env = slices.Concat(env, []string{"HOME=" + job.cache, "XDG_CACHE_HOME=" + filepath.Join(job.cache, ".cache")})
+				// Watching the memory of every job would take much of a core.
+				if err := samples[i].run(cmd, filepath.Join(logs, fmt.Sprint("output", i)), i == 0); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	if err := running.Wait(); err != nil {
+		return sample{}, errors.Join(ctx.Err(), err)
+	}
+	s := samples[0]
+	for _, other := range samples {
+		s.Seconds = max(s.Seconds, other.Seconds)
 	}
 	if tries := b.outside.Requests(); len(tries) > 0 {
 		return s, fmt.Errorf("it tried to reach %s", tries[0].URI)
@@ -98,10 +139,9 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	traffic := b.servers.link.total()
 	s.Bytes, s.Requests = traffic.bytes, traffic.requests
 
-	check := &checker{adds: tr.tool.adds, omits: tr.tool.omits}
-	for _, w := range tr.wants {
-		if err := tr.tool.verify(check, tr.workspace, w); err != nil {
-			return s, errors.New(strings.ReplaceAll(err.Error(), tr.workspace+string(filepath.Separator), ""))
+	for _, job := range jobs {
+		if err := job.verify(); err != nil {
+			return s, err
 		}
 	}
 
@@ -114,6 +154,16 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 		s.Sent = audit(t, b.home.Environ(), repo.dir(b.servers), tr.wants[0].call, traffic.bodies)
 	}
 	return s, nil
+}
+
+func (tr trial) verify() error {
+	check := &checker{adds: tr.tool.adds, omits: tr.tool.omits}
+	for _, w := range tr.wants {
+		if err := tr.tool.verify(check, tr.workspace, w); err != nil {
+			return errors.New(strings.ReplaceAll(err.Error(), tr.workspace+string(filepath.Separator), ""))
+		}
+	}
+	return nil
 }
 
 func (tr trial) flags() []string {
@@ -145,9 +195,9 @@ func (tr trial) copyLocks() error {
 	return nil
 }
 
-// run adds one process's time and memory to s. Its output goes to a file, so
-// that the clock stops when it exits, and not when a pipe closes.
-func (s *sample) run(cmd *exec.Cmd, outputPath string) error {
+// run adds one process's time to s, and its memory if asked. Its output goes to
+// a file, so that the clock stops when it exits, and not when a pipe closes.
+func (s *sample) run(cmd *exec.Cmd, outputPath string, withMemory bool) error {
 	output, err := os.Create(outputPath)
 	if err != nil {
 		return err
@@ -161,7 +211,10 @@ func (s *sample) run(cmd *exec.Cmd, outputPath string) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	stop := watchMemory(cmd.Process.Pid)
+	stop := func() (own, family int64) { return 0, 0 }
+	if withMemory {
+		stop = watchMemory(cmd.Process.Pid)
+	}
 	err = cmd.Wait()
 	s.Seconds += time.Since(start).Seconds()
 	own, family := stop()

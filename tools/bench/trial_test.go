@@ -42,6 +42,22 @@ func TestTrial(t *testing.T) {
 		t.Errorf("a whole checkout was sent %+v, want %+v", *whole.Sent, want)
 	}
 
+	for s, wantCaches := range map[state]int{oneCache: 1, cacheEach: 3} {
+		first := trial{wants: wants, cache: ts.Files{"warm": ""}.Write(t, t.TempDir())}
+		first.tool = tool{program: "sh", plan: func([]want) (ts.Files, [][]string) {
+			return nil, [][]string{{"-c", `test -f "$HOME/warm" && echo "$HOME" >home`}}
+		}}
+		caches := map[string]bool{}
+		first.tool.verify = func(_ *checker, workspace string, _ want) error {
+			caches[ts.ReadFiles(t, workspace)["home"]] = true
+			return nil
+		}
+		_, err := b.try(t.Context(), t, first.crowd(t, s, 3))
+		if err != nil || len(caches) != wantCaches {
+			t.Errorf("%s: three jobs used the caches %v: %v", s, caches, err)
+		}
+	}
+
 	for script, want := range map[string]string{
 		"git checkout -q HEAD -- . && echo >>modules/karpenter/file0.tf":                   "file0.tf differs",
 		"git checkout -q HEAD -- . && ! git ls-remote http://elsewhere.example.test/x.git": "tried to reach http://elsewhere.example.test",

@@ -20,6 +20,7 @@ type workload struct {
 	groups []string
 	roots  layout
 	next   layout // if set, fetched with the cold run's cache, in place of warm and locked
+	jobs   int    // if set, this many run at once after the cold run, in place of warm and locked
 	tools  []string
 	growth bool // one of a pair, run without the link's limits
 	audit  bool // look inside the packs that get is sent
@@ -49,6 +50,7 @@ func workloads(scale float64) []workload {
 		{name: "estate", roots: deal(stack, 12), tools: []string{toolSync, toolTF, toolTofu, toolTerragrunt}},
 		{name: "next-tag", roots: mono(fabric.oldTag, false), next: mono(fabric.newTag, false), tools: own},
 		{name: "next-tag-depth1", roots: mono(fabric.oldTag, true), next: mono(fabric.newTag, true), tools: own},
+		{name: "20-jobs", roots: mono(fabric.newTag, false), jobs: 20, tools: own},
 	}
 	for i := range all {
 		all[i].groups = []string{"git"}
