@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -141,10 +142,7 @@ func (d *detector) versionFileTool(dir string) Tool {
 }
 
 func locksHost(locked *lock.File, host string) bool {
-	for _, entry := range locked.Entries() {
-		if entry.Package && strings.HasPrefix(strings.TrimPrefix(entry.Source, "registry::"), host+"/") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(locked.Entries(), func(entry lock.Entry) bool {
+		return entry.Package && strings.HasPrefix(strings.TrimPrefix(entry.Source, "registry::"), host+"/")
+	})
 }

@@ -2,7 +2,6 @@ package gettertest
 
 import (
 	"errors"
-	"maps"
 	"sync"
 
 	"github.com/modfetch/modfetch/getter"
@@ -165,7 +164,7 @@ func checkConcurrent(t *trial) {
 		{src: t.publishAs(t.name+"-2", version(2)), getter: g}: version(2),
 	}
 	var calls sync.WaitGroup
-	for it := range maps.Keys(want) {
+	for it := range want {
 		m := t.machine()
 		calls.Go(func() { m.run(it) })
 	}

@@ -7,6 +7,7 @@ package cliconfig
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -44,8 +45,10 @@ type Config struct {
 
 // Load reads the user's files for tool.
 func Load(tool Tool) *Config {
-	if name := namedFile(); name != "" {
-		return LoadFiles(tool, []string{name})
+	// A file that the environment names takes the place of all others.
+	named := cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), os.Getenv("TERRAFORM_CONFIG"))
+	if named != "" {
+		return LoadFiles(tool, []string{named})
 	}
 	return LoadFiles(tool, slices.DeleteFunc(findUserPaths().configFiles(tool), isAbsent))
 }

@@ -19,14 +19,6 @@ const (
 	OpenTofu  Tool = "tofu"
 )
 
-// namedFile returns the file that the environment names in place of all others.
-func namedFile() string {
-	if name := os.Getenv("TF_CLI_CONFIG_FILE"); name != "" {
-		return name
-	}
-	return os.Getenv("TERRAFORM_CONFIG")
-}
-
 // userPaths holds the places where the tools look. A place that cannot be known,
 // for lack of a home directory or a variable, is "".
 type userPaths struct {

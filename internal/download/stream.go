@@ -40,19 +40,14 @@ func (s Spec) verify(ctx context.Context, env getter.Env, r io.Reader, size int6
 }
 
 // Progress returns a reader that reports what is read from r to env.Progress.
-func Progress(env getter.Env, r io.Reader) io.Reader { return progress{r, env.Progress} }
+func Progress(env getter.Env, r io.Reader) io.Reader { return io.TeeReader(r, progress(env.Progress)) }
 
-type progress struct {
-	r      io.Reader
-	report func(int64)
-}
+// A progress is a writer that only reports how much it is given.
+type progress func(n int64)
 
-func (p progress) Read(buffer []byte) (int, error) {
-	n, err := p.r.Read(buffer)
-	if n > 0 {
-		p.report(int64(n))
-	}
-	return n, err
+func (report progress) Write(data []byte) (int, error) {
+	report(int64(len(data)))
+	return len(data), nil
 }
 
 // renamed is a tree that takes one file, under a name of its own.

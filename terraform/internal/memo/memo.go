@@ -5,22 +5,11 @@ import "sync"
 
 // A Map computes the value of each key once, and those of different keys at the
 // same time. The zero Map is empty.
-type Map[K comparable, V any] struct {
-	mu     sync.Mutex
-	values map[K]func() V
-}
+type Map[K comparable, V any] struct{ values sync.Map }
 
 // Get returns key's value, calling compute if nobody has asked for it before.
 func (m *Map[K, V]) Get(key K, compute func() V) V {
-	m.mu.Lock()
-	value := m.values[key]
-	if value == nil {
-		if m.values == nil {
-			m.values = map[K]func() V{}
-		}
-		value = sync.OnceValue(compute)
-		m.values[key] = value
-	}
-	m.mu.Unlock()
+	stored, _ := m.values.LoadOrStore(key, sync.OnceValue(compute))
+	value := stored.(func() V)
 	return value()
 }
