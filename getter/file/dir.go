@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
 )
@@ -105,15 +106,11 @@ func (d *directory) scan(ctx context.Context, dir string) error {
 
 // read fills in entry's kind and sum, and adds the file to tree unless that is nil.
 func (d *directory) read(ctx context.Context, entry *listing.Entry, tree getter.Tree) error {
-	file, err := os.Open(d.osPath(entry.Path))
+	file, info, err := disk.OpenRegular(d.osPath(entry.Path))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	if info.Mode()&0o100 != 0 {
 		entry.Kind = listing.Executable
 	}

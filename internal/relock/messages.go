@@ -9,6 +9,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -80,10 +81,7 @@ func Unrepaired(file *lock.File) []string {
 
 // list returns the keys' addresses, each on a line of its own.
 func list(keys []lock.Key) string {
-	lines := make([]string, len(keys))
-	for i, key := range keys {
-		lines[i] = "\n  " + key.Source
-	}
+	lines := batch.Map(keys, func(key lock.Key) string { return "\n  " + key.Source })
 	slices.Sort(lines)
 	return strings.Join(slices.Compact(lines), "")
 }

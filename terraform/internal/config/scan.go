@@ -24,10 +24,8 @@ const (
 // ignores letter case, so that a misspelt block gets an error.
 func mayHoldCall(text []byte) bool {
 	for _, tail := range []string{"odule", "ODULE"} {
-		for rest, found := text, true; found; {
-			var before []byte
-			before, rest, found = bytes.Cut(rest, []byte(tail))
-			if found && endsInFirstLetter(before) && startsWithLabel(rest) {
+		for at := range offsets(text, tail) {
+			if endsInFirstLetter(text[:at]) && startsWithLabel(text[at+len(tail):]) {
 				return true
 			}
 		}

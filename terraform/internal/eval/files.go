@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/terraform/internal/config"
 )
 
@@ -114,10 +115,7 @@ func (r *fileReader) fileSet(args []cty.Value) (cty.Value, error) {
 	if err != nil || len(matches) == 0 {
 		return cty.SetValEmpty(cty.String), err
 	}
-	names := make([]cty.Value, len(matches))
-	for i, match := range matches {
-		names[i] = cty.StringVal(path.Join(".", prefix, match))
-	}
+	names := batch.Map(matches, func(match string) cty.Value { return cty.StringVal(path.Join(".", prefix, match)) })
 	return cty.SetVal(names), nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
 )
 
 // UsageError returns an error whose hint points to the command's help.
@@ -82,11 +83,7 @@ func misplacedFlag(command *cobra.Command, name string) error {
 }
 
 func subcommandNames(command *cobra.Command) []string {
-	var names []string
-	for _, sub := range command.Commands() {
-		names = append(names, sub.Name())
-	}
-	return names
+	return batch.Map(command.Commands(), (*cobra.Command).Name)
 }
 
 // isName reports whether word looks like the name of a command or flag, and so is

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
 )
@@ -24,11 +25,7 @@ func blocksOf(err error) []Block {
 	if !ok {
 		return nil
 	}
-	chain := make([]Block, len(failure.Chain))
-	for i, call := range failure.Chain {
-		chain[i] = Block{call.Name, call.Position}
-	}
-	return chain
+	return batch.Map(failure.Chain, func(call terraform.Call) Block { return Block{call.Name, call.Position} })
 }
 
 // causeOf is err's text without the chain of calls.
@@ -100,10 +97,7 @@ func describeCallSites(sites []callSite) []string {
 		}
 	}
 	if len(sites) > maxListed {
-		var dirs []string
-		for _, site := range sites[maxListed:] {
-			dirs = append(dirs, shortPath(site.dir))
-		}
+		dirs := batch.Map(sites[maxListed:], func(site callSite) string { return shortPath(site.dir) })
 		lines = append(lines, fmt.Sprintf("and at %d more, which --json lists, in %s", len(dirs), strings.Join(slices.Compact(dirs), ", ")))
 	}
 	return lines

@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git/internal/gitcmd"
 	"github.com/modfetch/modfetch/getter/git/internal/objects"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -51,7 +52,7 @@ func (r *Repo) readAttributes(ctx context.Context) (*index, error) {
 		matters = matters || mayConvert(data)
 		return err
 	})
-	files := slices.DeleteFunc(slices.Clone(r.files), func(n *node) bool { return !n.IsFile() })
+	files := batch.Filter(r.files, (*node).IsFile)
 	if err != nil || !matters || len(files) == 0 {
 		return idx, err
 	}

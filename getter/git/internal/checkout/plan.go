@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/lfs"
 	"github.com/modfetch/modfetch/getter/git/internal/objects"
 	"github.com/modfetch/modfetch/getter/git/internal/repos"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
@@ -100,13 +101,7 @@ func (n *node) include() {
 	n.included = true
 }
 
-func idsOf(nodes []*node) []string {
-	ids := make([]string, len(nodes))
-	for i, n := range nodes {
-		ids[i] = n.ID
-	}
-	return ids
-}
+func idsOf(nodes []*node) []string { return batch.Map(nodes, func(n *node) string { return n.ID }) }
 
 func newPlan(session *repos.Session, routes *endpoint.RouteFinder, job *Job) *Plan {
 	store := session.Origin.Store(gitcmd.FormatOf(string(job.Pin)))
@@ -205,9 +200,9 @@ func (n *node) match(name string, mayBeGlob bool) *node {
 	if child := n.child(name); child != nil || !mayBeGlob {
 		return child
 	}
-	matches := slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool {
+	matches := batch.Filter(n.children, func(child *node) bool {
 		ok, _ := path.Match(name, child.Name) // A bad pattern matches nothing.
-		return !ok
+		return ok
 	})
 	if len(matches) == 1 {
 		return matches[0]

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git/internal/lfs"
 	"github.com/modfetch/modfetch/getter/git/internal/objects"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
@@ -107,7 +107,7 @@ func (r *Repo) LFSFiles(ctx context.Context) ([]lfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	candidates := slices.DeleteFunc(slices.Clone(r.files), func(n *node) bool { return !idx.attributes[n].lfs })
+	candidates := batch.Filter(r.files, func(n *node) bool { return idx.attributes[n].lfs })
 	var files []lfs.File
 	err = r.Store.EachBlob(ctx, idsOf(candidates), func(i int, obj objects.Object) error {
 		data, err := io.ReadAll(io.LimitReader(obj.Body, lfs.MaxPointerSize))
@@ -129,14 +129,10 @@ func (n *node) fileMode() fs.FileMode { return fs.FileMode(n.Mode) & fs.ModePerm
 
 // addFromDisk adds name to tree, with the content of the file at diskPath.
 func addFromDisk(tree getter.Tree, name string, mode fs.FileMode, diskPath string) error {
-	file, err := os.Open(diskPath)
+	file, info, err := disk.OpenRegular(diskPath)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	return tree.File(name, mode, info.Size(), file)
 }
