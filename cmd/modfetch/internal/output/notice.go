@@ -62,7 +62,7 @@ func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 		// below it. A mistake in a configuration has one, unless the same mistake is made
 		// at several positions: then the cause is printed once, and they are listed too.
 		text, listSites := p.text(), p.Name != ""
-		cause := causeOf(p.err)
+		cause := causeOf(p.err).Error()
 		if !listSites && len(messages[cause]) > 1 {
 			text, listSites = cause, true
 		}

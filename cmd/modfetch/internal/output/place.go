@@ -28,19 +28,19 @@ func blocksOf(err error) []Block {
 	return batch.Map(failure.Chain, func(call terraform.Call) Block { return Block{call.Name, call.Position} })
 }
 
-// causeOf is err's text without the chain of calls.
-func causeOf(err error) string {
+// causeOf is err without the chain of calls.
+func causeOf(err error) error {
 	if failure, ok := errors.AsType[*terraform.CallError](err); ok {
-		return failure.Err.Error()
+		return failure.Err
 	}
-	return err.Error()
+	return err
 }
 
 // messagesByCause returns the distinct messages that each cause appears in.
 func messagesByCause(problems []Problem) map[string]map[string]bool {
 	messages := map[string]map[string]bool{}
 	for _, p := range problems {
-		cause := causeOf(p.err)
+		cause := causeOf(p.err).Error()
 		if messages[cause] == nil {
 			messages[cause] = map[string]bool{}
 		}

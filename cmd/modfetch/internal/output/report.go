@@ -15,7 +15,6 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/terraform"
 )
 
 // formatVersion is the version of the JSON form. Fields may be added within one
@@ -163,12 +162,8 @@ func (r *Report) AddDir(dir string, results []modfetch.Result, err error) {
 		}
 		if result.Err != nil {
 			about := Problem{Dir: dir, Name: result.Name, Source: entry.Source, Dest: result.Dest, Calls: blocksOf(result.Err), Warnings: result.Warnings}
-			cause := result.Err
 			// Leave out the position, so that failures with one cause share one message.
-			if failure, ok := errors.AsType[*terraform.CallError](cause); ok {
-				cause = failure.Err
-			}
-			r.fail(about, cause)
+			r.fail(about, causeOf(result.Err))
 			r.failed++
 			continue
 		}

@@ -36,16 +36,10 @@ func Parse(text string) Table {
 
 // Lookup finds the branch or tag that ref names, or the default branch.
 func (t Table) Lookup(ref string) (Choice, bool) {
-	choice, found := t.first(FullNames(ref))
 	_, isBranch := t[Branches+ref]
-	choice.HidesBranch = isBranch && choice.Name == Tags+ref
-	return choice, found
-}
-
-func (t Table) first(names []string) (Choice, bool) {
-	for _, name := range names {
+	for _, name := range FullNames(ref) {
 		if id, ok := t[name]; ok {
-			return Choice{Name: name, Start: id}, true
+			return Choice{Name: name, Start: id, HidesBranch: isBranch && name == Tags+ref}, true
 		}
 	}
 	return Choice{}, false
