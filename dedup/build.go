@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
 )
@@ -124,7 +124,7 @@ func (b *batch) removeTemps() {
 	for _, shared := range b.shared {
 		temps = append(temps, shared.temp)
 	}
-	parallel.Each(runtime.GOMAXPROCS(0), temps, func(temp string) {
+	parallel.Each(disk.Workers(), temps, func(temp string) {
 		_ = os.RemoveAll(temp) // The next run tries again.
 	})
 }

@@ -87,21 +87,24 @@ func (l linksByDir) in(dir string) map[Digest][]string {
 // those above it, and the shared copies that nothing links to. Paths are absolute.
 // Place does that by itself where it works.
 func Tidy(ctx context.Context, dirs ...string) {
-	lockedDirs := withLeftovers(dirs)
+	stateDirs := withLeftovers(dirs)
 	for _, dir := range dirs {
-		lockedDirs = append(lockedDirs, filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies))
+		stateDirs = append(stateDirs, filepath.Join(dir, stateName), filepath.Join(dir, moduleCopies))
 	}
-	tidy(ctx, lockedDirs, nil)
+	tidy(ctx, stateDirs, lockedDirs{})
 }
 
 // tidy locks and releases each state directory that exists and is not in done. Locking
-// removes its temporary files, and releasing removes its unused copies.
+// removes its temporary files, and releasing removes its unused copies. One that stays
+// busy is left to its holder.
 func tidy(ctx context.Context, dirs []string, done lockedDirs) {
+	ctx, cancel := context.WithTimeout(ctx, briefWait)
+	defer cancel()
 	slices.Sort(dirs)
 	for _, dir := range slices.Compact(dirs) {
-		if done[dir] == nil && !isMissing(dir) {
+		if done.states[dir] == nil && !isMissing(dir) {
 			held, _ := lockStateDirs(ctx, []string{dir}) // Nothing is held after a failure.
-			tidy(ctx, held.release(), nil)
+			tidy(ctx, held.release(), lockedDirs{})
 		}
 	}
 }

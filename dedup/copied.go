@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 // This file recognises snapshots that another program has copied or downloaded.
@@ -38,12 +39,8 @@ func (b *batch) holdsKnownSnapshot(ctx context.Context, j *job) bool {
 		return true
 	}
 	isCopyOfStored := func(digest Digest) bool {
-		snapshot, err := b.store.Open(digest)
-		if err != nil {
-			return false
-		}
-		defer snapshot.Close()
-		return isCopyOf(content.files, version{digest: digest, files: snapshot.entries()}, recorded)
+		files, found := b.listingOf(j, digest)
+		return found && isCopyOf(content.files, version{digest: digest, files: files}, recorded)
 	}
 	if slices.ContainsFunc(digests, isCopyOfStored) {
 		return true
@@ -53,6 +50,20 @@ func (b *batch) holdsKnownSnapshot(ctx context.Context, j *job) bool {
 	}
 	j.FetchPrevious(ctx)
 	return slices.ContainsFunc(j.Previous, isCopyOfStored)
+}
+
+// listingOf returns the entries of a snapshot. It looks among those of the job's run
+// first, since a prune may have removed them from the store.
+func (b *batch) listingOf(j *job, digest Digest) (files listing.Listing, found bool) {
+	if kept := j.Snapshot.stored().KeptWith(store.Digest(digest)); kept != nil {
+		return kept.Listing(), true
+	}
+	snapshot, err := b.store.Open(digest)
+	if err != nil {
+		return nil, false
+	}
+	defer snapshot.Close()
+	return snapshot.entries(), true
 }
 
 // holdsRecordedSnapshot reports whether dest has all the files of a snapshot that its

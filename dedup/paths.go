@@ -1,13 +1,13 @@
 package dedup
 
 import (
-	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
@@ -34,13 +34,14 @@ func commonParent(a, b string) string {
 // A location identifies a path however it is spelled: by a directory that exists,
 // and the rest of the path below it.
 type location struct {
-	dir  int // an index into locator.dirs
+	dir  int // its number in locator.dirs
 	rest string
 }
 
 // A locator finds the locations of paths, and caches what it reads from the disk.
 type locator struct {
-	dirs    []fs.FileInfo
+	dirs    disk.FileMap[int]
+	count   int
 	targets map[string]location
 	// parents maps each directory to the one that it really lies in.
 	parents map[int]int
@@ -58,10 +59,11 @@ func (l *locator) addDir(path string) int {
 	if err != nil || !info.IsDir() {
 		return -1
 	}
-	index := slices.IndexFunc(l.dirs, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) })
-	if index < 0 {
-		index = len(l.dirs)
-		l.dirs = append(l.dirs, info)
+	index, found := l.dirs.Get(info)
+	if !found {
+		index = l.count
+		l.count++
+		l.dirs.Add(info, index)
 		l.parents[index] = l.addDir(joinUncleaned(path, ".."))
 	}
 	return index

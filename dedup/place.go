@@ -5,10 +5,10 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
@@ -160,7 +160,7 @@ type job struct {
 }
 
 func (j *job) useStateDir(held lockedDirs) error {
-	j.state = held[stateDirOf(j.Dest)]
+	j.state = held.states[stateDirOf(j.Dest)]
 	if j.state == nil {
 		return nil // Locking failed.
 	}
@@ -203,7 +203,7 @@ func (b *batch) stateDirs() (dirs []string) {
 
 // forEachJob runs do, in parallel, for each job that has not failed.
 func (b *batch) forEachJob(ctx context.Context, do func(context.Context, *job) error) {
-	parallel.Each(2*runtime.GOMAXPROCS(0), b.jobs, func(j *job) {
+	parallel.Each(2*disk.Workers(), b.jobs, func(j *job) {
 		if j.Err == nil {
 			j.Err = ctx.Err()
 		}

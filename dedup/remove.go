@@ -40,7 +40,7 @@ func Remove(ctx context.Context, removals ...*Removal) {
 	for _, r := range removals {
 		r.Err = err
 		if err == nil {
-			r.Err = fault.Disk(r.remove(ctx, &reader, held[stateDirOf(r.Dest)]))
+			r.Err = fault.Disk(r.remove(ctx, &reader, held.states[stateDirOf(r.Dest)]))
 		}
 	}
 	tidy(ctx, held.release(), held)

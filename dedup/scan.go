@@ -40,8 +40,17 @@ func listFiles(ctx context.Context, path string, expected ...listing.Listing) (l
 	if err != nil {
 		return nil, err
 	}
-	err = parallel.Recurse(ctx, func(ctx context.Context, fork parallel.Fork) error { return s.dir(ctx, fork, root, "") })
+	err = recurse(ctx, func(ctx context.Context, fork parallel.Fork) error { return s.dir(ctx, fork, root, "") })
 	return listing.Sort(s.found), err
+}
+
+// recurse is [parallel.Recurse], except that it forks no task where open files are scarce.
+// Each task keeps its directories open.
+func recurse(ctx context.Context, task func(context.Context, parallel.Fork) error) error {
+	if disk.Workers() == runtime.GOMAXPROCS(0) {
+		return parallel.Recurse(ctx, task)
+	}
+	return task(ctx, func(subtask func() error) error { return subtask() })
 }
 
 // A lister opens each name from its directory, as the writer does, since a whole

@@ -3,14 +3,16 @@ package dedup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // A sharedCopy is a copy of a snapshot that destinations link to.
@@ -114,7 +116,8 @@ func chooseWorkspaces(jobs []*job) map[*job]string {
 func (b *batch) buildSharedCopies(ctx context.Context, held lockedDirs) {
 	routes := map[[2]*stateDir]route{}
 	for _, c := range b.shared {
-		c.state = held[c.dir]
+		c.state = held.states[c.dir]
+		c.warnOfStall()
 		c.users = slices.DeleteFunc(c.users, func(j *job) bool {
 			if j.Err != nil || c.state.err != nil {
 				return true
@@ -131,13 +134,28 @@ func (b *batch) buildSharedCopies(ctx context.Context, held lockedDirs) {
 			return j.route.prefix == "" || j.Module != nil && j.route.junction
 		})
 	}
-	parallel.Each(runtime.GOMAXPROCS(0), b.shared, func(c *sharedCopy) {
+	parallel.Each(disk.Workers(), b.shared, func(c *sharedCopy) {
 		if len(c.users) > 0 && b.buildShared(ctx, c) {
 			for _, j := range c.users {
 				j.shared = c
 			}
 		}
 	})
+}
+
+// warnOfStall tells the copy's users if they get real directories because another run
+// does not let go of the store.
+func (c *sharedCopy) warnOfStall() {
+	if c.state == nil {
+		return // Locking failed.
+	}
+	stalled, ok := errors.AsType[*waiting.StalledError](c.state.err)
+	if !ok {
+		return
+	}
+	for _, j := range c.users {
+		j.Warnings = append(j.Warnings, "placing a copy instead of a link: "+stalled.Error())
+	}
 }
 
 // buildShared writes a new copy unless the existing one is up to date. It reports false

@@ -1,24 +1,18 @@
 package dedup
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	random "math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/internal/parallel"
 )
 
 // The names in a state directory. A shared copy is named by its digest alone.
@@ -32,6 +26,9 @@ const (
 	oldSuffix    = ".old"    // that destination, between two renames
 	filesSuffix  = ".files"  // the record of a shared copy's content
 	linksSuffix  = ".links"  // the record of what links to it
+	// noteName says who holds the lock. It is named as a temporary file, so that every
+	// release removes that of a killed run.
+	noteName = tempPrefix + "holder" + tempSuffix
 )
 
 // moduleCopies is the state directory that holds the shared copies of Terraform
@@ -42,16 +39,13 @@ const (
 	moduleCopies    = stateName + separator + moduleCopiesTop + separator + "modules"
 )
 
-// maxVanished is how often locking is retried because a state directory was removed.
-const maxVanished = 20
-
 // A stateDir is a locked .modfetch directory, or the moduleCopies in one. Its
 // subdirectories are written under random names and then renamed, so a link that is
 // planted in it cannot redirect a write.
 type stateDir struct {
 	dir  string
 	info fs.FileInfo
-	lock *flock.Flock
+	lock *disk.HeldLock
 	// created is the outermost directory that had to be created for it, if any.
 	created string
 	err     error
@@ -119,62 +113,6 @@ func (s *stateDir) write(name string, r record) error {
 	return err
 }
 
-// lockedDirs maps each spelling of a directory to its one state.
-type lockedDirs map[string]*stateDir
-
-// lockStateDirs creates and locks state directories. Two runs may spell them
-// differently, so they cannot agree on an order that avoids deadlock. Instead each
-// takes all of its locks, or else releases them, waits and starts again.
-func lockStateDirs(ctx context.Context, dirs []string) (lockedDirs, error) {
-	created := map[string]string{}
-	vanished := 0
-	for {
-		held, retry := lockedDirs{}, false
-		var locked []*stateDir
-		for _, dir := range dirs {
-			if held[dir] != nil || retry {
-				continue
-			}
-			s := &stateDir{dir: dir, created: created[dir], aliases: map[string]bool{}}
-			err := s.create()
-			created[dir] = s.created
-			if i := slices.IndexFunc(locked, func(o *stateDir) bool { return os.SameFile(o.info, s.info) }); i >= 0 {
-				held[dir] = locked[i]
-				continue
-			}
-			if err == nil {
-				s.lock, err = disk.TryLock(s.path(lockName))
-			}
-			s.err = fault.Disk(err)
-			held[dir] = s
-			switch {
-			case s.lock != nil:
-				locked = append(locked, s)
-			case err == nil:
-				retry = true // Another run has the lock.
-			case errors.Is(err, fs.ErrNotExist) && vanished < maxVanished:
-				// Another run removes a state directory that it leaves empty. The retries
-				// are limited, since a drive that does not exist gives the same error.
-				vanished++
-				retry = true
-			}
-		}
-		if !retry {
-			for _, s := range locked {
-				s.recoverLeftovers()
-			}
-			return held, nil
-		}
-		for _, s := range locked {
-			_ = s.lock.Close() // The lock is released even after an error.
-		}
-		jitter := random.N(20 * time.Millisecond)
-		if err := parallel.Sleep(ctx, 5*time.Millisecond+jitter); err != nil {
-			return nil, err
-		}
-	}
-}
-
 // create creates the directory if it is missing, and refuses a link in its place.
 func (s *stateDir) create() (err error) {
 	for _, dir := range s.ownDirs()[1:] {
@@ -226,18 +164,20 @@ func (s *stateDir) recoverLeftovers() {
 // that placed nothing leaves no directory behind. It returns the state directories
 // whose copies have lost a link.
 func (held lockedDirs) release() (unlinked []string) {
-	var locked, created []*stateDir
-	for dir, s := range held {
-		if s.err == nil && s.dir == dir {
-			locked = append(locked, s)
-			s.removeUnusedAliases()
-			unlinked = append(unlinked, s.unlinked...)
-		}
+	for _, s := range held.locked {
+		s.removeUnusedAliases()
+		unlinked = append(unlinked, s.unlinked...)
+	}
+	for _, s := range held.locked {
+		s.removeUnusedCopies()
+	}
+	if held.stopNotes != nil {
+		held.stopNotes()
 	}
 	// One state may lie in another, which is empty only after it has gone.
-	slices.SortFunc(locked, func(a, b *stateDir) int { return len(b.dir) - len(a.dir) })
-	for _, s := range locked {
-		s.removeUnusedCopies()
+	slices.SortFunc(held.locked, func(a, b *stateDir) int { return len(b.dir) - len(a.dir) })
+	var created []*stateDir
+	for _, s := range held.locked {
 		if removed := s.unlock(); removed && s.created != "" {
 			created = append(created, s)
 		}
@@ -259,11 +199,11 @@ func (s *stateDir) unlock() (removed bool) {
 		return entry.Name() != lockName && entry.Name() != ignoreName && entry.Name() != moduleCopiesTop
 	}
 	if err != nil || slices.ContainsFunc(entries, isKept) {
-		_ = s.lock.Close()
+		s.lock.Release()
 		return false
 	}
 	_ = os.Remove(s.path(ignoreName))
-	disk.RemoveLock(s.lock)
+	s.lock.Remove()
 	for _, dir := range s.ownDirs() {
 		if os.Remove(dir) != nil {
 			return false

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
@@ -73,7 +73,7 @@ type Verification struct {
 // VerifyAll is [Store.Verify] for many destinations. It reads a shared copy once.
 func (s *Store) VerifyAll(ctx context.Context, verifications ...*Verification) {
 	var reader inspector
-	parallel.Each(runtime.GOMAXPROCS(0), verifications, func(v *Verification) { v.Err = fault.Disk(s.verify(ctx, &reader, v)) })
+	parallel.Each(disk.Workers(), verifications, func(v *Verification) { v.Err = fault.Disk(s.verify(ctx, &reader, v)) })
 }
 
 func (s *Store) verify(ctx context.Context, reader *inspector, v *Verification) error {

@@ -88,7 +88,7 @@ func (w writer) tree(ctx context.Context, path string, files listing.Listing) er
 		return err
 	}
 	defer top.Close()
-	if err := parallel.Recurse(ctx, func(ctx context.Context, fork parallel.Fork) error {
+	if err := recurse(ctx, func(ctx context.Context, fork parallel.Fork) error {
 		return w.dir(ctx, fork, top, "", files)
 	}); err != nil {
 		return err

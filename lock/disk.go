@@ -29,7 +29,8 @@ func Read(path string) (*File, error) {
 // whether it wrote. A missing file counts as empty.
 //
 // Updates by any number of processes take turns, and each edit sees the result
-// of the one before. If the entries stay the same and the file needs no
+// of the one before. One that waits behind a stopped process fails after the stall
+// timeout. If the entries stay the same and the file needs no
 // [Repairs], it is left alone. If all its lines end in CRLF, so do those of its
 // replacement. Entries of kinds that this release does not know are kept.
 func Update(ctx context.Context, path string, edit func(current *File) *File) (written bool, err error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/flathcl"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
@@ -179,15 +180,12 @@ func distinctDirs(dirs []string) []string {
 		return []string{"."}
 	}
 	var kept []string
-	var seen []os.FileInfo
+	var seen disk.FileMap[string]
 	for _, dir := range dirs {
-		if info, err := os.Stat(dir); err == nil {
-			if slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
-				continue
-			}
-			seen = append(seen, info)
+		info, err := os.Stat(dir)
+		if err != nil || seen.Add(info, dir) {
+			kept = append(kept, dir)
 		}
-		kept = append(kept, dir)
 	}
 	return kept
 }

@@ -48,7 +48,7 @@ func newRoots(dirs []string, dataDir string) ([]*root, error) {
 		dirs = []string{"."}
 	}
 	var roots []*root
-	var seen []fs.FileInfo
+	var seen disk.FileMap[string]
 	for _, dir := range dirs {
 		info, err := os.Stat(dir)
 		switch {
@@ -59,10 +59,10 @@ func newRoots(dirs []string, dataDir string) ([]*root, error) {
 		case !info.IsDir():
 			return nil, hint.With(getter.Errorf(getter.ErrInvalid, "%s is not a directory", dir),
 				"a root is a directory of .tf files; a pattern that ends in a slash, such as envs/*/, matches only directories")
-		case slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
+		}
+		if isNew := seen.Add(info, dir); !isNew {
 			continue
 		}
-		seen = append(seen, info)
 
 		r := &root{top: &moduleCall{}, dataDir: dataDir, mount: path.Join(filepath.ToSlash(dataDir), "modules"), report: Report{Dir: dir}}
 		if r.dir, err = disk.Abs(dir); err != nil {

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/terraform/internal/address"
 	"github.com/modfetch/modfetch/terraform/internal/config"
@@ -72,7 +72,7 @@ func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
 	return w, checkModulesDirs(w.workingRoots())
 }
 
-func each[T any](items []T, do func(T)) { parallel.Each(2*runtime.GOMAXPROCS(0), items, do) }
+func each[T any](items []T, do func(T)) { parallel.Each(2*disk.Workers(), items, do) }
 
 // workingRoots returns the roots that have not failed.
 func (w *walker) workingRoots() []*root {

@@ -3,8 +3,8 @@ package acquire
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync"
+	"syscall"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
@@ -16,19 +16,16 @@ import (
 // An openStore is the store as one run sees it. It opens and checks each snapshot
 // once.
 type openStore struct {
-	store  store.Store
+	store  *store.Keeper
 	cache  *cache.Cache
 	limits getter.Limits
-	// hashing holds a value for each snapshot that is being checked.
-	hashing chan struct{}
 
 	mu    sync.Mutex
 	files map[store.Digest]*openFile
 }
 
 type openFile struct {
-	mu       sync.Mutex
-	snapshot *store.Snapshot
+	mu sync.Mutex
 	// from stays with a snapshot that the run has restored, so that what a task is told
 	// does not depend on whether another task was quicker.
 	from resolve.From
@@ -37,10 +34,7 @@ type openFile struct {
 }
 
 func newOpenStore(snapshots store.Store, shared *cache.Cache, limits getter.Limits) *openStore {
-	return &openStore{
-		store: snapshots, cache: shared, limits: limits,
-		hashing: make(chan struct{}, runtime.GOMAXPROCS(0)), files: map[store.Digest]*openFile{},
-	}
+	return &openStore{store: store.NewKeeper(snapshots), cache: shared, limits: limits, files: map[store.Digest]*openFile{}}
 }
 
 // lock returns the place for a digest's snapshot, locked.
@@ -55,52 +49,45 @@ func (s *openStore) lock(digest store.Digest) *openFile {
 	return file
 }
 
-// find returns a snapshot that the store already has, or nil. It reads all of it, so
-// that damage is found while the files can still be fetched again.
+// find is [openStore.lookUp] for a caller that fetches the files after any failure.
 func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []string) {
+	snapshot, from, warnings, err := s.lookUp(ctx, digest)
+	if err != nil {
+		warnings = append(warnings, err.Error())
+	}
+	return snapshot, from, warnings
+}
+
+// lookUp returns a snapshot that the store already has, or nil. It reads all of it, so
+// that damage is found while the files can still be fetched again. An error says that
+// open files have run out, and so nothing is known of the snapshot.
+func (s *openStore) lookUp(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []string, err error) {
 	if digest == "" {
-		return nil, "", nil
+		return nil, "", nil, nil
 	}
 	file := s.lock(digest)
 	defer file.mu.Unlock()
-	if file.snapshot == nil && !file.damaged {
-		var err error
-		file.snapshot, err = s.openAndVerify(ctx, digest)
-		if errors.Is(err, getter.ErrIntegrity) {
-			file.damaged, warnings = true, []string{err.Error()}
-		}
+	snapshot = s.store.Kept(digest)
+	if snapshot != nil || file.damaged {
+		return snapshot, file.from, nil, nil
 	}
-	return file.snapshot, file.from, warnings
-}
-
-func (s *openStore) openAndVerify(ctx context.Context, digest store.Digest) (*store.Snapshot, error) {
-	s.hashing <- struct{}{}
-	defer func() { <-s.hashing }()
-	snapshot, err := s.store.Open(digest)
-	if err != nil {
-		return nil, err
+	snapshot, err = s.store.Keep(ctx, digest)
+	switch {
+	case errors.Is(err, getter.ErrIntegrity):
+		file.damaged, warnings = true, []string{err.Error()}
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+		return nil, "", nil, fault.Disk(err)
 	}
-	if err := snapshot.Verify(ctx); err != nil {
-		return nil, errors.Join(err, snapshot.Close())
-	}
-	s.store.Touch(digest)
-	return snapshot, nil
+	return snapshot, file.from, warnings, nil
 }
 
 // openNew returns a snapshot that this run has just published.
 func (s *openStore) openNew(digest store.Digest) (*store.Snapshot, error) {
-	file := s.lock(digest)
-	defer file.mu.Unlock()
-	return file.open(s.store, digest)
-}
-
-// open needs the file's lock.
-func (f *openFile) open(snapshots store.Store, digest store.Digest) (*store.Snapshot, error) {
-	var err error
-	if f.snapshot == nil {
-		f.snapshot, err = snapshots.Open(digest)
+	snapshot := s.store.Kept(digest)
+	if snapshot == nil {
+		return nil, errors.New("the run was closed while it was fetching")
 	}
-	return f.snapshot, fault.Disk(err)
+	return snapshot, nil
 }
 
 // stage starts an empty package, which the caller must close.
@@ -129,18 +116,7 @@ func (s *openStore) restore(ctx context.Context, digest store.Digest, from resol
 		return nil, part.Err
 	}
 	file.from = from
-	return file.open(s.store, digest)
+	return s.openNew(digest)
 }
 
-func (s *openStore) close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var errs []error
-	for _, file := range s.files {
-		if file.snapshot != nil {
-			errs = append(errs, file.snapshot.Close())
-		}
-	}
-	clear(s.files)
-	return errors.Join(errs...)
-}
+func (s *openStore) close() error { return s.store.Close() }

@@ -1,9 +1,9 @@
 // Package atomicfile replaces files so that readers see the old content or the
 // new, and writers in any process take turns.
 //
-// A writer of NAME holds a lock on .NAME.guard and writes .NAME.tmp. Both are
-// gone when it ends. If it is killed, the lock dies with it, and the next
-// writer or [Tidy] removes them.
+// A writer of NAME holds a lock on .NAME.guard and writes .NAME.tmp. One that takes
+// long says who it is in .NAME.holder. All are gone when it ends. If it is killed, the
+// lock dies with it, and the next writer or [Tidy] removes them.
 package atomicfile
 
 import (
@@ -14,25 +14,27 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/heartbeat"
+	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 const (
 	guardSuffix = ".guard"
 	tempSuffix  = ".tmp"
-	pollEvery   = 10 * time.Millisecond
+	noteSuffix  = ".holder"
 )
 
 // A Turn is the exclusive right to replace one file.
 type Turn struct {
-	path  string
-	guard *flock.Flock
+	path     string
+	guard    *flock.Flock
+	stopNote func()
 }
 
 func sibling(path, suffix string) string {
@@ -40,16 +42,22 @@ func sibling(path, suffix string) string {
 	return dir + "." + name + suffix
 }
 
-// Wait blocks until no other writer has a turn at path.
-func Wait(ctx context.Context, path string) (*Turn, error) {
-	for {
-		if turn, err := try(path); turn != nil || err != nil {
-			return turn, fault.Disk(err)
+// Wait blocks until no other writer has a turn at path. It fails if that writer stalls.
+func Wait(ctx context.Context, path string) (turn *Turn, err error) {
+	err = waiting.For(ctx, func() (*waiting.Lock, error) {
+		turn, err = try(path)
+		if turn != nil || err != nil {
+			return nil, fault.Disk(err)
 		}
-		if parallel.Sleep(ctx, pollEvery) != nil {
-			return nil, context.Cause(ctx)
-		}
+		return &waiting.Lock{Subject: path, NotePath: sibling(path, noteSuffix)}, nil
+	})
+	if _, stalled := errors.AsType[*waiting.StalledError](err); stalled {
+		return nil, hint.With(err, "resume or end that process, and run again")
 	}
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return turn, err
 }
 
 // try returns nil if another writer has the turn.
@@ -65,11 +73,14 @@ func try(path string) (*Turn, error) {
 	if guard == nil {
 		return nil, err
 	}
-	return &Turn{path, guard}, nil
+	return &Turn{path, guard, heartbeat.Start(sibling(path, noteSuffix))}, nil
 }
 
 // End gives up the turn.
 func (t *Turn) End() {
+	t.stopNote()
+	// A killed writer may have left these.
+	_ = os.Remove(sibling(t.path, noteSuffix))
 	_ = os.Remove(sibling(t.path, tempSuffix))
 	disk.RemoveLock(t.guard)
 }
@@ -114,7 +125,7 @@ func (t *Turn) replace(write func(io.Writer) error, waitForDisk bool) error {
 // Tidy removes what a killed writer of path left, if it can. It writes nothing
 // when there is nothing to remove.
 func Tidy(path string) {
-	for _, suffix := range []string{guardSuffix, tempSuffix} {
+	for _, suffix := range []string{guardSuffix, tempSuffix, noteSuffix} {
 		if _, err := os.Lstat(sibling(path, suffix)); err != nil {
 			continue
 		}

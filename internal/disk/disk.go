@@ -29,6 +29,12 @@ func OpenRegularIn(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 	return regular(root.OpenFile(name, os.O_RDONLY|noBlock, 0))
 }
 
+// OpenMovable is OpenRegular for a file that is renamed or removed while it is open.
+// Windows allows that only for a file that was opened through an [os.Root].
+func OpenMovable(path string) (*os.File, fs.FileInfo, error) {
+	return regular(os.OpenInRoot(filepath.Dir(path), filepath.Base(path)))
+}
+
 func regular(file *os.File, err error) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
@@ -51,6 +57,25 @@ func CreateTemp(dir string, perm fs.FileMode) (*os.File, error) {
 	}
 	file, err := os.OpenFile(filepath.Join(dir, rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
 	return file, fault.Disk(err)
+}
+
+// CreateUnnamed makes a file on the file system of dir that is gone once it is closed.
+// It makes dir too.
+func CreateUnnamed(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir) // See OpenMovable.
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	name := rand.Text()
+	file, err := root.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		_ = root.Remove(name) // A sweep of the directory may have been quicker.
+	}
+	return file, err
 }
 
 // MkdirTemp makes a new directory in dir, and dir too. Its name starts with prefix. Unlike
@@ -97,12 +122,14 @@ func TryLock(path string) (*flock.Flock, error) {
 }
 
 // RemoveLock releases a lock and removes its file.
-func RemoveLock(lock *flock.Flock) {
-	err := os.Remove(lock.Path())
+func RemoveLock(lock *flock.Flock) { removeLock(lock, lock.Path()) }
+
+func removeLock(lock *flock.Flock, path string) {
+	err := os.Remove(path)
 	_ = lock.Unlock()
 	if err != nil && runtime.GOOS == "windows" {
 		// Windows cannot remove an open file. So this also fails if it is locked again.
-		_ = os.Remove(lock.Path())
+		_ = os.Remove(path)
 	}
 }
 

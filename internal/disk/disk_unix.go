@@ -5,6 +5,7 @@ package disk
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"syscall"
 )
 
@@ -22,4 +23,27 @@ func Owner(info fs.FileInfo) (user, group int) {
 		return -1, -1
 	}
 	return int(stat.Uid), int(stat.Gid)
+}
+
+func idOf(info fs.FileInfo) fileID {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return fileID{}
+	}
+	return fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // The type differs between systems.
+}
+
+// hasOtherNames reports whether a file has hard links.
+func hasOtherNames(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && stat.Nlink > 1
+}
+
+// openFileLimit returns how many files the process may have open.
+func openFileLimit() int {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return math.MaxInt32
+	}
+	return int(min(limit.Cur, math.MaxInt32))
 }

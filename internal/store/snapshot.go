@@ -14,9 +14,12 @@ import (
 // A Snapshot is an immutable set of files. It implements [io/fs.ReadDirFS] and
 // [io/fs.ReadLinkFS], and is safe for concurrent use.
 type Snapshot struct {
-	digest Digest
-	files  listing.Listing
-	pack   packFile
+	digest   Digest
+	files    listing.Listing
+	pack     packFile
+	packSize int64
+	// keeper is nil unless the snapshot belongs to a run.
+	keeper *Keeper
 }
 
 // Digest returns the snapshot's name.
@@ -27,6 +30,15 @@ func (s *Snapshot) Listing() listing.Listing { return s.files }
 
 // Close releases the snapshot's file.
 func (s *Snapshot) Close() error { return s.pack.Close() }
+
+// KeptWith returns another snapshot of the run that s belongs to, or nil if there is
+// none. The run closes it.
+func (s *Snapshot) KeptWith(digest Digest) *Snapshot {
+	if s.keeper == nil {
+		return nil
+	}
+	return s.keeper.Kept(digest)
+}
 
 // Locate returns the directory that subdir names, with its globs expanded and
 // its links followed. The top is "".
@@ -95,6 +107,13 @@ var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // CopyTo writes a file's content to out, and fails if it does not match its hash.
 func (s *Snapshot) CopyTo(ctx context.Context, out io.Writer, entry *listing.Entry) error {
+	if s.isLoaded() {
+		return s.CopyUnchecked(ctx, out, entry)
+	}
+	return s.copyChecked(ctx, out, entry)
+}
+
+func (s *Snapshot) copyChecked(ctx context.Context, out io.Writer, entry *listing.Entry) error {
 	if entry.Kind == listing.Link {
 		return nil
 	}
@@ -110,6 +129,9 @@ func (s *Snapshot) CopyTo(ctx context.Context, out io.Writer, entry *listing.Ent
 
 // CopyUnchecked writes a file's content to out, without hashing it.
 func (s *Snapshot) CopyUnchecked(ctx context.Context, out io.Writer, entry *listing.Entry) error {
+	if loaded, ok := s.pack.(*loadedPack); ok {
+		return loaded.copyTo(ctx, out, entry)
+	}
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
 	for _, extent := range entry.Extents {

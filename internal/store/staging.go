@@ -20,25 +20,34 @@ type Staging struct {
 	*stage.Tree
 	store  Store
 	limits stage.Limits
-	pack   *os.File
+	pack   *stagedPack
+	// keeper, if set, keeps what is published. isCounted says that it counts the pack
+	// among its open files.
+	keeper    *Keeper
+	isCounted bool
 }
 
 // Stage starts an empty package of at most maxSize bytes and maxEntries entries. Zero is
 // no limit. Its files lie in tempDir, which must be on the store's file system. The caller
 // must close it.
 func (s Store) Stage(tempDir string, maxSize int64, maxEntries int) (*Staging, error) {
-	pack, err := disk.CreateTemp(tempDir, 0o444)
+	file, err := disk.CreateTemp(tempDir, 0o666)
 	if err != nil {
 		return nil, err
 	}
+	pack := &stagedPack{file.Name(), file}
 	limits := stage.Limits{MaxSize: maxSize, MaxEntries: maxEntries}
 	return &Staging{Tree: stage.New(pack, limits), store: s, limits: limits, pack: pack}, nil
 }
 
 // Close discards what was not published.
 func (s *Staging) Close() error {
-	_ = s.pack.Close() // Publish may have closed it.
-	return os.RemoveAll(s.pack.Name())
+	_ = s.pack.Close() // Nothing more is wanted from it.
+	if s.isCounted {
+		s.isCounted = false
+		s.keeper.returnStaging()
+	}
+	return os.RemoveAll(s.pack.path)
 }
 
 // A Part is a part of a package that is to become a snapshot.
@@ -60,6 +69,11 @@ type Part struct {
 
 // Publish stores each part as a snapshot. It may be called once.
 func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
+	if s.keeper != nil {
+		s.keeper.working <- struct{}{}
+		defer func() { <-s.keeper.working }()
+	}
+	defer s.pack.Close()
 	pkg := s.Package()
 	selected := map[Digest]listing.Listing{}
 	// A part that is nearly the whole package reuses the staged pack, and needs no copy.
@@ -87,7 +101,7 @@ func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
 		}
 	}
 	if reusesPack != "" {
-		failed[reusesPack] = s.store.finishPack(s.pack, reusesPack, selected[reusesPack], s.End())
+		failed[reusesPack] = s.finishPack(ctx, s.pack, reusesPack, selected[reusesPack], s.End())
 	}
 	for _, part := range parts {
 		if part.Err == nil {
@@ -111,14 +125,18 @@ func (s *Staging) selectPart(pkg listing.Package, part *Part) (listing.Selection
 
 // publishCopy copies files from the staged pack into a new one.
 func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.Listing) error {
-	pack, err := disk.CreateTemp(filepath.Dir(s.pack.Name()), 0o444)
+	if err := s.pack.open(); err != nil {
+		return err
+	}
+	file, err := disk.CreateTemp(filepath.Dir(s.pack.path), 0o666)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(pack.Name())
+	pack := &stagedPack{file.Name(), file}
+	defer os.Remove(pack.path)
 	defer pack.Close()
-	staged := Snapshot{digest: digest, pack: s.pack}
-	out := bufio.NewWriterSize(pack, 64<<10)
+	staged := Snapshot{digest: digest, pack: s.pack.file}
+	out := bufio.NewWriterSize(file, 64<<10)
 	files = slices.Clone(files)
 	var end int64
 	for i := range files {
@@ -131,20 +149,26 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	return s.store.finishPack(pack, digest, files, end)
+	return s.finishPack(ctx, pack, digest, files, end)
 }
 
 // finishPack appends the index to a pack, and moves it to its place in the store.
-func (s Store) finishPack(pack *os.File, digest Digest, files listing.Listing, end int64) error {
+func (s *Staging) finishPack(ctx context.Context, pack *stagedPack, digest Digest, files listing.Listing, end int64) error {
 	_, err := pack.WriteAt(encodeIndex(files, end), end)
 	if err := errors.Join(err, pack.Close()); err != nil {
 		return err
 	}
-	path := s.PackPath(digest)
+	// Once it is in the store, a prune may remove it.
+	if s.keeper != nil {
+		if err := s.keeper.keepNew(ctx, pack.path, digest); err != nil {
+			return err
+		}
+	}
+	path := s.store.PackPath(digest)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	if os.Rename(pack.Name(), path) == nil {
+	if os.Rename(pack.path, path) == nil {
 		return nil
 	}
 	// Windows cannot rename over a file that is read-only or open. If it is open,
@@ -152,5 +176,5 @@ func (s Store) finishPack(pack *os.File, digest Digest, files listing.Listing, e
 	if err := os.RemoveAll(path); disk.Busy(err) {
 		return nil
 	}
-	return disk.Rename(pack.Name(), path)
+	return disk.Rename(pack.path, path)
 }

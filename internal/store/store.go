@@ -10,12 +10,20 @@ package store
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/modfetch/modfetch/internal/disk"
 )
+
+// UsedSuffix follows a pack's name in that of its marker. See [Store.Touch].
+const UsedSuffix = ".used"
+
+// ErrInUse marks a snapshot that cannot be removed now, but may be later.
+var ErrInUse = errors.New("a run is using it")
 
 // A Store is the absolute path of the directory that holds the snapshots. The
 // directory is created by the first write.
@@ -27,8 +35,7 @@ func (s Store) PackDir() string { return filepath.Join(string(s), "snapshots") }
 // PackPath returns the path of a snapshot's pack.
 func (s Store) PackPath(digest Digest) string { return filepath.Join(s.PackDir(), digest.Hex()) }
 
-// TempDir holds the files that are being written. It may be emptied while no process
-// uses the store.
+// TempDir holds the files that are being written.
 func (s Store) TempDir() string { return filepath.Join(string(s), "tmp") }
 
 // Open returns a snapshot, whose listing it has checked against the digest. The
@@ -41,13 +48,34 @@ func (s Store) Open(digest Digest) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, err := readIndex(file, info.Size(), digest)
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &Snapshot{digest: digest, files: files, pack: file}, nil
+	return readSnapshot(file, info.Size(), digest)
 }
 
-// Touch records that a snapshot was used now. A store may be read-only, so a failure
-// is ignored.
-func (s Store) Touch(digest Digest) { _ = os.Chtimes(s.PackPath(digest), time.Time{}, time.Now()) }
+// readSnapshot reads the index of a pack. After an error the pack is closed.
+func readSnapshot(pack *os.File, size int64, digest Digest) (*Snapshot, error) {
+	files, err := readIndex(pack, size, digest)
+	if err != nil {
+		return nil, errors.Join(err, pack.Close())
+	}
+	return &Snapshot{digest: digest, files: files, pack: pack, packSize: size}, nil
+}
+
+// Touch records that a snapshot was used now: in the time of its pack, or else in that of
+// a marker file, since only its owner may set a file's time. A store may be read-only, so
+// a failure is ignored.
+func (s Store) Touch(digest Digest) {
+	err := os.Chtimes(s.PackPath(digest), time.Time{}, time.Now())
+	if errors.Is(err, fs.ErrPermission) {
+		_ = disk.WriteAnew(s.PackPath(digest)+UsedSuffix, nil)
+	}
+}
+
+// Remove removes a snapshot's pack. Runs that use it go on reading it, except on Windows,
+// where the error then matches [ErrInUse].
+func (s Store) Remove(digest Digest) error {
+	err := os.RemoveAll(s.PackPath(digest))
+	if disk.Busy(err) {
+		return fmt.Errorf("%w: %w", ErrInUse, err)
+	}
+	return errors.Join(err, os.RemoveAll(s.PackPath(digest)+UsedSuffix))
+}
