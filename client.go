@@ -30,6 +30,7 @@ import (
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // A Client fetches sources. It is safe for concurrent use, and any number of
@@ -72,6 +73,11 @@ func (c *Client) inRun(ctx context.Context, tasks []plan.Task, do func(*Run) []R
 		results[i].snapshot = nil // It cannot be read after the run.
 	}
 	return results, Failures(results)
+}
+
+// waitingContext returns a context in which waits for other runs are reported and bounded.
+func (c *Client) waitingContext(ctx context.Context) context.Context {
+	return waiting.WithRules(ctx, waiting.Rules{StallTimeout: c.opts.StallTimeout, Report: c.remotes.Events.Wait})
 }
 
 func isValid(task plan.Task) bool { return task.Err == nil }
@@ -127,7 +133,7 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	negativeLimit := opts.Limits.MaxSize < 0 || opts.Limits.MaxEntries < 0 || opts.Limits.MaxWindow < 0
+	negativeLimit := opts.Limits.MaxSize < 0 || opts.Limits.MaxEntries < 0 || opts.Limits.MaxWindow < 0 || opts.CacheMaxSize < 0
 	if opts.Jobs < 0 || opts.Attempts < 0 || opts.RetryTimeout < 0 || opts.StallTimeout < 0 || negativeLimit {
 		return nil, getter.Errorf(getter.ErrInvalid, "jobs, attempts, timeouts and limits cannot be negative")
 	}

@@ -22,6 +22,9 @@ type Options struct {
 	// CacheDir defaults to $MODFETCH_CACHE_DIR, and then to "modfetch" under
 	// the user's cache directory.
 	CacheDir string
+	// CacheMaxSize, unless zero, is how many bytes the cache may hold. Each run ends
+	// by removing the least recently used items until the rest fit.
+	CacheMaxSize int64
 	// Mirrors are asked, in order, before the origin.
 	Mirrors []Mirror
 
@@ -50,7 +53,8 @@ type Options struct {
 	// RetryTimeout is how long a host that throttles is tried, such as one that
 	// answers 429 or 503. The default is a minute.
 	RetryTimeout time.Duration
-	// StallTimeout is how long a transfer may make no progress.
+	// StallTimeout is how long a transfer may make no progress, and so may another
+	// run that this one waits for.
 	StallTimeout time.Duration
 	// Limits bound each package.
 	Limits getter.Limits
@@ -75,8 +79,8 @@ func (o Options) forRemotes() remote.Config {
 		config.Mirrors = append(config.Mirrors, remote.NewMirror(i, mirror))
 	}
 	if o.OnEvent != nil {
-		config.Events.Report = func(kind, remote string, bytes int64, err error) {
-			o.OnEvent(Event{Kind: EventKind(kind), Remote: remote, Bytes: bytes, Err: err})
+		config.Events.Report = func(e remote.Event) {
+			o.OnEvent(Event{Kind: EventKind(e.Kind), Remote: e.Remote, Bytes: e.Bytes, Err: e.Err, Holder: e.Holder})
 		}
 	}
 	return config
@@ -97,12 +101,15 @@ type Mirror interface {
 // An Event reports progress on one remote or mirror.
 type Event struct {
 	Kind EventKind
-	// Remote is the remote's address, without secrets.
+	// Remote is the remote's address, without secrets. In an EventWait it may also
+	// name a directory or a file.
 	Remote string
 	// Bytes is how much has arrived from it so far.
 	Bytes int64
 	// Err is the failure that an EventRetry follows, or why a request waits for its turn.
 	Err error
+	// Holder names the process that an EventWait is for.
+	Holder string
 }
 
 // An EventKind says what an [Event] reports. More kinds may be added.
@@ -116,4 +123,7 @@ const (
 	EventProgress EventKind = "progress"
 	EventRetry    EventKind = "retry"
 	EventDone     EventKind = "done"
+	// EventWait says that the run has waited a second for another that uses the same
+	// remote, workspace or file. It may come at any time.
+	EventWait EventKind = "wait"
 )

@@ -17,7 +17,8 @@ import (
 
 // A Run is a series of batches that see the same world: within it each source is
 // resolved once. It serves callers that learn what else they need from what they
-// have fetched. It keeps the cache from being pruned until it is closed.
+// have fetched. What it has acquired stays readable until it is closed, even if
+// the cache is pruned.
 //
 // It is safe for concurrent use. Callers share the work that they have in common,
 // and one whose context ends fails no other.
@@ -40,7 +41,7 @@ func (r *Run) Place(ctx context.Context, requests ...Request) []Result {
 
 func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
 	snapshots := r.snapshotsOf(ctx, tasks)
-	placements := r.placer.Place(ctx, snapshots)
+	placements := r.placer.Place(r.client.waitingContext(ctx), snapshots)
 	results := make([]Result, len(tasks))
 	for i := range tasks {
 		results[i] = placedResult(snapshots[i], placements[i])
@@ -51,7 +52,7 @@ func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
 // snapshotsOf returns a snapshot for each task, in order. The queue calls
 // resolveAndAcquire for those that the run has not seen yet.
 func (r *Run) snapshotsOf(ctx context.Context, tasks []plan.Task) []acquire.Snapshot {
-	shared := r.snapshots.Do(ctx, batch.Filter(tasks, isValid))
+	shared := r.snapshots.Do(r.client.waitingContext(ctx), batch.Filter(tasks, isValid))
 	snapshots := make([]acquire.Snapshot, len(tasks))
 	for i, task := range tasks {
 		if task.Err != nil {
@@ -108,7 +109,7 @@ func (r *Run) resolve(ctx context.Context, tasks []plan.Task) []Result {
 
 // Begin starts a run, which the caller must close.
 func (c *Client) Begin(ctx context.Context) (*Run, error) {
-	shared, err := cache.Open(ctx, c.opts.CacheDir)
+	shared, err := cache.Open(c.waitingContext(ctx), c.opts.CacheDir)
 	if err != nil {
 		return nil, err
 	}
@@ -130,4 +131,8 @@ func (c *Client) Begin(ctx context.Context) (*Run, error) {
 }
 
 // Close ends the run. The files of its results can no longer be read.
-func (r *Run) Close() error { return errors.Join(r.acquirer.Close(), r.cache.Close()) }
+func (r *Run) Close() error {
+	err := r.acquirer.Close()
+	r.client.limitCache(r.cache)
+	return errors.Join(err, r.cache.Close())
+}

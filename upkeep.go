@@ -19,6 +19,10 @@ import (
 	"github.com/modfetch/modfetch/lock"
 )
 
+// linkedGrace is how long after its last use a snapshot that [dedup.LinkStore] links to is
+// safe from [Options.CacheMaxSize].
+const linkedGrace = time.Hour
+
 // A CacheKind says what a [CacheItem] is. More kinds may be added.
 type CacheKind string
 
@@ -48,7 +52,7 @@ type CacheItem struct {
 
 // ListCache returns what the cache holds, most recently used first.
 func (c *Client) ListCache(ctx context.Context) ([]CacheItem, error) {
-	open, items, err := c.openCache(ctx, cache.Open)
+	open, items, err := c.openCache(ctx)
 	if open == nil {
 		return nil, err
 	}
@@ -59,7 +63,7 @@ func (c *Client) ListCache(ctx context.Context) ([]CacheItem, error) {
 // VerifyCache reads every snapshot, and returns them all. A damaged one has Err
 // set, and is removed, so that the next run fetches it again.
 func (c *Client) VerifyCache(ctx context.Context) ([]CacheItem, error) {
-	open, items, err := c.openCache(ctx, cache.Open)
+	open, items, err := c.openCache(ctx)
 	if open == nil {
 		return nil, err
 	}
@@ -87,53 +91,79 @@ type PruneOptions struct {
 	DryRun bool
 }
 
-// PruneCache removes items, and returns them. It waits until no run uses the
-// cache, this process's own included, and new runs wait for it.
+// PruneCache removes items, and returns them. It waits for no run, and fails none: a
+// run keeps what it has opened. It leaves an item that is being written.
 func (c *Client) PruneCache(ctx context.Context, opts PruneOptions) ([]CacheItem, error) {
 	if opts.OlderThan < 0 || opts.MaxSize < 0 {
 		return nil, getter.Errorf(getter.ErrInvalid, "an age or a size cannot be negative")
 	}
-	lockCache := cache.Open
-	if !opts.DryRun {
-		lockCache = c.lockCacheAlone
-	}
-	open, items, err := c.openCache(ctx, lockCache)
+	open, items, err := c.openCache(ctx)
 	if open == nil {
 		return nil, err
 	}
 	defer open.Close()
-	selected, kept := opts.choose(items, time.Now())
+	selected := opts.choose(items, time.Now())
 	if opts.DryRun {
 		return withoutEmptyRemotes(selected), nil
 	}
-	for i, item := range selected {
-		if err := c.remove(ctx, open, item); err != nil {
-			return withoutEmptyRemotes(selected[:i]), fault.Disk(err)
+	if err := open.Writable(); err != nil {
+		return nil, err
+	}
+	removed, err := c.remove(ctx, open, selected)
+	return withoutEmptyRemotes(removed), err
+}
+
+// limitCache keeps the cache within [Options.CacheMaxSize]. A failure is no failure of
+// the run.
+func (c *Client) limitCache(open *cache.Cache) {
+	if c.opts.CacheMaxSize == 0 || open.Writable() != nil {
+		return
+	}
+	items, err := c.cacheItems(open)
+	// A job may still be working in a workspace whose links lead into the cache.
+	mayBeLinkedTo := func(item CacheItem) bool {
+		return item.Kind == CacheSnapshot && time.Since(item.LastUse) < linkedGrace && open.IsUnpacked(item.Digest.Hex())
+	}
+	selected := slices.DeleteFunc(PruneOptions{MaxSize: c.opts.CacheMaxSize}.choose(items, time.Now()), mayBeLinkedTo)
+	if slices.ContainsFunc(selected, func(item CacheItem) bool { return !emptyRemote(item) }) {
+		_, err = c.remove(context.Background(), open, selected)
+	}
+	if err != nil {
+		c.opts.Logger.Warn("the cache could not be kept within its size", "error", err)
+	}
+}
+
+// remove removes the items that it can, and the records of snapshots that are gone.
+func (c *Client) remove(ctx context.Context, open *cache.Cache, items []CacheItem) (removed []CacheItem, err error) {
+	var errs []error
+	for _, item := range items {
+		if ctx.Err() != nil {
+			return removed, ctx.Err()
 		}
+		isGone, err := c.removeItem(open, item)
+		if isGone {
+			removed = append(removed, item)
+		}
+		errs = append(errs, err)
 	}
-	err = open.KeepRecords(func(record cache.Record) bool {
-		return kept[dedup.Digest(record.Digest)] && !records.MayHoldCredential(record)
-	})
-	return withoutEmptyRemotes(selected), fault.Disk(errors.Join(err, open.Sweep()))
+	errs = append(errs, open.KeepRecords(func(record cache.Record) bool {
+		digest, err := dedup.ParseDigest(record.Digest)
+		return err == nil && open.HasSnapshot(digest.Hex()) && !records.MayHoldCredential(record)
+	}))
+	return removed, fault.Disk(cmp.Or(errs...))
 }
 
-func (c *Client) lockCacheAlone(ctx context.Context, root string) (*cache.Cache, error) {
-	return cache.OpenAlone(ctx, root, func() { c.opts.Logger.Warn("waiting for the runs that use the cache to end") })
-}
-
-func (c *Client) remove(ctx context.Context, open *cache.Cache, item CacheItem) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
+func (c *Client) removeItem(open *cache.Cache, item CacheItem) (isGone bool, err error) {
 	if item.remote != nil {
 		return open.DeleteRemote(*item.remote)
 	}
-	return c.store.Delete(item.Digest)
+	err = c.store.Delete(item.Digest)
+	return err == nil, err
 }
 
-// choose takes items with the most recently used first.
-func (o PruneOptions) choose(items []CacheItem, now time.Time) (selected []CacheItem, kept map[dedup.Digest]bool) {
-	pinned, kept := map[dedup.Digest]bool{}, map[dedup.Digest]bool{}
+// choose returns the items to remove. It takes the most recently used first.
+func (o PruneOptions) choose(items []CacheItem, now time.Time) (selected []CacheItem) {
+	pinned := map[dedup.Digest]bool{}
 	for _, file := range o.Keep {
 		for _, entry := range file.Entries() {
 			pinned[entry.Digest] = true
@@ -142,61 +172,74 @@ func (o PruneOptions) choose(items []CacheItem, now time.Time) (selected []Cache
 	var size int64
 	for _, item := range items {
 		old := o.OlderThan > 0 && now.Sub(item.LastUse) > o.OlderThan
-		if !old {
+		// An item that could never fit must not push out all that is older.
+		tooLarge := o.MaxSize > 0 && item.Size > o.MaxSize
+		if !old && !tooLarge {
 			size += item.Size
 		}
 		overSize := o.MaxSize > 0 && size > o.MaxSize
-		unwanted := len(o.Keep) > 0 || old || overSize || emptyRemote(item)
+		unwanted := len(o.Keep) > 0 || old || tooLarge || overSize || emptyRemote(item)
 		if unwanted && !pinned[item.Digest] {
 			selected = append(selected, item)
-		} else {
-			kept[item.Digest] = true
 		}
 	}
-	return selected, kept
+	return selected
 }
 
 func emptyRemote(item CacheItem) bool { return item.Kind == CacheRemote && item.Size == 0 }
 
 func withoutEmptyRemotes(items []CacheItem) []CacheItem { return slices.DeleteFunc(items, emptyRemote) }
 
-// openCache locks the cache and lists its items. It makes no cache: if there is none,
+// openCache opens the cache and lists its items. It makes no cache: if there is none,
 // or on an error, the cache that it returns is nil.
-func (c *Client) openCache(ctx context.Context, lockCache func(context.Context, string) (*cache.Cache, error)) (*cache.Cache, []CacheItem, error) {
+func (c *Client) openCache(ctx context.Context) (*cache.Cache, []CacheItem, error) {
 	_, err := os.Stat(cache.Dir(c.opts.CacheDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	}
-	open, err := lockCache(ctx, c.opts.CacheDir)
+	open, err := cache.Open(c.waitingContext(ctx), c.opts.CacheDir)
 	if err != nil {
 		return nil, nil, err
 	}
 	items, err := c.cacheItems(open)
+	if err == nil {
+		err = nameSnapshots(open, items)
+	}
 	if err != nil {
 		return nil, nil, errors.Join(err, open.Close())
 	}
 	return open, items, nil
 }
 
+// cacheItems returns the items with the most recently used first.
 func (c *Client) cacheItems(open *cache.Cache) ([]CacheItem, error) {
 	snapshots, snapshotErr := c.store.List()
 	remotes, remoteErr := open.Remotes()
-	notes, recordErr := open.Records()
-	if err := errors.Join(snapshotErr, remoteErr, recordErr); err != nil {
+	if err := errors.Join(snapshotErr, remoteErr); err != nil {
 		return nil, err
-	}
-	sources := map[string][]string{}
-	for _, record := range notes {
-		sources[record.Digest] = append(sources[record.Digest], record.Source)
 	}
 	var items []CacheItem
 	for _, s := range snapshots {
-		names := slices.Compact(slices.Sorted(slices.Values(sources[string(s.Digest)])))
-		items = append(items, CacheItem{Kind: CacheSnapshot, Sources: names, Digest: s.Digest, Size: s.Size, LastUse: s.LastUse})
+		items = append(items, CacheItem{Kind: CacheSnapshot, Digest: s.Digest, Size: s.Size, LastUse: s.LastUse})
 	}
 	for _, r := range remotes {
 		items = append(items, CacheItem{Kind: CacheRemote, Sources: []string{r.Label}, Size: r.Size, LastUse: r.LastUse, remote: &r})
 	}
 	slices.SortStableFunc(items, func(a, b CacheItem) int { return cmp.Or(b.LastUse.Compare(a.LastUse), cmp.Compare(a.Digest, b.Digest)) })
 	return items, nil
+}
+
+// nameSnapshots sets the sources of the snapshots among items.
+func nameSnapshots(open *cache.Cache, items []CacheItem) error {
+	notes, err := open.Records()
+	sources := map[string][]string{}
+	for _, record := range notes {
+		sources[record.Digest] = append(sources[record.Digest], record.Source)
+	}
+	for i, item := range items {
+		if item.Kind == CacheSnapshot {
+			items[i].Sources = slices.Compact(slices.Sorted(slices.Values(sources[string(item.Digest)])))
+		}
+	}
+	return err
 }

@@ -8,10 +8,10 @@ import (
 
 // Env is what the pipeline lends a getter for one call.
 type Env struct {
-	// Dir is a directory of the cache for this remote alone, and no other call
-	// uses it meanwhile. It outlasts the run, but may be emptied, damaged or
-	// restored from another machine: trust nothing in it, and store no secret
-	// and no absolute path.
+	// Dir is for this remote alone, and no other call uses it meanwhile. It is a copy
+	// of a directory of the cache, so its path differs from call to call. What is left
+	// in it outlasts the run, but may be lost, damaged or restored from another
+	// machine: trust nothing in it, and store no secret and no absolute path.
 	Dir string
 	// TempDir is a private directory that is removed after the call.
 	TempDir string

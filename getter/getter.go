@@ -138,6 +138,16 @@ type Version struct {
 	Pin Pin
 }
 
+// A FileReplacer is a getter that changes no file of [Env.Dir] in place: it only adds,
+// replaces and removes files. Its copy of the directory can then be made of hard links,
+// which takes no time however large the files are.
+type FileReplacer interface {
+	Getter
+
+	// ReplacesFiles does nothing but mark the getter.
+	ReplacesFiles()
+}
+
 // A Cloner is a getter that can leave a working copy with its history.
 type Cloner interface {
 	Getter

@@ -20,6 +20,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/gogetter/internal/adapter"
 	"github.com/modfetch/modfetch/internal/archive"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
@@ -63,7 +64,7 @@ func (w wrapped) fetch(ctx context.Context, env getter.Env, job *getter.Job) (ge
 	if err != nil {
 		return "", err
 	}
-	scratch, err := os.MkdirTemp(env.TempDir, "wrap")
+	scratch, err := disk.MkdirTemp(env.TempDir, "wrap")
 	if err != nil {
 		return "", fault.Disk(err)
 	}

@@ -76,6 +76,7 @@ func (s *settings) fetching() cli.Section {
 	return cli.Section{Title: "Fetching", Flags: append(withEnv(
 		cli.Flag{Name: "offline", Usage: "Contact no origin; use only the cache and mirrors", Value: cli.Switch(&s.client.Offline)},
 		cli.Flag{Name: "mirror", Usage: "Ask this directory, URL or bucket before the origin; may be repeated", Value: cli.List(&s.mirrors, "MIRROR")},
+		cli.Flag{Name: "cache-max-size", Usage: "End by removing the least recently used until the cache is no larger (default: no limit)", Value: cli.Size(&s.client.CacheMaxSize)},
 		cli.Flag{Name: "jobs", Short: "j", Usage: "How many remotes to work on at once (default: 8)", Value: cli.Count(&s.client.Jobs)},
 		cli.Flag{Name: "attempts", Usage: "How often to try after a transient failure (default: 4, and more while a host throttles)", Value: cli.Count(&s.client.Attempts)},
 		cli.Flag{Name: "max-window", Usage: fmt.Sprintf("The largest window that an xz or zstd file may need in memory (default: %s)", humanize.IBytes(getter.DefaultMaxWindow)), Value: cli.Size(&s.client.Limits.MaxWindow)},
@@ -89,7 +90,7 @@ func (s *settings) transferring() cli.Section {
 		cli.Flag{Name: "max-size", Usage: fmt.Sprintf("The most that one package may unpack to (default: %s)", humanize.IBytes(getter.DefaultMaxSize)), Value: cli.Size(&s.client.Limits.MaxSize)},
 		cli.Flag{Name: "max-entries", Usage: fmt.Sprintf("The most files, links and directories in one package (default: %d)", getter.DefaultMaxEntries), Value: cli.Count(&s.client.Limits.MaxEntries)},
 		cli.Flag{Name: "retry-timeout", Usage: "How long to keep trying a host that throttles (default: 60s)", Value: cli.Duration(&s.client.RetryTimeout)},
-		cli.Flag{Name: "stall-timeout", Usage: fmt.Sprintf("How long a transfer may make no progress (default: %.0fs)", getter.DefaultStallTimeout.Seconds()), Value: cli.Duration(&s.client.StallTimeout)},
+		cli.Flag{Name: "stall-timeout", Usage: fmt.Sprintf("How long a transfer, or a run that is waited for, may make no progress (default: %.0fs)", getter.DefaultStallTimeout.Seconds()), Value: cli.Duration(&s.client.StallTimeout)},
 		cli.Flag{Name: "insecure", Usage: "Do not check TLS certificates", Value: cli.Switch(&s.client.Insecure)},
 	)}
 }

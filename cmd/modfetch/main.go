@@ -21,6 +21,7 @@ import (
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/output"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // heapTarget is the garbage collector's soft memory limit. Far below it the
@@ -67,6 +68,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		ctx, cancel = context.WithTimeoutCause(ctx, a.flags.timeout, timedOut(a.flags.timeout))
 		defer cancel()
 	}
+	// The client reports its own waits. These rules serve those for lock files and mirrors.
+	ctx = waiting.WithRules(ctx, waiting.Rules{StallTimeout: a.flags.client.StallTimeout, Report: a.console.Wait})
 	if err == nil {
 		err = a.execute(ctx)
 	}

@@ -58,6 +58,9 @@ func New(options Options) *Getter {
 	return &Getter{transport.NewTerminal(options.NoPrompt, options.BeforePrompt)}
 }
 
+// ReplacesFiles implements [getter.FileReplacer].
+func (*Getter) ReplacesFiles() {}
+
 // Check implements [getter.Checker].
 func (*Getter) Check(src source.Source, _ getter.Mode) error {
 	_, err := endpoint.ParseAddress(src, "")

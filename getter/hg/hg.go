@@ -21,6 +21,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/archive"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/source"
 )
@@ -58,7 +59,7 @@ func (*Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Qu
 // Fetch clones each repository once, and keeps no clone: a restored one would
 // have to be verified in full, and snapshots are cached already.
 func (*Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
-	scratch, err := os.MkdirTemp(env.TempDir, "hg")
+	scratch, err := disk.MkdirTemp(env.TempDir, "hg")
 	if err != nil {
 		return err
 	}

@@ -10,9 +10,14 @@ import (
 	"github.com/modfetch/modfetch/internal/download"
 )
 
+// ReplacesFiles implements [getter.FileReplacer]. A resumed download does add to its file,
+// but two that share one write the same bytes to the same places.
+func (*Getter) ReplacesFiles() {}
+
 // revalidate returns the pin of the last download if the server says that the
 // file is unchanged, and else "".
 func (t *transfer) revalidate(ctx context.Context) (getter.Pin, error) {
+	t.takePrefetched() // What no Fetch has come for may be out of date.
 	earlier := t.readRecord()
 	if earlier.Pin == "" {
 		return "", nil
@@ -64,7 +69,7 @@ func (t *transfer) prefetch(ctx context.Context, resp *http.Response) error {
 	g := t.getter
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.prefetched[t.recordPath()] = record{Version: v, PartSize: partial.size, PartSum: strings.TrimPrefix(string(pin), "sha256:")}
+	g.prefetched[t.fileName(".part")] = record{Version: v, PartSize: partial.size, PartSum: strings.TrimPrefix(string(pin), "sha256:")}
 	return nil
 }
 
@@ -74,6 +79,6 @@ func (t *transfer) takePrefetched() record {
 	g := t.getter
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	defer delete(g.prefetched, t.recordPath())
-	return g.prefetched[t.recordPath()]
+	defer delete(g.prefetched, t.fileName(".part"))
+	return g.prefetched[t.fileName(".part")]
 }

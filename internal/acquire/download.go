@@ -56,6 +56,15 @@ type delivery struct {
 	err      error
 }
 
+// An openOrder is an order, and where its outcome goes.
+type openOrder struct {
+	order
+	delivery *delivery
+}
+
+func (o openOrder) isUnpinned() bool       { return o.target.Pin == "" }
+func (o openOrder) packageKey() packageKey { return o.key().packageKey }
+
 // A packageKey is equal for the orders that one job of a getter serves.
 type packageKey struct {
 	source plan.Identity
@@ -114,35 +123,80 @@ func (got delivery) entry(o order) lock.Entry {
 
 // fromRemote takes the orders for one remote.
 func (d *downloader) fromRemote(ctx context.Context, orders []order) []delivery {
-	visit, err := d.remotes.Visit(ctx, orders[0].target.Package)
+	visit, err := d.remotes.Visit(orders[0].target.Package)
 	if err != nil {
 		return slices.Repeat([]delivery{{err: err}}, len(orders))
 	}
 	defer visit.End()
 
 	deliveries := make([]delivery, len(orders))
-	var jobs []*job
-	jobOf := map[packageKey]*job{}
-	for i, o := range orders {
-		o = d.withLatePin(o)
-		// Another process may have fetched it while this one waited for the remote.
-		deliveries[i] = d.fromStore(ctx, o)
-		if deliveries[i].files != nil {
-			continue
+	errs := visit.Each(ctx, len(orders), func(ctx context.Context, indexes []int) []error {
+		open := make([]openOrder, len(indexes))
+		for n, i := range indexes {
+			deliveries[i].err = nil
+			open[n] = openOrder{orders[i], &deliveries[i]}
 		}
-		key := o.key().packageKey
-		if jobOf[key] == nil {
-			jobOf[key] = new(job)
-			jobs = append(jobs, jobOf[key])
-		}
-		jobOf[key].orders = append(jobOf[key].orders, o)
-		jobOf[key].deliveries = append(jobOf[key].deliveries, &deliveries[i])
-	}
-	if len(jobs) > 0 {
-		d.fetch(ctx, visit, jobs)
-		parallel.Each(runtime.GOMAXPROCS(0), jobs, func(j *job) { d.publish(ctx, j) })
+		err := d.attempt(ctx, visit, open)
+		return batch.Map(open, func(o openOrder) error {
+			if o.delivery.files != nil {
+				return nil
+			}
+			return cmp.Or(o.delivery.err, err)
+		})
+	})
+	for i, err := range errs {
+		deliveries[i].err = err
 	}
 	return deliveries
+}
+
+// attempt delivers the orders, if it can. Runs take turns at a remote, and each first
+// looks whether the one before it has fetched what it wants.
+func (d *downloader) attempt(ctx context.Context, visit *remote.Visit, orders []openOrder) error {
+	orders = d.deliverFromStore(ctx, orders)
+	if len(orders) == 0 {
+		return nil
+	}
+	waited, err := visit.TakeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	if waited && slices.ContainsFunc(orders, openOrder.isUnpinned) {
+		visit.EndTurn()
+		d.pinAgain(ctx, visit, batch.Filter(orders, openOrder.isUnpinned))
+		visit.EndTurn()
+		orders = d.deliverFromStore(ctx, orders)
+		if len(orders) == 0 {
+			return nil
+		}
+		if _, err := visit.TakeTurn(ctx); err != nil {
+			return err
+		}
+	}
+	return d.fetch(ctx, visit, d.deliverFromStore(ctx, orders))
+}
+
+// pinAgain asks the getter for the pins that it had left to the download. It may know
+// them now, from what another run has added to the cache. A failure is left to the
+// download too.
+func (d *downloader) pinAgain(ctx context.Context, visit *remote.Visit, orders []openOrder) {
+	samePackage := batch.GroupBy(orders, openOrder.packageKey)
+	queries := batch.Map(samePackage, func(same []openOrder) *getter.Query {
+		return &getter.Query{Source: same[0].target.Package, Mode: same[0].target.Mode, Dest: same[0].task.Request.Dest}
+	})
+	env, err := visit.Env()
+	if err != nil || visit.Getter.Resolve(ctx, env, queries) != nil {
+		return
+	}
+	for i, query := range queries {
+		if query.Err != nil || query.Pin == "" {
+			continue
+		}
+		d.keepLatePin(samePackage[i][0].order, latePin{query.Pin, query.Branch})
+		for _, o := range samePackage[i] {
+			o.delivery.warnings = append(o.delivery.warnings, query.Warnings...)
+		}
+	}
 }
 
 // withLatePin gives all parts of a package one pin within a run, also where the getter
@@ -157,102 +211,107 @@ func (d *downloader) withLatePin(o order) order {
 	return o
 }
 
-// fromStore leaves the files nil unless the store has them. Where the cache's note
+// deliverFromStore returns the orders that the store cannot serve. Where the cache's note
 // and a lock disagree, the lock's digest is looked for.
-func (d *downloader) fromStore(ctx context.Context, o order) delivery {
-	digest, escaping := d.records.DigestOf(partOf(o.task, o.target))
-	if o.task.IsLocked() && digest != o.task.Locked.Digest {
-		digest, escaping = o.task.Locked.Digest, nil
+func (d *downloader) deliverFromStore(ctx context.Context, orders []openOrder) (missing []openOrder) {
+	for _, o := range orders {
+		o.order = d.withLatePin(o.order)
+		digest, escaping := d.records.DigestOf(partOf(o.task, o.target))
+		if o.task.IsLocked() && digest != o.task.Locked.Digest {
+			digest, escaping = o.task.Locked.Digest, nil
+		}
+		files, from, warnings := d.store.find(ctx, store.Digest(digest))
+		warnings = append(o.delivery.warnings, warnings...)
+		*o.delivery = delivery{files: files, from: from, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings}
+		if files == nil {
+			missing = append(missing, o)
+		}
 	}
-	files, from, warnings := d.store.find(ctx, store.Digest(digest))
-	return delivery{files: files, from: from, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings}
+	return missing
 }
 
 // A job is one pin of one package, and the orders that are parts of it.
 type job struct {
 	getter.Job
-	orders []order
-	// deliveries are where the outcome of each order goes.
-	deliveries []*delivery
-	staging    *store.Staging
+	orders  []openOrder
+	staging *store.Staging
 }
 
-// fetch has the getter write each job's package to a staging area.
-func (d *downloader) fetch(ctx context.Context, visit *remote.Visit, jobs []*job) {
-	visit.Begin(remote.EventFetch)
-	ctx = visit.Retry.Context(ctx)
-	errs := visit.Retry.Each(ctx, len(jobs), func(indexes []int) []error {
-		attempt := make([]*getter.Job, len(indexes))
-		for n, i := range indexes {
-			if err := jobs[i].reset(d.store); err != nil {
-				return slices.Repeat([]error{err}, len(indexes))
-			}
-			attempt[n] = &jobs[i].Job
-		}
-		callErr := visit.Getter.Fetch(ctx, visit.Env, attempt)
-		return batch.Map(attempt, func(j *getter.Job) error { return cmp.Or(j.Err, callErr) })
-	})
-	for i, err := range errs {
-		jobs[i].Err = err
+// fetch has the getter write each package to a staging area, and publishes the parts
+// that the orders want.
+func (d *downloader) fetch(ctx context.Context, visit *remote.Visit, orders []openOrder) error {
+	if len(orders) == 0 {
+		return nil
 	}
-}
-
-// reset readies the job for an attempt, with an empty tree.
-func (j *job) reset(store *openStore) (err error) {
-	j.discard()
-	j.staging, err = store.stage()
+	visit.Begin(remote.EventFetch)
+	env, err := visit.Env()
 	if err != nil {
 		return err
 	}
-	first := j.orders[0]
-	j.Job = getter.Job{Source: first.target.Package, Mode: first.target.Mode, Dest: first.task.Request.Dest, Pin: first.target.Pin, Tree: j.staging}
-	subdirs := batch.Map(j.orders, func(o order) string { return o.target.Subdir(o.task) })
+	var jobs []*job
+	for _, samePackage := range batch.GroupBy(orders, openOrder.packageKey) {
+		staging, err := d.store.stage()
+		if err != nil {
+			return err
+		}
+		defer staging.Close() // What stays goes with the run's directory.
+		jobs = append(jobs, newJob(samePackage, staging))
+	}
+	callErr := visit.Getter.Fetch(ctx, env, batch.Map(jobs, func(j *job) *getter.Job { return &j.Job }))
+	parallel.Each(runtime.GOMAXPROCS(0), jobs, func(j *job) { d.publish(ctx, j, callErr) })
+	return nil
+}
+
+func newJob(orders []openOrder, staging *store.Staging) *job {
+	first := orders[0]
+	j := &job{orders: orders, staging: staging}
+	j.Job = getter.Job{Source: first.target.Package, Mode: first.target.Mode, Dest: first.task.Request.Dest, Pin: first.target.Pin, Tree: staging}
+	subdirs := batch.Map(orders, func(o openOrder) string { return o.target.Subdir(o.task) })
 	if !slices.Contains(subdirs, "") {
 		slices.Sort(subdirs)
 		j.Paths = slices.Compact(subdirs)
 	}
-	return nil
+	return j
 }
 
-func (j *job) discard() {
-	if j.staging != nil {
-		_ = j.staging.Close() // What stays is swept by a later run.
-		j.staging = nil
-	}
-}
-
-// publish stores the part that each of the job's orders wants as a snapshot.
-func (d *downloader) publish(ctx context.Context, j *job) {
-	defer j.discard()
-	err := cmp.Or(j.Err, checkPin(j.Pin))
+// publish stores the part that each of the job's orders wants as a snapshot. callErr is
+// the error of the getter's whole call.
+func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
+	err := cmp.Or(j.Err, callErr, checkPin(j.Pin))
 	parts := make([]*store.Part, len(j.orders))
 	for i, o := range j.orders {
 		parts[i] = &store.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile, Err: err}
 	}
 	if err == nil {
-		d.keepLatePin(j)
+		d.keepLatePin(j.orders[0].order, latePin{j.Pin, j.Branch})
 		j.staging.Publish(ctx, parts...)
 	}
 	for i, o := range j.orders {
-		got := j.deliveries[i]
+		got := o.delivery
 		got.from, got.pin, got.branch = resolve.FromOrigin, j.Pin, cmp.Or(got.branch, j.Branch)
-		got.escaping, got.warnings, got.err = parts[i].Escaping, append(got.warnings, j.Warnings...), parts[i].Err
+		got.escaping, got.err = parts[i].Escaping, parts[i].Err
+		for _, warning := range j.Warnings {
+			if !slices.Contains(got.warnings, warning) { // An earlier attempt may have given it.
+				got.warnings = append(got.warnings, warning)
+			}
+		}
 		if got.err == nil {
 			got.files, got.err = d.store.openNew(parts[i].Digest)
 		}
 		if got.err == nil {
 			d.remotes.Env.Logger.Debug("fetched a snapshot", "source", o.task.Wanted, "pin", j.Pin, "digest", parts[i].Digest)
 			o.target.Pin = j.Pin
-			d.records.SetDigest(partOf(o.task, o.target), o.task, records.Note{Entry: got.entry(o), Escaping: got.escaping})
+			d.records.SetDigest(partOf(o.task, o.target), o.task, records.Note{Entry: got.entry(o.order), Escaping: got.escaping})
 		}
 	}
 }
 
-func (d *downloader) keepLatePin(j *job) {
+// keepLatePin remembers the pin of an order that came without one.
+func (d *downloader) keepLatePin(o order, late latePin) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if first := j.orders[0]; first.target.Pin == "" {
-		d.latePins[first.key().source] = latePin{j.Pin, j.Branch}
+	if o.target.Pin == "" {
+		d.latePins[o.key().source] = late
 	}
 }
 

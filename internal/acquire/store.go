@@ -92,10 +92,11 @@ func (s *openStore) openNew(digest store.Digest) (*store.Snapshot, error) {
 
 // stage starts an empty package, which the caller must close.
 func (s *openStore) stage() (*store.Staging, error) {
-	if err := s.cache.Writable(); err != nil {
+	dir, err := s.cache.TempDir()
+	if err != nil {
 		return nil, err
 	}
-	return s.store.Stage(s.store.TempDir(), s.limits.MaxSize, s.limits.MaxEntries)
+	return s.store.Stage(dir, s.limits.MaxSize, s.limits.MaxEntries)
 }
 
 // restore stores what fill writes, which must be the snapshot of digest.

@@ -1,12 +1,9 @@
 package cache
 
 import (
-	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,72 +14,39 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 )
 
-// A Lease is the exclusive use of one remote's directory.
-type Lease struct {
-	// Dir outlasts the lease, and TempDir does not.
-	Dir, TempDir string
-	// lock is nil in a scratch lease.
-	lock *flock.Flock
-}
+// The names in the directory of a remote.
+const (
+	dataName   = "data"   // what its getter keeps
+	labelName  = "label"  // its name in listings; the file's time is its last use
+	lockName   = "lock"   // held to download from it, and to replace or remove its data
+	holderName = "holder" // the note of whoever downloads
+)
 
 func hashed(key string) string {
 	sum := sha256.Sum256([]byte(key))
 	return hex.EncodeToString(sum[:16])
 }
 
-// Lease waits for the directory of the remote with the given key. Listings show
-// it under label.
-func (c *Cache) Lease(ctx context.Context, key, label string) (*Lease, error) {
-	if err := c.Writable(); err != nil {
+// tryLockRemote takes the lock of a remote's directory, which it makes if need be. It
+// returns nil if another holds the lock.
+func tryLockRemote(dir string) (*flock.Flock, error) {
+	path := filepath.Join(dir, lockName)
+	if err := errors.Join(removeUnlessType(dir, fs.ModeDir), removeUnlessType(path, 0)); err != nil {
 		return nil, err
 	}
-	dir := c.path("remotes", hashed(key))
-	lease := &Lease{Dir: filepath.Join(dir, "data"), TempDir: c.path("tmp", rand.Text()), lock: disk.NewLock(filepath.Join(dir, "lock"))}
-	if err := errors.Join(removeUnlessType(dir, fs.ModeDir), removeUnlessType(lease.Dir, fs.ModeDir), removeUnlessType(lease.lock.Path(), 0)); err != nil {
-		return nil, c.explain(err)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, ignoreIfPruned(err)
 	}
-	if err := os.MkdirAll(lease.Dir, 0o777); err != nil {
-		return nil, c.explain(err)
-	}
-	if _, err := lease.lock.TryLockContext(ctx, lockPoll); ctx.Err() != nil {
-		return nil, errors.Join(ctx.Err(), lease.lock.Close())
-	} else if err != nil {
-		return nil, c.explain(err)
-	}
-	// The label's time is the remote's last use.
-	err := c.write(filepath.Join(dir, "label"), []byte(label))
-	if err == nil {
-		err = os.Mkdir(lease.TempDir, 0o700)
-	}
-	if err != nil {
-		lease.End()
-		return nil, c.explain(err)
-	}
-	return lease, nil
+	lock, err := disk.TryLock(path)
+	return lock, ignoreIfPruned(err)
 }
 
-// ScratchLease returns a lease whose Dir is new and private, and ends with it.
-func (c *Cache) ScratchLease() (*Lease, error) {
-	if err := c.Writable(); err != nil {
-		return nil, err
+// ignoreIfPruned drops the errors that come of a directory being removed while it is made.
+func ignoreIfPruned(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
+		return nil
 	}
-	lease := &Lease{Dir: c.path("tmp", rand.Text()), TempDir: c.path("tmp", rand.Text())}
-	if err := errors.Join(os.MkdirAll(c.path("tmp"), 0o777), os.Mkdir(lease.Dir, 0o700), os.Mkdir(lease.TempDir, 0o700)); err != nil {
-		lease.End()
-		return nil, c.explain(err)
-	}
-	return lease, nil
-}
-
-// End removes what is temporary, and lets the next user in. What cannot be removed
-// is swept later.
-func (l *Lease) End() {
-	_ = os.RemoveAll(l.TempDir)
-	if l.lock == nil {
-		_ = os.RemoveAll(l.Dir)
-		return
-	}
-	_ = l.lock.Close()
+	return err
 }
 
 // A Remote describes what a getter keeps of one remote.
@@ -102,8 +66,8 @@ func (c *Cache) Remotes() ([]Remote, error) {
 	var remotes []Remote
 	for _, entry := range entries {
 		remote := Remote{dir: c.path("remotes", entry.Name())}
-		remote.Size = disk.Usage(filepath.Join(remote.dir, "data"))
-		if label, info, err := read(filepath.Join(remote.dir, "label")); err == nil {
+		remote.Size = disk.Usage(filepath.Join(remote.dir, dataName))
+		if label, info, err := read(filepath.Join(remote.dir, labelName)); err == nil {
 			remote.Label, remote.LastUse = string(label), info.ModTime()
 		}
 		remotes = append(remotes, remote)
@@ -111,34 +75,25 @@ func (c *Cache) Remotes() ([]Remote, error) {
 	return remotes, nil
 }
 
-// DeleteRemote removes a remote's directory. The cache must be open alone.
-func (c *Cache) DeleteRemote(remote Remote) error { return disk.Discard(remote.dir, c.path("tmp")) }
-
-// maxFileSize bounds a label or a record.
-const maxFileSize = 1 << 20
-
-func read(path string) ([]byte, fs.FileInfo, error) {
-	file, info, err := disk.OpenRegular(path)
-	if err != nil {
-		return nil, nil, err
+// DeleteRemote removes what is kept of a remote, unless a run is downloading from it.
+func (c *Cache) DeleteRemote(remote Remote) (deleted bool, err error) {
+	lock, err := tryLockRemote(remote.dir)
+	if lock == nil {
+		return false, err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize))
-	return data, info, err
-}
-
-func (c *Cache) write(path string, data []byte) error {
-	file, err := disk.CreateTemp(c.path("tmp"), 0o666)
-	if err != nil {
-		return err
+	err = disk.Discard(filepath.Join(remote.dir, dataName), c.path("tmp"))
+	// A run of the first release fails if the directory goes while it waits for the lock.
+	mayBeAwaited := !c.wasIdle && time.Since(remote.LastUse) < abandonedAfter
+	if err != nil || mayBeAwaited {
+		return err == nil, errors.Join(err, lock.Close())
 	}
-	_, err = file.Write(data)
-	err = errors.Join(err, file.Close(), removeUnlessType(path, 0), os.MkdirAll(filepath.Dir(path), 0o777))
-	if err == nil {
-		err = disk.Rename(file.Name(), path)
+	entries, _ := os.ReadDir(remote.dir)
+	for _, entry := range entries {
+		if entry.Name() != lockName {
+			_ = os.RemoveAll(filepath.Join(remote.dir, entry.Name()))
+		}
 	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return nil
+	disk.RemoveLock(lock)
+	_ = os.Remove(remote.dir) // A run may have come to use it again.
+	return true, nil
 }

@@ -1,7 +1,6 @@
 package pipelinetest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,10 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
@@ -64,20 +63,56 @@ func TestPrune(t *testing.T) {
 	}
 }
 
-func TestPruneWaitsForRuns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t)
-		run, err := f.client().Begin(t.Context())
-		f.must(err)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		if _, err := f.client().PruneCache(ctx, modfetch.PruneOptions{}); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("got %v", err)
+func TestPruneFailsNoRun(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows removes no open file")
+	}
+	f := newFixture(t)
+	f.publish("a/m", "p", one)
+	run, err := f.client().Begin(t.Context())
+	f.must(err)
+	defer run.Close()
+	f.must(modfetch.Failures(run.Acquire(t.Context(), from(address))))
+
+	removed, err := f.client().PruneCache(t.Context(), modfetch.PruneOptions{MaxSize: 1})
+	if err != nil || sourcesOf(removed) != "m" {
+		t.Fatalf("got %+v, %v", removed, err)
+	}
+	dest := filepath.Join(f.work, "dest")
+	f.must(modfetch.Failures(run.Place(t.Context(), modfetch.Request{Source: address, Dest: dest})))
+	if diff := one.Diff(testserver.ReadFiles(t, dest)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestCacheMaxSize(t *testing.T) {
+	f := newFixture(t)
+	f.opts.CacheMaxSize = 2500
+	hoursAgo := 10
+	get := func(name string, size int, wantCached string) {
+		t.Helper()
+		content := files{"main.tf": strings.Repeat(name, size)}
+		f.publish("a/"+name, getter.Pin(name), content)
+		f.work = t.TempDir()
+		result := f.get(from("mem://a/"+name), content)
+		if items, err := f.client().ListCache(t.Context()); err != nil || sourcesOf(items) != wantCached {
+			t.Errorf("after %s the cache has %q, %v; want %q", name, sourcesOf(items), err, wantCached)
 		}
-		f.must(run.Close())
-		_, err = f.client().PruneCache(t.Context(), modfetch.PruneOptions{})
-		f.must(err)
-	})
+		// File times are too coarse to order runs that are this quick.
+		hoursAgo--
+		_ = os.Chtimes(f.packOf(result), time.Time{}, time.Now().Add(-time.Duration(hoursAgo)*time.Hour))
+	}
+	get("x", 1000, "x")
+	get("y", 1000, "yx")
+	get("z", 1000, "zy")
+	get("y", 1000, "yz")
+	get("l", 3000, "yz") // What could never fit pushes nothing out.
+
+	// A job may still be working with what it has linked to.
+	f.opts.Link = dedup.LinkStore
+	get("s", 3000, "syz")
+	f.opts.Link = dedup.LinkAuto
+	get("y", 1000, "yz")
 }
 
 func TestDamageIsRepaired(t *testing.T) {

@@ -29,19 +29,25 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 		if !p.Remotes.CanReach(repository) {
 			return hint.With(getter.Errorf(fault.ErrOffline, "a clone needs its origin, which an offline run does not ask"), "leave out {}", hint.KeepGit)
 		}
-		visit, err := p.Remotes.Visit(ctx, repository)
+		visit, err := p.Remotes.Visit(repository)
 		if err != nil {
 			return err
 		}
 		defer visit.End()
-		visit.Begin(remote.EventFetch)
-		visit.Env.CloneDest = s.Task.Request.Dest
-		ctx = visit.Retry.Context(ctx)
-		return visit.Retry.Do(ctx, func() error {
+		return visit.Do(ctx, func(ctx context.Context) error {
+			if _, err := visit.TakeTurn(ctx); err != nil {
+				return err
+			}
+			visit.Begin(remote.EventFetch)
+			env, err := visit.Env()
+			if err != nil {
+				return err
+			}
 			if err := os.RemoveAll(dir); err != nil {
 				return err
 			}
-			return cloner.Clone(ctx, visit.Env, repository, s.Entry.Pin, dir)
+			env.CloneDest = s.Task.Request.Dest
+			return cloner.Clone(ctx, env, repository, s.Entry.Pin, dir)
 		})
 	}, nil
 }

@@ -17,7 +17,15 @@ const (
 	EventProgress = "progress"
 	EventRetry    = "retry"
 	EventDone     = "done"
+	EventWait     = "wait"
 )
+
+// An Event is a modfetch.Event, which documents its fields.
+type Event struct {
+	Kind, Remote, Holder string
+	Bytes                int64
+	Err                  error
+}
 
 // progressInterval is the least time between two EventProgress of one remote.
 const progressInterval = 50 * time.Millisecond
@@ -26,10 +34,20 @@ const progressInterval = 50 * time.Millisecond
 type Events struct {
 	Logger hclog.Logger
 	// Report may be nil. Its calls never overlap.
-	Report func(kind, remote string, bytes int64, err error)
+	Report func(Event)
 
 	mu   sync.Mutex
 	open map[string]*Progress
+}
+
+// Wait reports that the run has waited a second for subject, which holder has.
+func (e *Events) Wait(subject, holder string) {
+	e.Logger.Info("waiting", "for", subject, "holder", holder)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.Report != nil {
+		e.Report(Event{Kind: EventWait, Remote: subject, Holder: holder})
+	}
 }
 
 // A Progress is the work on one remote, from its first event to EventDone.
@@ -112,6 +130,6 @@ func (p *Progress) policy(base retry.Policy, scrub func(string) string) retry.Po
 func (p *Progress) report(kind string, err error) {
 	p.begun = true
 	if p.events.Report != nil {
-		p.events.Report(kind, p.remote, p.bytes, err)
+		p.events.Report(Event{Kind: kind, Remote: p.remote, Bytes: p.bytes, Err: err})
 	}
 }

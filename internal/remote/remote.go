@@ -1,14 +1,14 @@
 // Package remote calls getters for the stages of the pipeline. It bounds how many
-// remotes are worked on at once, lends each call its directory of the cache, tries
-// again after transient failures, and reports progress.
+// remotes are worked on at once, lends each call a copy of its directory of the cache,
+// tries again after transient failures, and reports progress.
 package remote
 
 import (
-	"context"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -50,13 +50,17 @@ type Config struct {
 type Visitor struct {
 	Config
 	cache *cache.Cache
-	// slots bounds the visits that are under way.
+	// slots bounds the attempts that are under way.
 	slots *semaphore.Weighted
+
+	mu          sync.Mutex
+	remoteSlots map[string]*semaphore.Weighted
 }
 
 // NewVisitor returns a visitor that keeps what getters store in the cache.
 func NewVisitor(config Config, cache *cache.Cache) *Visitor {
-	return &Visitor{Config: config, cache: cache, slots: semaphore.NewWeighted(int64(config.Jobs))}
+	slots := semaphore.NewWeighted(int64(config.Jobs))
+	return &Visitor{Config: config, cache: cache, slots: slots, remoteSlots: map[string]*semaphore.Weighted{}}
 }
 
 // Name is equal for the sources that one call of a getter can serve.
@@ -67,53 +71,17 @@ func Name(src source.Source) string {
 // CanReach reports whether src may be asked at all.
 func (v *Visitor) CanReach(src source.Source) bool { return !v.Env.Offline || src.IsLocal() }
 
-// A Visit is the exclusive use of one remote.
-type Visit struct {
-	Getter getter.Getter
-	Env    getter.Env
-	*Progress
-	// Retry repeats the calls of Getter, which must get its Context.
-	Retry retry.Policy
-	// End lets the next visit in.
-	End func()
-}
+// keyOf is equal for the sources that have one directory in the cache.
+func keyOf(src source.Source) string { return src.Getter() + " " + src.Remote() }
 
-// Visit waits for a free slot and for the remote of src. The caller must end it.
-func (v *Visitor) Visit(ctx context.Context, src source.Source) (*Visit, error) {
-	g, err := v.Getters.For(src)
-	if err != nil {
-		return nil, err
+// slotOf returns the semaphore that admits one attempt at a time to the remote of src.
+func (v *Visitor) slotOf(src source.Source) *semaphore.Weighted {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.remoteSlots[keyOf(src)] == nil {
+		v.remoteSlots[keyOf(src)] = semaphore.NewWeighted(1)
 	}
-	if !v.CanReach(src) { // A local source has redirected to it.
-		return nil, ErrorOffline("the source leads to " + src.String())
-	}
-	if err := v.slots.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	lease, err := v.lease(ctx, src)
-	if err != nil {
-		v.slots.Release(1)
-		return nil, err
-	}
-	progress := v.Events.Track(src.Remote())
-
-	env := v.Env
-	env.Dir, env.TempDir = lease.Dir, lease.TempDir
-	env.Logger = env.Logger.Named(src.Getter()).With("remote", src.Remote())
-	env.Progress = progress.Add
-	end := func() {
-		progress.Release()
-		lease.End()
-		v.slots.Release(1)
-	}
-	return &Visit{Getter: g, Env: env, Progress: progress, Retry: progress.policy(v.Retry, src.Scrub), End: end}, nil
-}
-
-func (v *Visitor) lease(ctx context.Context, src source.Source) (*cache.Lease, error) {
-	if src.IsConcealed() {
-		return v.cache.ScratchLease() // Nothing of a URL for one download may stay.
-	}
-	return v.cache.Lease(ctx, src.Getter()+" "+src.Remote(), Label(src.WithParam("ref", ""), src.Remote()))
+	return v.remoteSlots[keyOf(src)]
 }
 
 // Label returns what the cache may call src: name, unless that is a local path.

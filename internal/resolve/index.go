@@ -47,7 +47,7 @@ func (r *Resolver) readIndexes(ctx context.Context) (*plan.Index, error) {
 		var entries []lock.Entry
 		progress, policy := r.remotes.BeginMirror(mirror, remote.EventResolve)
 		err := policy.Do(ctx, func() (err error) {
-			entries, err = mirror.Index(ctx)
+			entries, err = mirror.Index(policy.Context(ctx))
 			return err
 		})
 		progress.Release()

@@ -32,25 +32,26 @@ func (q question) key() questionKey {
 
 // askRemote puts the questions for one remote to its getter.
 func (r *Resolver) askRemote(ctx context.Context, questions []question) []getter.Query {
-	visit, err := r.remotes.Visit(ctx, questions[0].query.Source)
+	visit, err := r.remotes.Visit(questions[0].query.Source)
 	if err != nil {
 		return slices.Repeat([]getter.Query{{Err: err}}, len(questions))
 	}
 	defer visit.End()
-	visit.Begin(remote.EventResolve)
-	env := visit.Env
-	env.ResolveOnly = slices.ContainsFunc(questions, func(q question) bool { return q.purpose == ToReport })
 
 	answers := make([]getter.Query, len(questions))
-	ctx = visit.Retry.Context(ctx)
-	errs := visit.Retry.Each(ctx, len(answers), func(indexes []int) []error {
+	errs := visit.Each(ctx, len(answers), func(ctx context.Context, indexes []int) []error {
+		visit.Begin(remote.EventResolve)
 		queries := make([]*getter.Query, len(indexes))
 		for n, i := range indexes {
 			answers[i] = questions[i].query // Each attempt starts afresh.
 			queries[n] = &answers[i]
 		}
-		callErr := visit.Getter.Resolve(ctx, env, queries)
-		return batch.Map(queries, func(query *getter.Query) error { return cmp.Or(query.Err, callErr) })
+		env, err := visit.Env()
+		if err == nil {
+			env.ResolveOnly = slices.ContainsFunc(questions, func(q question) bool { return q.purpose == ToReport })
+			err = visit.Getter.Resolve(ctx, env, queries)
+		}
+		return batch.Map(queries, func(query *getter.Query) error { return cmp.Or(query.Err, err) })
 	})
 	for i, err := range errs {
 		answers[i].Err = err
@@ -71,16 +72,18 @@ func (r *Resolver) Versions(ctx context.Context, task plan.Task) (versions []get
 	if !r.remotes.CanReach(task.Source) {
 		return nil, hint.With(getter.Errorf(fault.ErrOffline, "only its origin knows the versions of a source"), "try again without {}", hint.Offline)
 	}
-	visit, err := r.remotes.Visit(ctx, task.Source)
+	visit, err := r.remotes.Visit(task.Source)
 	if err != nil {
 		return nil, err
 	}
 	defer visit.End()
-	visit.Begin(remote.EventResolve)
 	query := getter.Query{Source: plan.PackageOf(task.Source), Dest: task.Request.Dest, Tool: task.Request.Tool}
-	ctx = visit.Retry.Context(ctx)
-	err = visit.Retry.Do(ctx, func() (err error) {
-		versions, err = lister.ListVersions(ctx, visit.Env, query)
+	err = visit.Do(ctx, func(ctx context.Context) error {
+		visit.Begin(remote.EventResolve)
+		env, err := visit.Env()
+		if err == nil {
+			versions, err = lister.ListVersions(ctx, env, query)
+		}
 		return err
 	})
 	return versions, err

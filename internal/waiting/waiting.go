@@ -83,3 +83,18 @@ func For(ctx context.Context, try func() (busy *Lock, err error)) error {
 		}
 	}
 }
+
+type unlockKey struct{}
+
+// WithUnlock returns a context in which [Unlock] calls unlock. It is for a lock that its
+// holder can do without.
+func WithUnlock(ctx context.Context, unlock func()) context.Context {
+	return context.WithValue(ctx, unlockKey{}, unlock)
+}
+
+// Unlock gives up such a lock, if there is one, before a wait that may be long.
+func Unlock(ctx context.Context) {
+	if unlock, ok := ctx.Value(unlockKey{}).(func()); ok {
+		unlock()
+	}
+}

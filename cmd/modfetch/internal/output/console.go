@@ -86,8 +86,23 @@ type transfer struct {
 	bytes int64
 }
 
+// Wait says what the run is waiting for. It does so even without progress, since a
+// silent run would look hung.
+func (c *Console) Wait(subject, holder string) {
+	if c.style.Quiet {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.printLine(fmt.Sprintf("%-9s for %s, which %s is using", "waiting", printable(subject), printable(holder)))
+}
+
 // Event shows the pipeline's progress.
 func (c *Console) Event(event modfetch.Event) {
+	if event.Kind == modfetch.EventWait {
+		c.Wait(event.Remote, event.Holder)
+		return
+	}
 	if c.style.Quiet || !c.style.Progress {
 		return
 	}

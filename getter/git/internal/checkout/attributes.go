@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/gitcmd"
 	"github.com/modfetch/modfetch/getter/git/internal/objects"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -56,7 +57,7 @@ func (r *Repo) readAttributes(ctx context.Context) (*index, error) {
 	if err != nil || !matters || len(files) == 0 {
 		return idx, err
 	}
-	if idx.workTree, err = os.MkdirTemp(r.Store.Env.TempDir, "checkout-"); err != nil {
+	if idx.workTree, err = disk.MkdirTemp(r.Store.Env.TempDir, "checkout-"); err != nil {
 		return nil, fault.Disk(err)
 	}
 	var entries strings.Builder

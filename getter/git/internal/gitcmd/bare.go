@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -48,9 +49,9 @@ func InitBare(dir string, format Format) error {
 // TempRepository makes a bare repository that lasts as long as the runner, and that
 // can read the objects of the repositories in alternates.
 func (r *Runner) TempRepository(format Format, alternates ...string) (string, error) {
-	dir, err := os.MkdirTemp(r.Env.TempDir, "repo-")
+	dir, err := disk.MkdirTemp(r.Env.TempDir, "repo-")
 	if err != nil {
-		return "", fault.Disk(err)
+		return "", err
 	}
 	if err := InitBare(dir, format); err != nil {
 		return "", err

@@ -19,7 +19,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
-	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/proc"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/source"
@@ -42,9 +42,9 @@ func NewRunner(env getter.Env) (*Runner, error) {
 	if err := cmp.Or(dirErr, tempErr); err != nil {
 		return nil, err
 	}
-	temp, err := os.MkdirTemp(tempParent, "git-")
+	temp, err := disk.MkdirTemp(tempParent, "git-")
 	if err != nil {
-		return nil, fault.Disk(err)
+		return nil, err
 	}
 	env.Dir, env.TempDir = dir, temp
 	return &Runner{Env: env, Limits: stage.LimitsOf(env.Limits)}, nil

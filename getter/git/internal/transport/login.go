@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/endpoint"
 	"github.com/modfetch/modfetch/getter/git/internal/gitcmd"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // loginHelper answers git's request for credentials from the environment. The
@@ -108,6 +109,7 @@ func (t *Terminal) mayPrompt() bool {
 }
 
 func (t *Terminal) acquire(ctx context.Context) error {
+	waiting.Unlock(ctx) // A user may take any time to answer.
 	err := t.inUse.Acquire(ctx, 1)
 	if err == nil && t.beforePrompt != nil {
 		t.beforePrompt()

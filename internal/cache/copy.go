@@ -1,0 +1,74 @@
+package cache
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/modfetch/modfetch/internal/disk"
+)
+
+// copyTree copies the directory from to the new directory to. With mayLink, each file is
+// a hard link where the system allows one. It follows no symbolic link, and leaves out
+// pipes and devices.
+func copyTree(from, to string, mayLink bool) error {
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		target := to + path[len(from):]
+		switch entry.Type() {
+		case fs.ModeDir:
+			return os.Mkdir(target, 0o777)
+		case fs.ModeSymlink:
+			text, err := os.Readlink(path)
+			if err != nil {
+				return err
+			}
+			return os.Symlink(text, target)
+		case 0:
+			if mayLink && os.Link(path, target) == nil {
+				return nil
+			}
+			return copyFile(path, target)
+		}
+		return nil
+	})
+}
+
+func copyFile(from, to string) error {
+	in, info, err := disk.OpenRegular(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}
+
+// shareWithGroup lets the group read and write every file below dir, if it may write to
+// dir. Linux lets a user link only to files that they own or may write to, and git makes
+// some files read-only and some private. After a failure, other users copy or fetch the
+// file instead.
+func shareWithGroup(dir string) {
+	const readWrite fs.FileMode = 0o060
+	if info, err := os.Stat(dir); err != nil || info.Mode()&readWrite != readWrite || runtime.GOOS == "windows" {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil && info.Mode()&readWrite != readWrite {
+			_ = os.Chmod(path, info.Mode()|readWrite)
+		}
+		return nil
+	})
+}
