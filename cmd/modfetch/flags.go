@@ -178,7 +178,7 @@ func (s *settings) pruneFlags() cli.Section {
 	return ownFlags(
 		cli.Flag{Name: "older-than", Usage: "Remove what has not been used for this long, such as 30d", Value: cli.Duration(&s.prune.OlderThan)},
 		// MODFETCH_MAX_SIZE is the limit on a package, and must not apply here.
-		cli.Flag{Name: "max-size", Usage: "Remove the least recently used until the cache is no larger", Value: cli.Size(&s.prune.MaxSize)},
+		cli.Flag{Name: "max-size", Env: "MODFETCH_CACHE_MAX_SIZE", Usage: "Remove the least recently used until the cache is no larger", Value: cli.Size(&s.prune.MaxSize)},
 		cli.Flag{Name: "keep-locked", Usage: "Remove all but what the lock files of the directories pin", Value: cli.Switch(&s.keepLocked)},
 		s.recursiveFlag("lock file"),
 		cli.Flag{Name: "dry-run", Short: "n", Usage: "List what would be removed, and remove nothing", Value: cli.Switch(&s.prune.DryRun)},
