@@ -19,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/testing/testmirror"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -65,11 +66,6 @@ func TestVersion1(t *testing.T) {
 	if report := must(Verify(t.Context(), m)); states(report) != "present" {
 		t.Error(report.Err())
 	}
-	index := must(os.ReadFile(filepath.Join(fixture, mirrorformat.IndexName)))
-	saved := append([]byte("\ufeff"), bytes.ReplaceAll(index, []byte("\n"), []byte("\r\n"))...)
-	if got, err := mirrorformat.ReadIndex(bytes.NewReader(saved)); !slices.Equal(got, fixtureEntries()) {
-		t.Errorf("with CRLF and a BOM: %v, %v", got, err)
-	}
 
 	// These also hold the bytes equal across systems and runs. If an upgrade of
 	// the compressor changes them, old mirrors still work: add a second fixture.
@@ -77,7 +73,8 @@ func TestVersion1(t *testing.T) {
 	if err := mirrorformat.Pack(t.Context(), &archive, fixtureFiles, digestOf(fixtureFiles)); err != nil || !bytes.Equal(archive.Bytes(), must(os.ReadFile(fixtureArchive()))) {
 		t.Errorf("the archive's bytes changed: %v", err)
 	}
-	if got := must(mirrorformat.FormatIndex(fixtureEntries())); !bytes.Equal(got, index) {
+	// Package mirrorformat compares what it writes with testmirror's.
+	if got := testmirror.Index(fixtureEntries()...); got != testserver.ReadFiles(t, fixture)[mirrorformat.IndexName] {
 		t.Errorf("the index's bytes changed:\n%s", got)
 	}
 }
@@ -127,43 +124,13 @@ func TestEveryDamagedByteIsFound(t *testing.T) {
 			t.Errorf("case %d of %d: got %v", i, len(spoilt), err)
 		}
 	}
-
-	index := must(os.ReadFile(filepath.Join(fixture, mirrorformat.IndexName)))
-	for i := range index {
-		flipped := slices.Clone(index)
-		flipped[i] ^= 1
-		if _, err := mirrorformat.ReadIndex(bytes.NewReader(flipped)); !errors.Is(err, getter.ErrIntegrity) {
-			t.Errorf("byte %d of the index: got %v", i, err)
-		}
-	}
 }
 
 func TestLimits(t *testing.T) {
-	if _, err := mirrorformat.ReadIndex(bytes.NewReader(make([]byte, mirrorformat.MaxIndexSize+1))); !errors.Is(err, getter.ErrLimit) {
-		t.Errorf("a huge index: %v", err)
-	}
 	report := must(Verify(t.Context(), must(Open(fixture, Options{Limits: getter.Limits{MaxSize: 4}}))))
 	if !errors.Is(report.Err(), getter.ErrLimit) {
 		t.Errorf("a large package: %v", report.Err())
 	}
-}
-
-func FuzzIndex(f *testing.F) {
-	f.Add(must(os.ReadFile(filepath.Join(fixture, mirrorformat.IndexName))))
-	f.Add(must(mirrorformat.FormatIndex(nil)))
-	f.Add([]byte(`{"version":1,"entries":[null,{}]}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		entries, err := mirrorformat.ReadIndex(bytes.NewReader(data))
-		if err != nil {
-			if !errors.Is(err, getter.ErrIntegrity) && !errors.Is(err, getter.ErrInvalid) {
-				t.Fatalf("an error of no kind: %v", err)
-			}
-			return
-		}
-		if again, err := mirrorformat.ReadIndex(bytes.NewReader(must(mirrorformat.FormatIndex(entries)))); err != nil || !slices.Equal(again, entries) {
-			t.Fatalf("%v became %v, %v", entries, again, err)
-		}
-	})
 }
 
 func FuzzArchive(f *testing.F) {
@@ -174,13 +141,4 @@ func FuzzArchive(f *testing.F) {
 			t.Fatalf("an error of no kind: %v", err)
 		}
 	})
-}
-
-func TestTheOrderOfSeedingDoesNotShowInTheIndex(t *testing.T) {
-	tag := fixtureEntries()[0]
-	branch := tag
-	branch.Branch = "main"
-	if a, b := mirrorformat.Merge(nil, []lock.Entry{tag, branch}), mirrorformat.Merge(nil, []lock.Entry{branch, tag}); !slices.Equal(a, b) {
-		t.Errorf("got %+v and %+v", a, b)
-	}
 }

@@ -45,7 +45,7 @@ func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options Seed
 	store, ok := to.reader.Store.(WritableStore)
 	if !ok {
 		return Report{}, getter.WithHint(to.wrap(getter.Errorf(getter.ErrInvalid, "this kind of mirror can only be read")),
-			"seed a directory and upload its files, or seed a gs:// prefix")
+			"seed a directory and upload its files, or seed a prefix of a bucket")
 	}
 	if len(dirs) == 0 {
 		dirs = []string{"."}
@@ -56,9 +56,9 @@ func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options Seed
 	}
 	useAddresses(pins, options.Requests)
 	// Find a newer format, or a refusal, before anything is fetched.
-	_, err = to.indexWithRetries(ctx)
-	if err != nil && !errors.Is(err, getter.ErrNotFound) && !errors.Is(err, getter.ErrIntegrity) {
-		return Report{}, err
+	err = to.retry(ctx, func() error { return to.reader.CheckFormat(ctx) })
+	if err != nil && !mirrorformat.MayBeMissing(err) {
+		return Report{}, to.wrap(err)
 	}
 	if dir, ok := store.(mirrorformat.Directory); ok {
 		dir.Tidy()
@@ -205,17 +205,20 @@ func (s *seeder) writeIndex(ctx context.Context) error {
 	if len(seeded) == 0 && len(s.report.Items) > 0 {
 		return nil
 	}
-	var rebuilt bool
-	edit := func(old io.Reader) (data []byte, err error) {
-		data, rebuilt, err = mirrorformat.UpdateIndex(old, seeded)
-		return data, err
-	}
-	if err := s.mirror.retry(ctx, func() error { return s.store.Swap(ctx, mirrorformat.IndexName, edit) }); err != nil {
+	var dropped []string
+	err := s.mirror.retry(ctx, func() (err error) {
+		dropped, err = mirrorformat.UpdateIndex(ctx, s.store, seeded)
+		return err
+	})
+	if err != nil {
 		return s.mirror.wrap(fmt.Errorf("writing the index: %w", err))
 	}
-	if rebuilt {
-		s.report.Warnings = append(s.report.Warnings,
-			"the index was damaged, and now lists only what was seeded this time; seed the mirror's other lock files again to list theirs")
+	for _, name := range dropped {
+		warning := "the index was damaged, and now lists only what was seeded this time"
+		if name != mirrorformat.IndexName {
+			warning = "the index's page " + name + " was damaged or missing, and its entries are no longer listed"
+		}
+		s.report.Warnings = append(s.report.Warnings, warning+"; seed the mirror's other lock files again to list theirs")
 	}
 	return nil
 }

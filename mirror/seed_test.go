@@ -188,7 +188,7 @@ func TestBadInputWritesNothing(t *testing.T) {
 		t.Error("the mirror was made")
 	}
 
-	newer := testserver.Files{mirrorformat.IndexName: `{"version": 2, "entries": {}}`}
+	newer := testserver.Files{mirrorformat.IndexName: `{"version": 3, "entries": {}}`}
 	top := newer.Write(t, w.to)
 	for address, want := range map[string]string{top: "newer", filepath.Join(top, mirrorformat.IndexName): "not a directory", w.origin.URL: "can only be read"} {
 		w.to = address

@@ -112,7 +112,7 @@ func (m *Mirror) inspect(ctx context.Context, item Item) Item {
 	switch {
 	case err == nil:
 		item.State = Present
-	case errors.Is(err, getter.ErrNotFound):
+	case mirrorformat.MayBeMissing(err):
 		item.State = Missing
 		err = getter.WithHint(getter.Errorf(getter.ErrIntegrity, "%s is missing", mirrorformat.ArchiveName(item.Digest)), "seeding the mirror again adds it")
 	case errors.Is(err, getter.ErrIntegrity), errors.Is(err, getter.ErrLimit):

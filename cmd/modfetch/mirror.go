@@ -12,7 +12,7 @@ import (
 
 func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 	if len(operands) == 0 {
-		return a.usageError("say where the mirror is to be: a directory or a gs:// prefix")
+		return a.usageError("say where the mirror is to be: a directory, or a prefix of a GCS or S3 bucket")
 	}
 	to, err := a.openMirror(operands[0])
 	if err != nil {

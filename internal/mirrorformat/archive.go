@@ -144,8 +144,13 @@ func extractEntry(header *tar.Header, content *countingReader, tree getter.Tree)
 	return err
 }
 
+// errDamaged marks damage to a stored file. A transfer that fails its checksum matches
+// getter.ErrIntegrity too, but is no reason to replace the file.
+var errDamaged = errors.New("the file is damaged")
+
 func damaged(cause error) error {
-	return getter.WithHint(getter.Errorf(getter.ErrIntegrity, "the file is damaged: %v", cause), "seeding the mirror again repairs it") // Not %w: an EOF must not show through.
+	err := getter.Errorf(getter.ErrIntegrity, "%w: %v", errDamaged, cause) // Not %w: an EOF must not show through.
+	return getter.WithHint(err, "seeding the mirror again repairs it")
 }
 
 // A countingReader ends with its context, and remembers how much it read and

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/atomicfile"
@@ -17,6 +18,14 @@ import (
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
+
+// ContentType returns the media type of a mirror's file.
+func ContentType(name string) string {
+	if strings.HasSuffix(name, archiveExt) {
+		return "application/gzip"
+	}
+	return "application/json"
+}
 
 // A Directory is a mirror.WritableStore on a file system.
 type Directory string
@@ -43,26 +52,24 @@ func (d Directory) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	return nil, err
 }
 
-func (d Directory) lock(ctx context.Context, name string) (*atomicfile.Turn, error) {
-	if err := os.MkdirAll(filepath.Dir(d.path(name)), 0o777); err != nil {
-		return nil, fault.Disk(err)
-	}
-	return atomicfile.Wait(ctx, d.path(name))
+func (d Directory) makeParent(name string) error {
+	return fault.Disk(os.MkdirAll(filepath.Dir(d.path(name)), 0o777))
 }
 
-// Put replaces a file all at once.
+// Put replaces a file all at once, and waits for no other seeder.
 func (d Directory) Put(ctx context.Context, name string, write func(io.Writer) error) error {
-	held, err := d.lock(ctx, name)
-	if err != nil {
+	if err := d.makeParent(name); err != nil {
 		return err
 	}
-	defer held.End()
-	return held.Replace(write)
+	return atomicfile.Publish(ctx, d.path(name), write)
 }
 
 // Swap edits a file under its lock.
 func (d Directory) Swap(ctx context.Context, name string, edit func(io.Reader) ([]byte, error)) error {
-	held, err := d.lock(ctx, name)
+	if err := d.makeParent(name); err != nil {
+		return err
+	}
+	held, err := atomicfile.Wait(ctx, d.path(name))
 	if err != nil {
 		return err
 	}
@@ -78,16 +85,14 @@ func (d Directory) Swap(ctx context.Context, name string, edit func(io.Reader) (
 	if err != nil || data == nil {
 		return err
 	}
-	return held.Replace(func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
+	return held.Replace(writeBytes(data))
 }
 
 // Tidy removes what killed seeders left.
 func (d Directory) Tidy() {
 	atomicfile.Tidy(d.path(IndexName))
 	atomicfile.TidyAll(d.path(archiveDir), archiveExt)
+	atomicfile.TidyAll(d.path(pageDir), pageExt)
 }
 
 // A Web is a Store on a web server.

@@ -7,23 +7,18 @@ package gcs
 
 import (
 	"context"
-	"errors"
 	"io"
-	"math/rand/v2"
 	"path"
-	"time"
+	"strconv"
 
 	"cloud.google.com/go/storage"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/gcsclient"
-	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/mirror"
 	"github.com/modfetch/modfetch/source"
 )
-
-// maxConflicts bounds one Swap. Each conflict means that another seeder won.
-const maxConflicts = 20
 
 // Open is the [mirror.Opener] of gs://BUCKET/PREFIX, for the name "gcs" in
 // [mirror.Options]. Its store can be seeded.
@@ -44,71 +39,72 @@ type store struct {
 
 var _ mirror.WritableStore = (*store)(nil)
 
-func (s *store) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+// bucket returns a handle that sends each request once, since the caller retries.
+func (s *store) bucket(ctx context.Context) (*gcsclient.Bucket, error) {
 	bucket, err := s.connector.Bucket(ctx, s.env, s.address)
 	if err != nil {
 		return nil, err
 	}
+	bucket.BucketHandle = bucket.Retryer(storage.WithPolicy(storage.RetryNever))
+	return bucket, nil
+}
+
+func (s *store) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	file, _, err := s.OpenVersion(ctx, name)
+	return file, err
+}
+
+func (s *store) OpenVersion(ctx context.Context, name string) (io.ReadCloser, string, error) {
+	bucket, err := s.bucket(ctx)
+	if err != nil {
+		return nil, "", err
+	}
 	reader, err := bucket.Open(ctx, path.Join(s.prefix, name), 0)
 	if err != nil {
-		return nil, err // A nil *Reader would not be a nil interface.
+		return nil, "", err
 	}
-	return reader, nil
+	return reader, strconv.FormatInt(reader.Attrs.Generation, 10), nil
 }
 
 func (s *store) Put(ctx context.Context, name string, write func(io.Writer) error) error {
-	bucket, err := s.connector.Bucket(ctx, s.env, s.address)
+	bucket, err := s.bucket(ctx)
 	if err != nil {
 		return err
 	}
-	return upload(ctx, bucket, bucket.Object(path.Join(s.prefix, name)), "application/gzip", write)
+	return upload(ctx, bucket, bucket.Object(path.Join(s.prefix, name)), write)
 }
 
 func (s *store) Swap(ctx context.Context, name string, edit func(io.Reader) ([]byte, error)) error {
-	bucket, err := s.connector.Bucket(ctx, s.env, s.address)
+	return mirrorformat.Swap(ctx, s, name, edit)
+}
+
+func (s *store) PutIf(ctx context.Context, name, generation string, data []byte) error {
+	bucket, err := s.bucket(ctx)
 	if err != nil {
 		return err
 	}
-	for conflicts := 1; ; conflicts++ {
-		err := swap(ctx, bucket, path.Join(s.prefix, name), edit)
-		if !gcsclient.IsConflict(err) {
-			return err
-		}
-		if conflicts == maxConflicts {
-			return &getter.TransientError{Err: errors.New("other seeders keep changing the index")}
-		}
-		if err := parallel.Sleep(ctx, rand.N(time.Duration(conflicts)*100*time.Millisecond)); err != nil {
+	unchanged := storage.Conditions{DoesNotExist: generation == ""}
+	if generation != "" {
+		if unchanged.GenerationMatch, err = strconv.ParseInt(generation, 10, 64); err != nil {
 			return err
 		}
 	}
-}
-
-func swap(ctx context.Context, bucket *gcsclient.Bucket, name string, edit func(io.Reader) ([]byte, error)) error {
-	var old io.Reader
-	unchanged := storage.Conditions{DoesNotExist: true}
-	reader, err := bucket.Open(ctx, name, 0)
-	if err == nil {
-		defer reader.Close()
-		old, unchanged = reader, storage.Conditions{GenerationMatch: reader.Attrs.Generation}
-	} else if !errors.Is(err, getter.ErrNotFound) {
-		return err
-	}
-	data, err := edit(old)
-	if err != nil || data == nil {
-		return err
-	}
-	return upload(ctx, bucket, bucket.Object(name).If(unchanged), "application/json", func(w io.Writer) error {
+	err = upload(ctx, bucket, bucket.Object(path.Join(s.prefix, name)).If(unchanged), func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
+	if gcsclient.IsConflict(err) {
+		return getter.Errorf(mirrorformat.ErrConflict, "%w", err)
+	}
+	return err
 }
 
 // upload streams one object, which the service shows only once it is complete.
-func upload(ctx context.Context, bucket *gcsclient.Bucket, object *storage.ObjectHandle, contentType string, write func(io.Writer) error) error {
+func upload(ctx context.Context, bucket *gcsclient.Bucket, object *storage.ObjectHandle, write func(io.Writer) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w := object.NewWriter(ctx)
-	w.ContentType = contentType
+	w.ContentType = mirrorformat.ContentType(object.ObjectName())
 	// By default a public object is served from caches for an hour, which would
 	// hide a new index or a repair.
 	w.CacheControl = "no-cache"

@@ -1,0 +1,37 @@
+package atomicfile
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/fault"
+)
+
+// Publish gives path the content that write produces, and waits for no other writer.
+// It suits a file that is named after its content, of which any writer's copy will do.
+// [TidyAll] removes what it leaves if it is killed.
+func Publish(ctx context.Context, path string, write func(io.Writer) error) error {
+	// The turn at a name of its own shows others that the temporary file is in use.
+	private := filepath.Join(filepath.Dir(path), rand.Text()+"."+filepath.Base(path))
+	turn, err := Wait(ctx, private)
+	if err != nil {
+		return err
+	}
+	defer turn.End()
+	temp, err := os.OpenFile(sibling(private, tempSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return fault.Disk(err)
+	}
+	if err = write(temp); err == nil {
+		err = temp.Sync()
+	}
+	if err = errors.Join(err, temp.Close()); err == nil {
+		err = disk.Rename(temp.Name(), path)
+	}
+	return fault.Disk(err)
+}

@@ -1,0 +1,237 @@
+package mirrorformat
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/location"
+	"github.com/modfetch/modfetch/lock"
+)
+
+// A WritableStore is a mirror.WritableStore, which documents it.
+type WritableStore interface {
+	Store
+	Put(ctx context.Context, name string, write func(io.Writer) error) error
+	Swap(ctx context.Context, name string, edit func(old io.Reader) ([]byte, error)) error
+}
+
+// UpdateIndex makes the index list seeded ahead of the other entries of their sources,
+// so that a reader without a lock file gets the latest seed. If the index does so already,
+// it writes nothing. It drops the damaged files that it meets, and returns their names.
+func UpdateIndex(ctx context.Context, store WritableStore, seeded []lock.Entry) (dropped []string, err error) {
+	u := &update{store: store, seeded: batch.Map(seeded, forIndex)}
+	slices.SortFunc(u.seeded, compareEntries)
+	u.seeded = slices.Compact(u.seeded)
+	u.survey, err = (&Reader{Store: store}).survey(ctx, u.seeded)
+	if err != nil || !u.survey.findsWork() {
+		return nil, err
+	}
+	err = store.Swap(ctx, IndexName, func(old io.Reader) ([]byte, error) { return u.edit(ctx, old) })
+	if err != nil {
+		return nil, err
+	}
+	dropped = batch.Map(u.survey.damagedPages, pageName)
+	if u.droppedHead {
+		dropped = append(dropped, IndexName)
+	}
+	return dropped, nil
+}
+
+type update struct {
+	store  WritableStore
+	seeded []lock.Entry
+	survey survey
+
+	// head is the old head, or as much of it as fits in one file and a byte more.
+	head        bytes.Buffer
+	droppedHead bool
+}
+
+// edit returns the head that replaces old, or nil if old may stay.
+func (u *update) edit(ctx context.Context, old io.Reader) ([]byte, error) {
+	u.droppedHead = false
+	if old == nil {
+		return u.newHead(ctx, u.seeded, nil)
+	}
+	u.head.Reset()
+	u.head.Grow(MaxIndexSize + 1 + bytes.MinRead) // Growing by doubling would take three times as much.
+	if _, err := u.head.ReadFrom(io.LimitReader(old, MaxIndexSize+1)); err != nil {
+		return nil, err
+	}
+	data, err := u.extendHead(ctx)
+	if errors.Is(err, errFull) {
+		data, err = u.turnHeadIntoPage(ctx, io.MultiReader(&u.head, old))
+	}
+	if errors.Is(err, errDamaged) {
+		u.droppedHead = true
+		return u.newHead(ctx, u.seeded, nil)
+	}
+	return data, err
+}
+
+// extendHead merges the unlisted entries into the head, or fails with errFull.
+func (u *update) extendHead(ctx context.Context) ([]byte, error) {
+	if u.head.Len() > MaxIndexSize {
+		return nil, errFull
+	}
+	const usualEntrySize = 512
+	out := newEncoder(u.head.Len() + usualEntrySize*len(u.survey.unlisted))
+	add := withoutRepeats(out.add)
+	pending := u.survey.unlisted
+	head, err := scan(ctx, bytes.NewReader(u.head.Bytes()), func(entry lock.Entry) error {
+		for ; len(pending) > 0 && compareKeys(pending[0], entry) <= 0; pending = pending[1:] {
+			if err := add(pending[0]); err != nil {
+				return err
+			}
+		}
+		return add(forIndex(entry))
+	})
+	if err == nil {
+		err = visitAll(pending, add)
+	}
+	if err != nil {
+		return nil, err
+	}
+	data, _, err := out.finish(u.soundPages(head))
+	if err != nil || bytes.Equal(data, u.head.Bytes()) {
+		return nil, err
+	}
+	return data, nil
+}
+
+// turnHeadIntoPage moves the old head's entries to a page, and returns a head of the
+// unlisted entries. The page depends on the old head alone, so seeders that find the
+// same head full write the same page.
+func (u *update) turnHeadIntoPage(ctx context.Context, old io.Reader) ([]byte, error) {
+	var head indexFile
+	pages, err := u.writePages(ctx, func(add visitor) (err error) {
+		add = withoutRepeats(add)
+		head, err = scan(ctx, old, func(entry lock.Entry) error { return add(forIndex(entry)) })
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return u.newHead(ctx, u.survey.unlisted, append(pages, u.soundPages(head)...))
+}
+
+// newHead returns a head of entries and pages. Entries that are too many for a head
+// become pages themselves.
+func (u *update) newHead(ctx context.Context, entries []lock.Entry, pages []string) (data []byte, err error) {
+	out := newEncoder(0)
+	if err = visitAll(entries, out.add); err == nil {
+		data, _, err = out.finish(pages)
+	}
+	if !errors.Is(err, errFull) {
+		return data, err
+	}
+	newer, err := u.writePages(ctx, func(add visitor) error { return visitAll(entries, add) })
+	if err != nil {
+		return nil, err
+	}
+	data, _, err = newEncoder(0).finish(append(newer, pages...))
+	return data, err
+}
+
+// writePages stores the entries that fill adds in as many pages as they need, and
+// returns the pages' checksums in the entries' order.
+func (u *update) writePages(ctx context.Context, fill func(add visitor) error) (pages []string, err error) {
+	out := newEncoder(MaxIndexSize)
+	flush := func() error {
+		data, sum, err := out.finish(nil)
+		if err != nil {
+			return err
+		}
+		pages = append(pages, sum)
+		return u.writePage(ctx, sum, data)
+	}
+	err = fill(func(entry lock.Entry) error {
+		err := out.add(entry)
+		if errors.Is(err, errFull) && out.entries > 0 {
+			if err := flush(); err != nil {
+				return err
+			}
+			out = newEncoder(MaxIndexSize)
+			err = out.add(entry)
+		}
+		if errors.Is(err, errFull) {
+			return entryTooLarge()
+		}
+		return err
+	})
+	if err == nil && out.entries > 0 {
+		err = flush()
+	}
+	return pages, err
+}
+
+func (u *update) writePage(ctx context.Context, sum string, data []byte) error {
+	if err := u.store.Put(ctx, pageName(sum), writeBytes(data)); err != nil {
+		return fmt.Errorf("%s: %w", pageName(sum), err)
+	}
+	return nil
+}
+
+func (u *update) soundPages(head indexFile) []string {
+	return slices.DeleteFunc(head.pages, func(page string) bool { return slices.Contains(u.survey.damagedPages, page) })
+}
+
+func visitAll(entries []lock.Entry, visit visitor) error {
+	for _, entry := range entries {
+		if err := visit(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withoutRepeats passes each entry on once. It remembers only the current source's,
+// since a file is sorted by source.
+func withoutRepeats(visit visitor) visitor {
+	var key lock.Key
+	var seen map[lock.Entry]bool
+	return func(entry lock.Entry) error {
+		if seen == nil || entry.Key() != key {
+			key, seen = entry.Key(), map[lock.Entry]bool{}
+		}
+		if seen[entry] {
+			return nil
+		}
+		seen[entry] = true
+		return visit(entry)
+	}
+}
+
+// forIndex returns an entry without what an index must not hold: a location that
+// may be a credential, and the environments of one root.
+func forIndex(entry lock.Entry) lock.Entry {
+	if entry.Location != "" {
+		entry.Location = location.Clean(entry.Location, entry.Version)
+	}
+	entry.Environments = ""
+	return entry
+}
+
+// compareEntries gives the entries of one seed an order that depends only on their content.
+func compareEntries(a, b lock.Entry) int {
+	return cmp.Or(compareKeys(a, b), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Pin, b.Pin),
+		cmp.Compare(a.Digest, b.Digest), cmp.Compare(a.Location, b.Location), cmp.Compare(a.Subdir, b.Subdir), cmp.Compare(a.Branch, b.Branch))
+}
+
+func compareKeys(a, b lock.Entry) int {
+	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(strconv.FormatBool(a.Package), strconv.FormatBool(b.Package)))
+}
+
+func writeBytes(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
