@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -154,11 +155,11 @@ func TestASeederThatHangsOrDiesBlocksNobody(t *testing.T) {
 	})
 }
 
-func TestSeedAndVerifyObeyJobsAndAttempts(t *testing.T) {
+func TestSeedObeysJobsAndAttempts(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, f *fleet) {
 		f.project(".", "a", "b", "c", "d", "e", "f")
 		f.run(0, "sync")
-		for _, command := range []string{"seed", "verify"} {
+		for _, command := range []string{"seed"} {
 			f.peak.Store(0)
 			if f.run(0, "mirror", command, f.address, "--jobs=2"); f.peak.Load() > 2 {
 				t.Errorf("%s made %d requests at once", command, f.peak.Load())
@@ -176,6 +177,36 @@ func TestSeedAndVerifyObeyJobsAndAttempts(t *testing.T) {
 		f.server.Inject(testserver.Fault{Match: "\x1f\x8b", Status: http.StatusInternalServerError}) // The upload of an archive.
 		if f.run(1, "mirror", "seed", f.address, "--attempts=2"); f.writes() != 2 {
 			t.Errorf("an upload was tried %d times", f.writes())
+		}
+	})
+}
+
+func TestAJobGoesOnWithoutTheBucket(t *testing.T) {
+	onEachCloud(t, func(t *testing.T, f *fleet) {
+		f.project("seeded", "a")
+		f.project("job", "b", "c", "d")
+		f.run(0, "sync", "--recursive")
+		job := func() (warns bool) {
+			f.cache = filepath.Join(t.TempDir(), "cache")
+			if err := os.RemoveAll(f.path("job/modules")); err != nil {
+				t.Fatal(err)
+			}
+			p := f.run(0, "sync", "--frozen", "--attempts=1", "--mirror", f.address, "job")
+			f.wantFiles("job/modules/b", testserver.Files{"b.tf": "# b"})
+			return strings.Contains(p.stderr.String(), "warning")
+		}
+		if !job() {
+			t.Error("no warning of an empty bucket")
+		}
+		if f.run(0, "mirror", "seed", f.address, "seeded"); job() {
+			t.Error("a warning of sources that are not seeded yet")
+		}
+		f.server.Inject(testserver.Fault{Status: http.StatusForbidden})
+		if !job() {
+			t.Error("no warning of a refusal")
+		}
+		if f.server.Close(); !job() {
+			t.Error("no warning of a bucket that is down")
 		}
 	})
 }

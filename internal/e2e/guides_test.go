@@ -12,7 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modfetch/modfetch/internal/testing/testgcs"
 	"github.com/modfetch/modfetch/internal/testing/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/tests3"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
@@ -194,8 +196,8 @@ func buildInstaller(t *testing.T) string {
 }
 
 // serveExampleHosts starts the servers that the guides name, and returns the
-// environment that leads to them. Every request goes through a proxy on loopback,
-// which reaches no other host.
+// environment that leads to them. Every request for a host name goes through a proxy
+// on loopback, which reaches no other host.
 func serveExampleHosts(t *testing.T) []string {
 	ca := testserver.NewCA(t)
 	git := testserver.NewGitServer(t, testserver.GitOptions{CA: ca})
@@ -225,13 +227,17 @@ func serveExampleHosts(t *testing.T) []string {
 	www := t.TempDir()
 	web := testserver.ServeDir(t, www, testserver.Options{CA: ca})
 
+	gcs, s3 := testgcs.New(t, testgcs.Options{}), tests3.New(t, tests3.Options{DenyList: true})
+	gcs.Bucket(bucket, false)
+
 	outside := testserver.NewProxy(t)
 	outside.Route("example.com", git.Host)
 	outside.Route("private.example.com", private.Host)
 	outside.Route("registry.example.com", registry.Host)
 	inside := testserver.NewProxy(t)
 	inside.Route("mirror.example.com", web.Host)
-	return slices.Concat(ca.Vars(), outside.Vars(), []string{
+	return slices.Concat(ca.Vars(), outside.Vars(), gcs.Vars(), []string{
+		"AWS_ENDPOINT_URL_S3=" + s3.URL, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
 		"INFRA=" + infra.Dir, "WWW=" + www, "INSIDE=" + inside.URL, "OUTSIDE=" + outside.URL,
 	})
 }
