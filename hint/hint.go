@@ -16,7 +16,6 @@ type Setting string
 
 // The settings that hints speak of.
 const (
-	Attempts          Setting = "Attempts"
 	CacheDir          Setting = "CacheDir"
 	Fetch             Setting = "Client.Fetch"
 	FindRoots         Setting = "FindRoots"

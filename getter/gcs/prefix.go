@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
@@ -70,7 +71,7 @@ func (t *target) selectObjects(objects inventory, job *getter.Job) (inventory, e
 
 func (t *target) fetchFile(ctx context.Context, o object, tree getter.Tree) error {
 	format, _ := archive.Detect(o.name, "") // Only a parameter can be wrong.
-	content, err := t.open(ctx, t.prefix()+o.name, o.generation, format)
+	content, err := retry.WhileThrottled(ctx, func() (*content, error) { return t.open(ctx, t.prefix()+o.name, o.generation, format) })
 	if err == nil {
 		defer content.Close()
 		err = tree.File(o.name, 0o644, content.size, content)

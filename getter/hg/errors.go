@@ -2,15 +2,24 @@ package hg
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
 var errUnknownRevision = errors.New("unknown revision")
+
+// isRefusedHandshake reports whether sshd has hung up before the login, as it does past its
+// MaxStartups. A jump host that cannot reach the server hangs up too, but says so.
+func isRefusedHandshake(text string) bool {
+	hungUp := regexp.MustCompile(`_exchange_identification: (read: )?Connection|Connection (closed|reset) by \S+ port`)
+	return hungUp.MatchString(text) && !strings.Contains(text, "forwarding failed") && !strings.Contains(text, "ssh: ")
+}
 
 // classify turns the output of a failed command into an error with a kind and a hint.
 func classify(output string) error {
@@ -42,7 +51,12 @@ func classify(output string) error {
 		return hint.With(errors.New(text), "for a private certificate authority, set web.cacerts in ~/.hgrc; {} turns the check off", hint.Insecure)
 	case mentions("subrepos not allowed"):
 		return fail(getter.ErrInvalid, "allow that kind in the [subrepos] section of ~/.hgrc, if you trust the repository")
-	case mentions("HTTP Error 5", "HTTP Error 429", "HTTP Error 408", "timed out", "Connection re", "connection ended", "Remote end closed",
+	case mentions("HTTP Error 429", "HTTP Error 503"), isRefusedHandshake(text):
+		return pace.Throttled(errors.New(text), 0)
+	case text == "hg: no suitable response from remote hg":
+		return &getter.TransientError{Err: getter.WithHint(errors.New(text),
+			"ssh did not say why; the server may be busy or may refuse the key, which shows without -q and LogLevel")}
+	case mentions("HTTP Error 5", "HTTP Error 408", "timed out", "Connection re", "connection ended", "Remote end closed",
 		"stream ended unexpectedly", "incomplete response", "HTTP request error", "Temporary failure"):
 		return &getter.TransientError{Err: errors.New(text)}
 	case mentions("no files match"):

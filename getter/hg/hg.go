@@ -23,6 +23,7 @@ import (
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -96,6 +97,7 @@ type repository struct {
 	env getter.Env
 	// url has no password. That is in config.
 	url    string
+	host   pace.Host
 	config []string
 	rev    string
 }
@@ -133,7 +135,7 @@ func newRepository(hg *commandServer, env getter.Env, src source.Source) (*repos
 		r.config = append(r.config, "auth.modfetch.prefix="+origin.String(), "auth.modfetch.password="+password)
 		u.User = url.User(u.User.Username())
 	}
-	r.url = u.String()
+	r.url, r.host = u.String(), pace.HostOf(u)
 	return r, nil
 }
 
@@ -150,7 +152,14 @@ func (r *repository) run(ctx context.Context, args ...string) (string, error) {
 	for _, setting := range r.config {
 		options = append(options, "--config="+setting)
 	}
-	return r.hg.run(ctx, append(options, args...))
+	// Even an export may connect, for a subrepository.
+	turn, err := pace.Connect(ctx, r.host)
+	if err != nil {
+		return "", err
+	}
+	out, err := r.hg.run(ctx, append(options, args...))
+	turn.End(cmp.Or(ctx.Err(), err))
+	return out, err
 }
 
 func (r *repository) resolve(ctx context.Context) (getter.Pin, error) {

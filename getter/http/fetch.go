@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/httpx"
+	"github.com/modfetch/modfetch/internal/retry"
 )
 
 // minResumable is the length below which starting again is as quick as resuming.
@@ -137,7 +138,7 @@ func (t *transfer) saveOutcome(ctx context.Context, partial *part, v version, pi
 	interrupted := httpx.IsTransient(err) || err != nil && ctx.Err() != nil
 	if interrupted && partial != nil && partial.size > 0 && v.strong() {
 		t.writeRecord(record{Version: v, PartSize: partial.size, PartSum: partial.sum()})
-		return err
+		return retry.Resumable(err, partial.size)
 	}
 	partial.close() // Windows removes no open file.
 	t.removeFiles()

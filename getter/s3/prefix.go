@@ -13,13 +13,15 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
@@ -133,7 +135,10 @@ func (t *target) fetchPrefix(ctx context.Context, objects []object, job *getter.
 		return "", err
 	}
 	// The pipeline would start the whole prefix again for one refused request.
-	retryer := retry.NewStandard(func(o *retry.StandardOptions) { o.MaxAttempts, o.MaxBackoff = 3, time.Second })
+	retryer := awsretry.NewStandard(func(o *awsretry.StandardOptions) {
+		o.MaxAttempts, o.MaxBackoff = 3, time.Second
+		o.RateLimiter = ratelimit.None // When its quota is spent, the error no longer holds the server's answer.
+	})
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(maxRequests)
 	for _, o := range wanted {
@@ -149,7 +154,9 @@ func (t *target) fetchPrefix(ctx context.Context, objects []object, job *getter.
 // fetch cannot yield a tree that its pin does not describe.
 func (t *target) fetchFile(ctx context.Context, listed object, retryer aws.Retryer, tree getter.Tree) error {
 	changed := &getter.TransientError{Err: fmt.Errorf("the object %q changed while its prefix was fetched", listed.key)}
-	content, err := t.bucket.Get(ctx, listed.key, "", func(o *s3.Options) { o.Retryer = retryer })
+	content, err := retry.WhileThrottled(ctx, func() (*s3.GetObjectOutput, error) {
+		return t.bucket.Get(ctx, listed.key, "", func(o *s3.Options) { o.Retryer = retryer })
+	})
 	if errors.Is(err, getter.ErrNotFound) {
 		return changed
 	} else if err != nil {

@@ -1,8 +1,8 @@
 // Package httpx is the HTTP client that getters and mirrors share.
 //
 // It promises that bodies arrive as they were sent, that a transfer without
-// progress ends, that credentials stay with their origin, and that errors have
-// a kind and hold no URL.
+// progress ends, that requests are paced as their context says, that credentials
+// stay with their origin, and that errors have a kind and hold no URL.
 package httpx
 
 import (

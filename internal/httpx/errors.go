@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
 func transient(err error) error { return &getter.TransientError{Err: err} }
@@ -54,11 +55,20 @@ func Check(resp *http.Response) error {
 		return fault.MaybeHidden(getter.Errorf(getter.ErrNotFound, "%s", text))
 	case code == http.StatusGone:
 		return getter.Errorf(getter.ErrNotFound, "%s", text)
-	case code == http.StatusRequestTimeout, code == http.StatusTooEarly, code == http.StatusTooManyRequests,
+	case isThrottled(resp):
+		return pace.Throttled(errors.New(text), RetryAfter(resp.Header))
+	case code == http.StatusRequestTimeout, code == http.StatusTooEarly,
 		code/100 == 5 && code != http.StatusNotImplemented && code != http.StatusHTTPVersionNotSupported:
-		return &getter.TransientError{Err: errors.New(text), RetryAfter: retryAfter(resp.Header)}
+		return &getter.TransientError{Err: errors.New(text), RetryAfter: RetryAfter(resp.Header)}
 	}
 	return errors.New(text)
+}
+
+// isThrottled reports whether the server asks for fewer requests. The proxy Squid also
+// answers 503 for a host that it cannot find or reach.
+func isThrottled(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusTooManyRequests ||
+		resp.StatusCode == http.StatusServiceUnavailable && resp.Header.Get("X-Squid-Error") == ""
 }
 
 func proxyAuthError() error {
@@ -66,9 +76,9 @@ func proxyAuthError() error {
 		"give its login in HTTPS_PROXY or HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT")
 }
 
-// retryAfter reads a number of seconds or a date. A date is measured by the
+// RetryAfter reads a number of seconds or a date. A date is measured by the
 // server's own clock where it tells the time.
-func retryAfter(header http.Header) time.Duration {
+func RetryAfter(header http.Header) time.Duration {
 	value := header.Get("Retry-After")
 	seconds, err := strconv.ParseUint(value, 10, 32) // A larger number is capped, so it cannot overflow.
 	if err == nil || errors.Is(err, strconv.ErrRange) {

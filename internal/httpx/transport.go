@@ -11,16 +11,35 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
-// A transport cancels a request that makes no progress.
+// A transport paces requests, and cancels one that makes no progress.
 type transport struct {
 	plain, secure   *http.Transport
 	loadAuthorities func() error // runs before secure is used
 	stall           time.Duration
 }
 
+// RoundTrip sees each hop of a redirect, so the host that is paced is the one that is asked.
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	turn, err := pace.Request(req.Context(), pace.HostOf(req.URL))
+	if err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, err
+	}
+	resp, err := t.send(req)
+	if err != nil {
+		turn.End(transient(err))
+		return nil, err
+	}
+	turn.End(Check(resp))
+	return resp, nil
+}
+
+func (t *transport) send(req *http.Request) (*http.Response, error) {
 	next := t.plain
 	var authoritiesErr error
 	if req.URL.Scheme == "https" {

@@ -1,32 +1,25 @@
 // Package retry holds the one policy for trying again after a transient failure.
+//
+// An ordinary failure gets a few attempts, so that a host which is not there fails within
+// seconds. A host that throttles gets a time instead, and a transfer that advances starts
+// its count afresh.
 package retry
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"time"
 
-	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/parallel"
 )
 
-const (
-	defaultAttempts = 4
-	// The pause between attempts doubles from firstPause up to longestPause.
-	firstPause   = 250 * time.Millisecond
-	longestPause = 8 * time.Second
-	// longestRetryAfter is the longest pause that a server may ask for.
-	longestRetryAfter = 2 * time.Minute
-)
-
 // A Policy says how often to try. The zero value is a sound default.
 type Policy struct {
+	// Attempts, if set, also bounds the attempts at a host that throttles.
 	Attempts int
-	// Timeout is how long a host that throttles is tried.
+	// Timeout is how long a host that throttles is tried. The default is a minute, or no
+	// limit if Attempts is set.
 	Timeout time.Duration
 	// Hosts paces the calls that are made with [Policy.Context].
 	Hosts *pace.Hosts
@@ -34,14 +27,18 @@ type Policy struct {
 	OnRetry func(err error, pause time.Duration)
 }
 
+type policyKey struct{}
+
 // Context returns the context for the calls of a getter or mirror, in which their
-// requests are paced. OnRetry is also told when they wait long for their turn.
+// requests are paced. OnRetry is also told when they wait long for their turn. Give the
+// same context to Do or Each, which learn from it which host has refused.
 func (p Policy) Context(ctx context.Context) context.Context {
-	return pace.NewContext(ctx, p.Hosts, p.OnRetry)
+	ctx = context.WithValue(ctx, policyKey{}, p)
+	return pace.WithRules(ctx, pace.Rules{Hosts: p.Hosts, Patient: p.Attempts == 0, Report: p.OnRetry})
 }
 
-// Do calls try until it works, fails for good, or has used up its attempts. Only a
-// [getter.TransientError] is worth another attempt.
+// Do calls try until it works, fails for good, or has used up its attempts or its time.
+// Only a getter.TransientError is worth another attempt.
 func (p Policy) Do(ctx context.Context, try func() error) error {
 	return p.Each(ctx, 1, func([]int) []error { return []error{try()} })[0]
 }
@@ -50,12 +47,12 @@ func (p Policy) Do(ctx context.Context, try func() error) error {
 // items that are left, and returns an error or nil for each of those.
 func (p Policy) Each(ctx context.Context, count int, try func(indexes []int) []error) []error {
 	errs := make([]error, count)
+	histories := make([]history, count)
 	left := make([]int, count)
 	for i := range left {
 		left[i] = i
 	}
-	backoff := firstPause
-	for attempt := 1; len(left) > 0; attempt++ {
+	for len(left) > 0 {
 		if ctx.Err() != nil {
 			for _, i := range left {
 				errs[i] = ctx.Err()
@@ -63,26 +60,19 @@ func (p Policy) Each(ctx context.Context, count int, try func(indexes []int) []e
 			break
 		}
 		var again []int
-		pause := backoff + rand.N(backoff/2)
+		var longest time.Duration
 		for n, err := range try(left) {
-			errs[left[n]] = err
-			transient, isTransient := errors.AsType[*getter.TransientError](err)
-			switch {
-			case !isTransient || ctx.Err() != nil:
-			case transient.RetryAfter > longestRetryAfter:
-				errs[left[n]] = getter.WithHint(err, fmt.Sprintf("the server asks for a pause of %s; try again after it", transient.RetryAfter.Round(time.Second)))
-			case attempt < cmp.Or(p.Attempts, defaultAttempts):
-				again = append(again, left[n])
-				pause = max(pause, transient.RetryAfter)
-			case attempt > 1:
-				errs[left[n]] = fmt.Errorf("gave up after %d attempts: %w", attempt, err)
+			i := left[n]
+			pause, final := histories[i].next(ctx, p, err)
+			errs[i] = final
+			if err != nil && final == nil {
+				errs[i], again, longest = err, append(again, i), max(longest, pause)
 			}
 		}
 		left = again
 		if len(left) > 0 {
-			p.wait(ctx, errs[left[0]], pause)
+			p.wait(ctx, errs[left[0]], longest)
 		}
-		backoff = min(2*backoff, longestPause)
 	}
 	return errs
 }
@@ -92,4 +82,26 @@ func (p Policy) wait(ctx context.Context, err error, pause time.Duration) {
 		p.OnRetry(err, pause)
 	}
 	_ = parallel.Sleep(ctx, pause) // The next attempt sees that ctx has ended.
+}
+
+// WhileThrottled repeats one request for as long as its host throttles and the policy of
+// ctx allows. It is for a getter that makes thousands of requests in one attempt, which
+// would never end if each refusal began it again.
+func WhileThrottled[T any](ctx context.Context, request func() (T, error)) (T, error) {
+	policy, hasPolicy := ctx.Value(policyKey{}).(Policy)
+	var h history
+	for {
+		result, err := request()
+		if !hasPolicy || policy.Attempts > 0 || !errors.Is(err, pace.ErrThrottled) {
+			return result, err
+		}
+		pause, final := h.next(ctx, policy, err)
+		if final != nil {
+			return result, err // The host is given up, so the attempt is the last, and says why.
+		}
+		pace.Report(ctx, err, pause)
+		if err := parallel.Sleep(ctx, pause); err != nil {
+			return result, err
+		}
+	}
 }

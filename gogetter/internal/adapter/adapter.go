@@ -22,6 +22,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/source"
@@ -34,6 +35,8 @@ const attempts = 3
 type Adapter struct {
 	// go-getter sets this on every getter of its map, at every download.
 	Client atomic.Pointer[upstream.Client]
+
+	hosts pace.Hosts
 }
 
 // A Transfer is one call from go-getter.
@@ -80,7 +83,9 @@ func (a *Adapter) Call(name string, u *url.URL, timeout time.Duration, limits ge
 	if err := errors.Join(os.Mkdir(t.Env.Dir, 0o700), os.Mkdir(t.Env.TempDir, 0o700)); err != nil {
 		return err
 	}
-	err = retry.Policy{Attempts: attempts}.Do(ctx, func() error { return do(ctx, t) })
+	policy := retry.Policy{Attempts: attempts, Hosts: &a.hosts}
+	ctx = policy.Context(ctx)
+	err = policy.Do(ctx, func() error { return do(ctx, t) })
 	return CleanError(ctx, src, withHints(err))
 }
 

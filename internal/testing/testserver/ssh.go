@@ -32,6 +32,8 @@ type SSHServer struct {
 	CommandWithoutKey string
 	// CommandUnknownHost has the key, and has never seen the server.
 	CommandUnknownHost string
+
+	configFile string
 }
 
 // NewSSHServer starts sshd. Of opts, it uses Root, NoFilter, NoWantByID and V0.
@@ -49,10 +51,11 @@ func NewSSHServer(t T, opts GitOptions) *SSHServer {
 	dir := t.TempDir()
 	file := func(name string) string { return filepath.Join(dir, name) }
 	s := &SSHServer{host: newHost(t, opts.Root), User: me.Username, KeyFile: file("user_key"), KnownHosts: file("known_hosts")}
+	s.configFile = file("sshd_config")
 	hostKey := generateKey(t, file("host_key"))
 	generateKey(t, s.KeyFile)
 
-	s.start(t, gitEnviron(), sshd, "-i", "-e", "-f", file("sshd_config"))
+	s.start(t, gitEnviron(), sshd, "-i", "-e", "-f", s.configFile)
 	s.base = "ssh://" + s.User + "@" + s.Host + filepath.ToSlash(s.Root)
 	_, port, err := net.SplitHostPort(s.Host)
 	check(t, err)

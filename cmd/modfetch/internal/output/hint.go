@@ -17,7 +17,6 @@ func hintsOf(err error) []string {
 
 func flagOf(setting hint.Setting) string {
 	flags := map[hint.Setting]string{
-		hint.Attempts:          "--attempts",
 		hint.CacheDir:          "--cache-dir",
 		hint.Fetch:             "modfetch get",
 		hint.FindRoots:         "--recursive",

@@ -6,6 +6,7 @@
 package endpoint
 
 import (
+	"net"
 	"net/url"
 	"path"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
 // An Endpoint is a repository's URL and the credentials for it.
@@ -42,6 +44,23 @@ type Endpoint struct {
 
 // IsLocal reports whether the repository is on this machine.
 func (e Endpoint) IsLocal() bool { return strings.HasPrefix(e.URL, "file://") }
+
+// Server returns the host that the URL names. It is the zero one for a local URL, and for
+// that of a remote helper.
+func (e Endpoint) Server() pace.Host {
+	if e.host == "" {
+		return pace.Host{}
+	}
+	if !strings.Contains(e.URL, "://") {
+		return pace.Host{Address: net.JoinHostPort(e.host, "22"), SSH: true}
+	}
+	_, bare := cutLogin(e.URL)
+	u, err := url.Parse(bare[:pathStart(bare)])
+	if err != nil {
+		return pace.Host{}
+	}
+	return pace.HostOf(u)
+}
 
 func (e Endpoint) isHTTP() bool {
 	return strings.HasPrefix(e.URL, "https://") || strings.HasPrefix(e.URL, "http://")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter/git/internal/gitcmd"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
 // aliasURL stands for a URL that is final. git rewrites a URL only once, so a rule
@@ -29,6 +30,9 @@ type Route struct {
 	// Login is offered to Origin, which an insteadOf rule may have chosen.
 	Login  *url.Userinfo
 	Origin string
+	// Host is the server that git contacts, and SSHCommand the user's core.sshCommand.
+	Host       pace.Host
+	SSHCommand string
 	// usesName is set if a rule of the user's is keyed on the address's user name.
 	usesName bool
 }
@@ -54,8 +58,7 @@ func NewRouteFinder(git *gitcmd.Runner) *RouteFinder {
 // Find applies the user's configuration to e.
 func (f *RouteFinder) Find(ctx context.Context, e Endpoint) (Route, error) {
 	r := Route{URL: e.URL, Login: e.login, Origin: e.origin()}
-	gitSeesItAsWritten := len(e.spellings) == 1 && e.spellings[0] == e.URL
-	if e.IsLocal() || gitSeesItAsWritten && e.CloneGitDir == "" {
+	if e.IsLocal() {
 		return r, nil
 	}
 	config, conditional, err := f.userConfig(ctx, e)
@@ -64,6 +67,16 @@ func (f *RouteFinder) Find(ctx context.Context, e Endpoint) (Route, error) {
 	}
 
 	target, rewritten, byName := rewrite(config, e)
+	r.Host = target.Server()
+	for _, setting := range config {
+		if setting.Key == "core.sshcommand" {
+			r.SSHCommand = setting.Value
+		}
+	}
+	gitSeesItAsWritten := len(e.spellings) == 1 && e.spellings[0] == e.URL
+	if gitSeesItAsWritten && e.CloneGitDir == "" {
+		return r, nil
+	}
 	if target.IsLocal() || filepath.IsAbs(target.URL) {
 		// The git that serves a local repository looks for safe.directory in the
 		// user's files alone, so they cannot be replaced.

@@ -10,6 +10,8 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/httpx"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
 // The kinds of failure that the getter acts on itself.
@@ -22,6 +24,9 @@ var (
 	// ErrUnexplained marks a failed transfer whose message does not tell whether
 	// the remote or the cache is at fault.
 	ErrUnexplained = errors.New("the transfer failed for an unknown reason")
+	// ErrSilent marks a connection that ended before the remote had listed its refs, with
+	// no word from the remote or from ssh.
+	ErrSilent = errors.New("the connection failed in silence")
 	// ErrOtherFormat marks a remote that uses another hash function than the
 	// repository that was to be filled.
 	ErrOtherFormat = errors.New("the remote has another object format")
@@ -82,6 +87,10 @@ func meaning(kind error, nextStep string) func(error) error {
 
 func transient(nextStep string) func(error) error {
 	return func(err error) error { return &getter.TransientError{Err: hint.With(err, nextStep)} }
+}
+
+func throttled(nextStep string) func(error) error {
+	return func(err error) error { return pace.Throttled(hint.With(err, nextStep), 0) }
 }
 
 func diskError(errno error) func(error) error {
@@ -152,9 +161,13 @@ func symptoms() []symptom {
 			"did not send all necessary objects", "does not match index"}, MaybeDamaged},
 		{[]string{"corruption on the remote side"}, transient("the remote could not pack its objects: it is overloaded, damaged, or itself a partial clone")},
 		{[]string{"could not resolve", "no such host", "unable to look up"}, transient("check the host's name, and your DNS and proxy settings")},
-		{[]string{"connection refused", "failed to connect", "couldn't connect", "unable to connect", "no route to host", "network is unreachable"},
+		{[]string{"connection refused", "failed to connect", "couldn't connect", "unable to connect", "no route to host", "network is unreachable",
+			"stdio forwarding failed", "ssh: connect to host"},
 			transient("check the host and port, and your network and proxy settings")},
-		{[]string{"returned error: 5", "returned error: 429", "returned error: 408", "http 5", "http 429", "server error", "rate limit"}, transient("")},
+		{[]string{"returned error: 429", "returned error: 503", "http 429", "http 503", "rate limit", "too many requests"}, throttled("")},
+		{[]string{"_exchange_identification: connection closed", "_exchange_identification: read: connection", "connection closed by * port ",
+			"connection reset by * port "}, throttled("the ssh server hung up before the login, as it does when more clients connect at once than its MaxStartups admits")},
+		{[]string{"returned error: 5", "returned error: 408", "http 5", "server error"}, transient("")},
 		{[]string{"returned error: 4"}, meaning(nil, "check that the address is that of a git repository")},
 		{[]string{"timed out", "timeout", "connection reset", "connection closed", "closed by remote host", "early eof", "unexpected eof",
 			"unexpected disconnect", "hung up", "rpc failed", "transfer closed", "empty reply", "recv failure", "send failure", "broken pipe",
@@ -180,13 +193,26 @@ func classify(command, stderr string, exit error) error {
 		return s.explain(err)
 	}
 	if s, ok := findSymptom(symptoms(), lines); ok {
-		return s.explain(err)
+		return withRetryAfter(s.explain(err), stderr)
 	}
 	// git says this when the remote ends the connection before it has listed its refs.
 	if strings.Contains(stderr, "Could not read from remote repository") {
-		return hint.With(err, "the remote refused the connection; check the address, and that your credentials have access")
+		refused := hint.With(err, "the remote refused the connection; check the address, and that your credentials have access")
+		if err.exit != nil && !strings.Contains(stderr, sshLoggedIn) {
+			return getter.Errorf(ErrSilent, "%w", refused)
+		}
+		return refused
 	}
 	return MaybeDamaged(err)
+}
+
+// withRetryAfter gives a transient error the pause that the server asked for, if git has
+// traced the headers of its answers.
+func withRetryAfter(err error, stderr string) error {
+	if transient, ok := errors.AsType[*getter.TransientError](err); ok {
+		transient.RetryAfter = httpx.RetryAfter(lastHeader(stderr))
+	}
+	return err
 }
 
 // findSymptom returns the first of symptoms that shows in one of the lines.

@@ -6,10 +6,12 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
 func TestClassify(t *testing.T) {
 	errTransient, errOther := errors.New("transient"), errors.New("other")
+	const unread = "fatal: Could not read from remote repository."
 	const access = "fatal: unable to access 'https://example.com/a.git/': "
 	for _, test := range []struct {
 		stderr string
@@ -17,8 +19,16 @@ func TestClassify(t *testing.T) {
 	}{
 		{access + "The requested URL returned error: 403", getter.ErrAuth},
 		{access + "The requested URL returned error: 400", errOther},
-		{access + "The requested URL returned error: 429", errTransient},
-		{access + "The requested URL returned error: 503", errTransient},
+		{access + "The requested URL returned error: 429", pace.ErrThrottled},
+		{access + "The requested URL returned error: 503", pace.ErrThrottled},
+		{access + "The requested URL returned error: 502", errTransient},
+		{access + "CONNECT tunnel failed, response 503", errTransient},
+		{"kex_exchange_identification: read: Connection reset by peer\r\n" + unread, pace.ErrThrottled},
+		{"Connection closed by 192.0.2.1 port 22\r\n" + unread, pace.ErrThrottled},
+		{"stdio forwarding failed\r\nkex_exchange_identification: Connection closed by remote host\r\n" + unread, errTransient},
+		{"ssh: connect to host example.com port 22: Connection refused\r\n" + unread, errTransient},
+		{unread, ErrSilent},
+		{"debug1: Connection established.\r\nAuthenticated to example.com\r\n" + unread, errOther},
 		{access + "Could not resolve host: example.com", errTransient},
 		{access + "SSL certificate problem: unable to get local issuer certificate", errOther},
 		{access + "Maximum (20) redirects followed", errOther},
@@ -40,12 +50,12 @@ func TestClassify(t *testing.T) {
 	} {
 		err := classify("fetch", test.stderr, errors.New("exit status 128"))
 		got := errOther
-		for _, kind := range []error{getter.ErrAuth, getter.ErrNotFound, ErrRefused, ErrMaybeDamaged, syscall.ENOSPC} {
+		for _, kind := range []error{getter.ErrAuth, getter.ErrNotFound, ErrRefused, ErrMaybeDamaged, ErrSilent, pace.ErrThrottled, syscall.ENOSPC} {
 			if errors.Is(err, kind) {
 				got = kind
 			}
 		}
-		if _, ok := errors.AsType[*getter.TransientError](err); ok {
+		if _, ok := errors.AsType[*getter.TransientError](err); ok && !errors.Is(got, pace.ErrThrottled) {
 			got = errTransient
 		}
 		if !errors.Is(got, test.want) {

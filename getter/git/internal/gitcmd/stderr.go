@@ -3,10 +3,19 @@ package gitcmd
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
 	"unicode"
+)
+
+const (
+	// sshLoggedIn begins the line in which a verbose ssh says that the server took its key.
+	sshLoggedIn = "Authenticated to "
+	// These stand before each header in the trace of GIT_TRACE_CURL.
+	sentHeader     = "=> Send header"
+	receivedHeader = "<= Recv header"
 )
 
 // A stderrTail keeps the end of a command's standard error as a terminal would
@@ -65,7 +74,8 @@ func errorLines(stderr string) []string {
 
 func isNoise(line string) bool {
 	for _, prefix := range []string{"Cloning into", "From ", "hint:", "warning:", "Warning:", "@@@", "* [new", "- [deleted]", "remote: Total",
-		"Please make sure you have", "and the repository exists", "Could not read from remote repository"} {
+		"Please make sure you have", "and the repository exists", "Could not read from remote repository",
+		"debug1: ", "debug2: ", "debug3: ", "OpenSSH_", sshLoggedIn, "Transferred: ", "Bytes per second: "} {
 		if strings.HasPrefix(line, prefix) {
 			return true
 		}
@@ -78,5 +88,19 @@ func isNoise(line string) bool {
 func isTrace(line string) bool {
 	first, _, _ := strings.Cut(line, " ")
 	_, err := time.Parse(time.TimeOnly, first)
-	return err == nil || strings.HasPrefix(line, `{"event":`)
+	return err == nil || strings.HasPrefix(line, `{"event":`) || strings.Contains(line, sentHeader) || strings.Contains(line, receivedHeader)
+}
+
+// lastHeader returns the header of the last HTTP answer that git has traced in stderr.
+func lastHeader(stderr string) http.Header {
+	header := http.Header{}
+	for line := range strings.Lines(stderr) {
+		_, field, _ := strings.Cut(line, receivedHeader+": ")
+		if strings.HasPrefix(field, "HTTP/") {
+			clear(header)
+		} else if name, value, ok := strings.Cut(field, ":"); ok {
+			header.Set(name, strings.TrimSpace(value))
+		}
+	}
+	return header
 }

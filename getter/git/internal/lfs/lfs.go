@@ -24,6 +24,8 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/transport"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/pace"
+	"github.com/modfetch/modfetch/internal/retry"
 )
 
 const (
@@ -119,7 +121,17 @@ func Download(ctx context.Context, st *repos.Store, files []File, configID strin
 	if len(missing) == 0 {
 		return storage, nil
 	}
-	return storage, fetch(ctx, st, missing, configID, storage)
+	err = fetch(ctx, st, missing, configID, storage)
+	if err == nil {
+		return storage, nil
+	}
+	kept := total
+	for _, file := range missing {
+		if !file.isIn(storage) {
+			kept -= file.Size
+		}
+	}
+	return "", retry.Resumable(err, kept)
 }
 
 // fetch downloads files in one batch. git-lfs fetches by commit, so it is given a
@@ -129,7 +141,7 @@ func fetch(ctx context.Context, st *repos.Store, files []File, configID, storage
 	if err := RequireProgram(files[0]); err != nil {
 		return err
 	}
-	settings, err := serverSettings(ctx, st, configID)
+	settings, host, err := serverSettings(ctx, st, configID)
 	if err != nil {
 		return err
 	}
@@ -151,7 +163,7 @@ func fetch(ctx context.Context, st *repos.Store, files []File, configID, storage
 	settings = append(settings, gitcmd.Set("lfs.storage", storage), gitcmd.Set("lfs.fetchRecentAlways", "false"),
 		gitcmd.Set("lfs.transfer.maxRetries", "1")) // The pipeline retries.
 	args := []string{"lfs", "fetch", "--include=", "--exclude=", transport.RemoteName, "main"}
-	if _, err := st.Transfer(ctx, gitcmd.Command{GitDir: gitDir, Args: args, Settings: settings}, storage, 1); err != nil {
+	if _, err := st.TransferFrom(ctx, host, gitcmd.Command{GitDir: gitDir, Args: args, Settings: settings}, storage, 1); err != nil {
 		return err
 	}
 	for _, file := range files {
@@ -162,15 +174,16 @@ func fetch(ctx context.Context, st *repos.Store, files []File, configID, storage
 	return nil
 }
 
-// serverSettings returns the settings for the server that .lfsconfig names, if any.
-// Its URL is held to the rules for a submodule's.
-func serverSettings(ctx context.Context, st *repos.Store, configID string) ([]gitcmd.Setting, error) {
+// serverSettings returns the settings for the server that .lfsconfig names, if any, and
+// the host that git-lfs asks first. The URL is held to the rules for a submodule's.
+func serverSettings(ctx context.Context, st *repos.Store, configID string) ([]gitcmd.Setting, pace.Host, error) {
+	host := st.Route.Host
 	if configID == "" {
-		return nil, nil
+		return nil, host, nil
 	}
 	data, _, err := st.Read(ctx, objects.Blob, configID)
 	if err != nil {
-		return nil, err
+		return nil, host, err
 	}
 	entries, err := st.ParseConfig(ctx, ConfigFile, data)
 	var settings []gitcmd.Setting
@@ -183,10 +196,11 @@ func serverSettings(ctx context.Context, st *repos.Store, configID string) ([]gi
 			err = getter.Errorf(getter.ErrInvalid, "the transport %.20q cannot serve LFS content", endpoint.HelperOf(server.URL))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", ConfigFile, err)
+			return nil, host, fmt.Errorf("%s: %w", ConfigFile, err)
 		}
 		// An lfs.url of the user's own outranks this key, as it does the file.
 		settings = []gitcmd.Setting{gitcmd.Set("remote."+transport.RemoteName+".lfsurl", entry.Value)}
+		host = server.Server()
 	}
-	return settings, err
+	return settings, host, err
 }

@@ -1,12 +1,14 @@
 // Package transport runs the git commands that talk to a remote. It gives them the
 // endpoint's route and credentials, and tries each way of logging in: the address's
-// own login, then the user's credential helpers, and then a prompt.
+// own login, then the user's credential helpers, and then a prompt. Each command waits
+// for its turn at the host.
 package transport
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/refs"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/pace"
 )
 
 // RemoteName exists only in the environment of a transfer. Given a URL instead,
@@ -28,12 +31,15 @@ type Client struct {
 	*gitcmd.Runner
 	endpoint.Endpoint
 	Terminal *Terminal
-	// SingleAttempt is set if a failed transfer is not worth another way of logging in.
+	// SingleAttempt is set if a failed transfer is not worth another way of logging in,
+	// nor a connection to a host that throttles.
 	SingleAttempt bool
 
 	// useHelpers is set once a user name without a password has failed as a token,
 	// and usePrompt once everything but asking the user has failed.
 	useHelpers, usePrompt bool
+	// verboseSSH is set once ssh has failed without a word.
+	verboseSSH bool
 	// sshCommand uses keyFile, which holds the endpoint's SSHKey.
 	sshCommand, keyFile string
 }
@@ -41,12 +47,20 @@ type Client struct {
 // Transfer runs a command that talks to the remote. dir and maxPackages are as in
 // [gitcmd.Runner.RunTransfer].
 func (c *Client) Transfer(ctx context.Context, command gitcmd.Command, dir string, maxPackages int) (string, error) {
+	return c.TransferFrom(ctx, c.Route.Host, command, dir, maxPackages)
+}
+
+// TransferFrom is Transfer for a command that may talk to another host than the remote's.
+func (c *Client) TransferFrom(ctx context.Context, host pace.Host, command gitcmd.Command, dir string, maxPackages int) (string, error) {
+	if c.SingleAttempt && pace.IsSlowed(ctx, host) {
+		return "", pace.ErrHeldBack
+	}
 	if c.Env.Offline && !c.IsLocal() {
 		return "", hint.With(fmt.Errorf("%s is not on this machine, and the network is off", c.URL), "run once without {}", hint.Offline)
 	}
 	for {
-		out, err := c.attempt(ctx, command, dir, maxPackages)
-		if err == nil || ctx.Err() != nil || c.SingleAttempt {
+		out, err := c.attempt(ctx, host, command, dir, maxPackages)
+		if err == nil || ctx.Err() != nil || c.SingleAttempt || errors.Is(err, pace.ErrThrottled) {
 			return out, err
 		}
 		// An old git ignores our settings and fails in many ways. Asking for its
@@ -59,6 +73,8 @@ func (c *Client) Transfer(ctx context.Context, command gitcmd.Command, dir strin
 		switch {
 		case errors.Is(err, fault.ErrMaybeHidden) && c.IsLocal() && !c.FromRepository:
 			return "", hint.Attach(err, endpoint.SchemeHint(c.Source))
+		case errors.Is(err, gitcmd.ErrSilent) && host.SSH && !c.verboseSSH:
+			c.verboseSSH = true
 		case !errors.Is(err, getter.ErrAuth) || hasPassword:
 			return "", err
 		case c.Route.Login != nil && !c.useHelpers:
@@ -78,7 +94,7 @@ func (c *Client) withRoute(command gitcmd.Command) gitcmd.Command {
 	return command
 }
 
-func (c *Client) attempt(ctx context.Context, command gitcmd.Command, dir string, maxPackages int) (string, error) {
+func (c *Client) attempt(ctx context.Context, host pace.Host, command gitcmd.Command, dir string, maxPackages int) (string, error) {
 	command = c.withRoute(command)
 	command.Settings = append(command.Settings,
 		gitcmd.Set("remote."+RemoteName+".url", c.Route.URL),
@@ -104,6 +120,13 @@ func (c *Client) attempt(ctx context.Context, command gitcmd.Command, dir string
 	if err := c.addCredentials(ctx, &command); err != nil {
 		return "", err
 	}
+	if c.verboseSSH {
+		c.makeSSHVerbose(&command)
+	}
+	if pace.IsSlowed(ctx, host) && os.Getenv("GIT_TRACE_CURL") == "" {
+		// git tells of a Retry-After only in this trace, which no message shows.
+		command.Env = append(command.Env, "GIT_TRACE_CURL=1", "GIT_TRACE_CURL_NO_DATA=1", "GIT_TRACE_REDACT=1", "GIT_TRACE_BARE=0")
+	}
 	if c.usePrompt {
 		if err := c.Terminal.acquire(ctx); err != nil {
 			return "", err
@@ -111,7 +134,13 @@ func (c *Client) attempt(ctx context.Context, command gitcmd.Command, dir string
 		defer c.Terminal.inUse.Release(1)
 		command.Prompt = true
 	}
+	turn, err := pace.Connect(ctx, host)
+	if err != nil {
+		return "", err
+	}
 	out, err := c.RunTransfer(ctx, command, dir, maxPackages)
+	err = c.explainSilence(err)
+	turn.End(err)
 	if errors.Is(err, gitcmd.ErrMaybeDamaged) {
 		// The message may come from the remote, so it does not show damage in the cache.
 		err = getter.Errorf(gitcmd.ErrUnexplained, "%v", err)

@@ -1,0 +1,120 @@
+package retry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/pace"
+)
+
+const (
+	defaultAttempts = 4
+	defaultTimeout  = time.Minute
+	// The pause between attempts doubles from firstPause up to longestPause. The pacer
+	// spares a host that throttles, so its pauses stop at longestThrottledPause.
+	firstPause            = 250 * time.Millisecond
+	longestPause          = 8 * time.Second
+	longestThrottledPause = 3 * time.Second
+	// longestRetryAfter is the longest pause that a server may ask for, unless the policy
+	// has a timeout.
+	longestRetryAfter = 2 * time.Minute
+	// leastAdvance is how many bytes further than ever a transfer must come to count as
+	// advancing. A server that sends a few bytes a connection would take for ever.
+	leastAdvance = 64 << 10
+)
+
+// Resumable adds to err that its transfer has kept that many bytes, counted from its very
+// start, which the next attempt need not move again.
+func Resumable(err error, kept int64) error { return &resumableError{err, kept} }
+
+type resumableError struct {
+	error
+	kept int64
+}
+
+func (e *resumableError) Unwrap() error { return e.error }
+
+// A history is the failures of one item since it last advanced.
+type history struct {
+	// failures counts those that use up attempts.
+	failures int
+	backoff  time.Duration
+	// throttledAt is when its host first refused.
+	throttledAt   time.Time
+	hadLastChance bool
+	// kept is how far the transfer had come when it last advanced.
+	kept int64
+}
+
+// next takes in the outcome of an attempt. It returns the pause before the next one, or
+// the error to end with.
+func (h *history) next(ctx context.Context, p Policy, err error) (pause time.Duration, final error) {
+	transient, isTransient := errors.AsType[*getter.TransientError](err)
+	if !isTransient || ctx.Err() != nil {
+		return 0, err
+	}
+	if resumable, ok := errors.AsType[*resumableError](err); ok && resumable.kept >= h.kept+leastAdvance {
+		*h = history{kept: resumable.kept}
+	}
+	throttled := errors.Is(err, pace.ErrThrottled)
+	heldBack := errors.Is(err, pace.ErrHeldBack)
+
+	longestWait := max(p.Timeout, longestRetryAfter)
+	if throttled && !heldBack && p.Timeout > 0 {
+		longestWait = p.Timeout
+	}
+	if transient.RetryAfter > longestWait {
+		pace.GiveUp(ctx)
+		advice := fmt.Sprintf("the server asks for a pause of %s; try again after it, or allow for it with {}", transient.RetryAfter.Round(time.Second))
+		return 0, hint.With(err, advice, hint.RetryTimeout)
+	}
+
+	h.backoff = min(cmp.Or(2*h.backoff, firstPause), longestPause)
+	if throttled && p.Attempts == 0 {
+		h.backoff = min(h.backoff, longestThrottledPause)
+	} else if final := h.useAttempt(p, err); final != nil {
+		return 0, final
+	}
+	pause = h.backoff + rand.N(h.backoff/2)
+	hasTimeout := throttled && (p.Attempts == 0 || p.Timeout > 0)
+	if !hasTimeout {
+		return max(pause, transient.RetryAfter), nil
+	}
+
+	timeout := cmp.Or(p.Timeout, defaultTimeout)
+	h.throttledAt = cmp.Or(h.throttledAt, time.Now())
+	left := timeout - time.Since(h.throttledAt)
+	hasTime := left > 0 && !pace.HasGivenUp(ctx)
+	switch {
+	case hasTime && heldBack:
+		return min(transient.RetryAfter, left), nil
+	case hasTime:
+		return max(min(pause, left), transient.RetryAfter), nil
+	}
+	pace.GiveUp(ctx)
+	if heldBack && !h.hadLastChance {
+		// The host may refuse only others. Now that it is given up, the request goes out.
+		h.hadLastChance = true
+		return 0, nil
+	}
+	return 0, hint.With(fmt.Errorf("gave up, since the host throttles for more than %s: %w", timeout, err),
+		"try again later, or wait longer with {}", hint.RetryTimeout)
+}
+
+// useAttempt returns the error to end with if that was the last one.
+func (h *history) useAttempt(p Policy, err error) error {
+	h.failures++
+	switch {
+	case h.failures < cmp.Or(p.Attempts, defaultAttempts):
+		return nil
+	case h.failures > 1:
+		return fmt.Errorf("gave up after %d attempts: %w", h.failures, err)
+	}
+	return err
+}
