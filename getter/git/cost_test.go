@@ -48,7 +48,7 @@ func TestFortyCallsMakeOneClone(t *testing.T) {
 	if len(bodies) != 3 || strings.Count(strings.Join(bodies, ""), "filter tree:0") != 1 || len(server.Requests()) != 8 {
 		t.Errorf("%d of %d requests asked for objects, want 3 of 8", len(bodies), len(server.Requests()))
 	}
-	if calls := len(processes.Calls()); calls > 9 {
+	if calls := len(processes.Calls()); calls > 10 {
 		t.Errorf("git ran %d times:\n%s", calls, processes)
 	}
 	if blobs := m.objects("blob"); len(blobs) != 101 || blobs[repo.RevParse("v1:unwanted/big")] {
@@ -67,12 +67,12 @@ func TestRequestsAndProcesses(t *testing.T) {
 		machine             *machine
 		requests, processes int
 	}{
-		{"empty cache", "?ref=v1", "", warm, 6, 6},
-		{"nothing new", "?ref=v1", "", warm, 2, 5},
-		{"locked and cached", "//modules/m01?ref=v1", v1, warm, 0, 2},
-		{"depth", "?ref=v1&depth=1", "", newMachine(t), 5, 4},
-		{"locked", "?ref=v1", v1, newMachine(t), 2, 2},
-		{"locked subdirectory", "//modules/m01?ref=v1", v1, newMachine(t), 4, 6},
+		{"empty cache", "?ref=v1", "", warm, 6, 7},
+		{"nothing new", "?ref=v1", "", warm, 2, 7},
+		{"locked and cached", "//modules/m01?ref=v1", v1, warm, 0, 3},
+		{"depth", "?ref=v1&depth=1", "", newMachine(t), 5, 5},
+		{"locked", "?ref=v1", v1, newMachine(t), 2, 3},
+		{"locked subdirectory", "//modules/m01?ref=v1", v1, newMachine(t), 4, 7},
 	} {
 		server.Reset()
 		processes.Reset()

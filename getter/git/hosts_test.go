@@ -62,7 +62,7 @@ func TestARemotesRefusalLeavesTheCacheAlone(t *testing.T) {
 		{"remote: write error: No space left on device", nil, "refused the connection"},
 		{"something that no host has said before", nil, "refused the connection"},
 		{"fatal: bad object refs/heads/x", nil, ""},
-		{"", nil, "refused the connection"},
+		{"", nil, "did not say why"},
 	} {
 		files{"message": test.message + "\n", "host": fmt.Sprintf("cat '%s/message' >&2; exit 1\n", dir)}.Write(t, dir)
 		for _, pin := range []string{"", repo.RevParse("next")} {
