@@ -8,6 +8,8 @@ package refs
 import (
 	"slices"
 	"strings"
+
+	"github.com/modfetch/modfetch/internal/gitname"
 )
 
 // The name of the default branch, and the prefixes of the other names.
@@ -63,24 +65,14 @@ func IsBranchOrTag(name string) bool {
 	return strings.HasPrefix(name, Branches) || strings.HasPrefix(name, Tags)
 }
 
-// IsValidName applies the rules of git check-ref-format, which keep a name from
-// meaning something else inside a refspec.
-func IsValidName(name string) bool {
-	for part := range strings.SplitSeq(name, "/") {
-		if part == "" || part[0] == '.' || strings.HasSuffix(part, ".lock") {
-			return false
-		}
-	}
-	hasBadCharacter := strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || strings.ContainsRune("~^:?*[\\\x7f", r) })
-	hasBadSequence := strings.Contains(name, "..") || strings.Contains(name, "@{") || strings.HasSuffix(name, ".")
-	return !hasBadCharacter && !hasBadSequence && name != "@"
-}
+// IsValidName is [gitname.IsValid].
+func IsValidName(name string) bool { return gitname.IsValid(name) }
 
-// IsID reports whether text is a full object id, in lower case.
-func IsID(text string) bool { return (len(text) == 40 || len(text) == 64) && IsHex(text) }
+// IsID is [gitname.IsID].
+func IsID(text string) bool { return gitname.IsID(text) }
 
-// IsHex reports whether text holds only lower-case hexadecimal digits.
-func IsHex(text string) bool { return strings.TrimLeft(text, "0123456789abcdef") == "" }
+// IsHex is [gitname.IsHex].
+func IsHex(text string) bool { return gitname.IsHex(text) }
 
 // RefForTag returns the ref that means the tag with the given full name: the tag's
 // short name, unless that means something else, as "HEAD" does.
