@@ -3,10 +3,12 @@ package dedup
 import (
 	"context"
 	"crypto/sha256"
+	"maps"
 	"path"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
@@ -51,14 +53,25 @@ func (b *batch) layOutModules(ctx context.Context, mode LinkMode, jobs []*job) {
 		}
 	}
 	b.scanned = findScanned(ctx, snapshots)
-	parallel.Each(runtime.GOMAXPROCS(0), linking, func(j *job) { j.layout = layOut(j.Snapshot, j.Module, b.scanned[j.Snapshot.Digest()]) })
+	unused := map[Digest]func() layout{}
+	for digest, snapshot := range snapshots {
+		unused[digest] = sync.OnceValue(func() layout { return unusedLayout(snapshot, b.scanned[digest]) })
+	}
+	parallel.Each(runtime.GOMAXPROCS(0), linking, func(j *job) { j.layout = layOut(j.Snapshot, j.Module, unused[j.Snapshot.Digest()]()) })
+}
+
+// unusedLayout returns the layout of a package of which nothing is used. Each use adds to it.
+func unusedLayout(snapshot *Snapshot, scanned []string) layout {
+	l := layout{files: snapshot.entries(), alias: aliasName(snapshot.Digest()), whole: map[string]bool{}, dirs: map[string]bool{}}
+	l.addScanned(scanned)
+	return l
 }
 
 // layOut returns what a destination holds for a use of a repeated package. It
 // returns nil if nothing would be linked.
-func layOut(snapshot *Snapshot, use *ModuleUse, scanned []string) listing.Listing {
-	l := layout{files: snapshot.entries(), alias: aliasName(snapshot.Digest()), whole: map[string]bool{}, dirs: map[string]bool{}}
-	l.addScanned(scanned)
+func layOut(snapshot *Snapshot, use *ModuleUse, unused layout) listing.Listing {
+	// The entries are the snapshot's own, since another pack of it may have other offsets.
+	l := layout{files: snapshot.entries(), alias: unused.alias, whole: maps.Clone(unused.whole), dirs: maps.Clone(unused.dirs)}
 	for _, dir := range use.Called {
 		l.addModule(dir)
 	}

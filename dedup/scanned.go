@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"io"
 	"path"
 	"runtime"
@@ -84,13 +85,15 @@ type search struct {
 func runSearches(ctx context.Context, searches []*search) {
 	const searchesPerTask = 128
 	parallel.Each(runtime.GOMAXPROCS(0), slices.Collect(slices.Chunk(searches, searchesPerTask)), func(part []*search) {
-		var text bytes.Buffer
+		var scratch []byte
 		for _, s := range part {
-			text.Reset()
-			if err := s.snapshot.stored().CopyUnchecked(ctx, &text, s.entry); err != nil {
+			if ctx.Err() != nil {
+				return
+			}
+			if text, err := s.snapshot.stored().ReadUnchecked(s.entry, &scratch); err != nil {
 				s.found = fileScope // The error is reported when the file is written.
 			} else {
-				s.found = scopeOfContent(text.Bytes())
+				s.found = scopeOfContent(text)
 			}
 		}
 	})
@@ -125,16 +128,14 @@ func scopeOfName(entry *listing.Entry) scope {
 func scopeOfContent(text []byte) scope {
 	const gzipMagic = "\x1f\x8b"
 	if bytes.HasPrefix(text, []byte(gzipMagic)) {
-		if unzipped, err := gzip.NewReader(bytes.NewReader(text)); err == nil {
-			text, _ = io.ReadAll(io.LimitReader(unzipped, maxSearched)) // A scanner stops at damage too.
-		}
+		text = gunzip(text)
 	}
 	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
 	isKubernetes := has("Version") && has("apiVersion") && has("metadata")
 	isCloudFormation := hasKey(text, "Resources") && has("Type")
 	isAzureTemplate := has("$schema\"") && has("schema.management.azure.com")
 	isPlan := bytes.HasPrefix(text, []byte("{")) && has(`format_version"`) && has(`"terraform_version"`)
-	isPackedChart := has("Chart.yaml\x00")
+	isPackedChart := has("\x00") && has("Chart.yaml\x00")
 	isPlaybook := hasKey(text, "hosts") && (has("\n  tasks:") || has("\n  roles:"))
 	switch {
 	case isPlaybook:
@@ -144,6 +145,19 @@ func scopeOfContent(text []byte) scope {
 	default:
 		return noScope
 	}
+}
+
+// gunzip returns the start of what a gzip file holds, or the file if it is none.
+func gunzip(file []byte) []byte {
+	unzipped, err := gzip.NewReader(bytes.NewReader(file))
+	if err != nil {
+		return file
+	}
+	// A gzip file ends in its size. That only saves growing the buffer.
+	size := binary.LittleEndian.Uint32(file[len(file)-4:])
+	text := bytes.NewBuffer(make([]byte, 0, min(size, maxSearched)+bytes.MinRead))
+	_, _ = text.ReadFrom(io.LimitReader(unzipped, maxSearched)) // A scanner stops at damage too.
+	return text.Bytes()
 }
 
 // hasKey reports whether text has a key, with or without quotes.

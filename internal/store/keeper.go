@@ -10,38 +10,36 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 )
 
-const (
-	// maxLoaded bounds the bytes that one run keeps in memory, and maxLoadedPack those
-	// of one pack.
-	maxLoaded     = 36 << 20
-	maxLoadedPack = maxLoaded / 2
-)
+// maxInMemory is how many snapshots may add content to a run's memory. A run that has more
+// needs its memory for other things.
+const maxInMemory = 16
 
 // A Keeper is a store as one run uses it. It keeps each snapshot that it has checked or
 // published readable until it is closed, although a prune may remove the pack at any
 // moment. It is safe for concurrent use.
 //
-// However many snapshots there are, it needs few open files. The first small packs are
-// read into memory, the next few stay open, and the rest are copied into one spill file.
+// However many snapshots there are, it needs few open files. The first packs stay open,
+// and the rest are copied into one spill file.
 type Keeper struct {
 	Store
 	// working holds a value for each snapshot that is being checked or published.
 	working chan struct{}
+	memory  memory
 
 	mu        sync.Mutex
 	snapshots map[Digest]*Snapshot
-	// These say what is left for further packs and stagings.
-	freeMemory, freePacks, freeStagings int64
-	spill                               *os.File
-	spillEnd                            int64
+	// These say how many more may be in memory, or stay open.
+	freeInMemory, freePacks, freeStagings int
+	spill                                 *os.File
+	spillEnd                              int64
 }
 
 // NewKeeper returns a keeper, which the caller must close.
 func NewKeeper(s Store) *Keeper {
-	files := int64(disk.KeptOpen())
+	files := disk.KeptOpen()
 	return &Keeper{
 		Store: s, working: make(chan struct{}, disk.Workers()), snapshots: map[Digest]*Snapshot{},
-		freeMemory: maxLoaded, freePacks: files, freeStagings: files,
+		freeInMemory: maxInMemory, freePacks: files, freeStagings: files,
 	}
 }
 
@@ -61,12 +59,11 @@ func (k *Keeper) Keep(ctx context.Context, digest Digest) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if k.takeMemory(snapshot.packSize) {
-		err = snapshot.load(ctx)
-	} else {
-		err = snapshot.Verify(ctx)
+	var into *memory
+	if k.take(&k.freeInMemory) {
+		into = &k.memory
 	}
-	if err != nil {
+	if err := snapshot.verify(ctx, into); err != nil {
 		return nil, errors.Join(err, snapshot.Close())
 	}
 	k.Touch(digest)
@@ -74,7 +71,7 @@ func (k *Keeper) Keep(ctx context.Context, digest Digest) (*Snapshot, error) {
 }
 
 // keepNew keeps the finished pack at path, which is about to be moved into the store.
-func (k *Keeper) keepNew(ctx context.Context, path string, digest Digest) error {
+func (k *Keeper) keepNew(path string, digest Digest) error {
 	if k.Kept(digest) != nil {
 		return nil
 	}
@@ -86,11 +83,6 @@ func (k *Keeper) keepNew(ctx context.Context, path string, digest Digest) error 
 	if err != nil {
 		return err
 	}
-	if k.takeMemory(snapshot.packSize) {
-		if err := snapshot.load(ctx); err != nil {
-			return errors.Join(err, snapshot.Close())
-		}
-	}
 	k.add(snapshot)
 	return nil
 }
@@ -99,7 +91,7 @@ func (k *Keeper) keepNew(ctx context.Context, path string, digest Digest) error 
 // added first.
 func (k *Keeper) add(snapshot *Snapshot) *Snapshot {
 	snapshot.keeper = k
-	if !snapshot.isLoaded() && !k.take(&k.freePacks, 1) {
+	if !k.take(&k.freePacks) {
 		k.moveToSpill(snapshot)
 	}
 	k.mu.Lock()
@@ -112,18 +104,14 @@ func (k *Keeper) add(snapshot *Snapshot) *Snapshot {
 	return snapshot
 }
 
-func (k *Keeper) takeMemory(size int64) bool {
-	return size <= maxLoadedPack && k.take(&k.freeMemory, size)
-}
-
-// take subtracts an amount from what is free, if that is enough.
-func (k *Keeper) take(free *int64, amount int64) bool {
+// take counts down what is free, and reports false if nothing is.
+func (k *Keeper) take(free *int) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if amount > *free {
+	if *free == 0 {
 		return false
 	}
-	*free -= amount
+	*free--
 	return true
 }
 
@@ -170,7 +158,7 @@ func (k *Keeper) Stage(tempDir string, maxSize int64, maxEntries int) (*Staging,
 		return nil, err
 	}
 	staging.keeper = k
-	staging.isCounted = k.take(&k.freeStagings, 1)
+	staging.isCounted = k.take(&k.freeStagings)
 	if !staging.isCounted {
 		_ = staging.pack.Close() // Nothing was written yet.
 	}
@@ -192,6 +180,7 @@ func (k *Keeper) Close() error {
 		errs = append(errs, snapshot.Close())
 	}
 	clear(k.snapshots)
+	k.memory.clear()
 	if k.spill != nil {
 		errs = append(errs, k.spill.Close())
 		k.spill = nil

@@ -49,9 +49,11 @@ func readIndex(pack io.ReaderAt, size int64, digest Digest) (listing.Listing, er
 	if offset < 0 || offset > end {
 		return nil, Damaged(digest, "its index is missing")
 	}
-	in := indexReader{in: bufio.NewReaderSize(io.NewSectionReader(pack, offset, end-offset), 64<<10), contentSize: offset}
-	var files listing.Listing
-	for count := in.number(end - offset); count > 0 && !in.failed; count-- {
+	buffered := bufio.NewReaderSize(io.NewSectionReader(pack, offset, end-offset), int(min(end-offset, 64<<10)))
+	in := indexReader{in: buffered, contentSize: offset}
+	count := in.number(end - offset)
+	files := make(listing.Listing, 0, min(count, 1<<15)) // The count is not trusted yet.
+	for ; count > 0 && !in.failed; count-- {
 		files = append(files, in.entry())
 	}
 	if in.failed || files.Digest() != string(digest) || !isSafe(files) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"io"
-	"slices"
 	"sync"
 
 	"github.com/modfetch/modfetch/internal/listing"
@@ -46,59 +45,10 @@ func (s *Snapshot) Locate(subdir string) (string, error) {
 	return listing.Package{Listing: s.files}.LocateDir(subdir)
 }
 
-// Verify reads all content and checks it against the digest. The file system
-// methods check nothing.
-func (s *Snapshot) Verify(ctx context.Context) error {
-	// In the order of the pack, one large read serves many small files.
-	var entries []*listing.Entry
-	for i := range s.files {
-		entries = append(entries, &s.files[i])
-	}
-	slices.SortFunc(entries, func(a, b *listing.Entry) int { return cmp.Compare(firstOffset(a), firstOffset(b)) })
-	ahead := &readAhead{packFile: s.pack, buf: buffers.Get().(*buffer)}
-	defer buffers.Put(ahead.buf)
-	buffered := Snapshot{digest: s.digest, pack: ahead}
-	for _, entry := range entries {
-		if err := buffered.CopyTo(ctx, io.Discard, entry); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func firstOffset(entry *listing.Entry) int64 {
-	if len(entry.Extents) == 0 {
-		return 0
-	}
-	return entry.Extents[0].Offset
-}
-
 // A packFile is the open file of a snapshot.
 type packFile interface {
 	io.ReaderAt
 	io.Closer
-}
-
-// A readAhead answers small reads from the last large one. It is for one goroutine.
-type readAhead struct {
-	packFile
-	buf *buffer
-	// buf holds the bytes from start to end.
-	start, end int64
-}
-
-func (r *readAhead) ReadAt(into []byte, offset int64) (int, error) {
-	if offset < r.start || offset+int64(len(into)) > r.end {
-		if len(into) > len(r.buf)/8 {
-			return r.packFile.ReadAt(into, offset)
-		}
-		n, err := r.packFile.ReadAt(r.buf[:], offset)
-		r.start, r.end = offset, offset+int64(n)
-		if n < len(into) {
-			return 0, err
-		}
-	}
-	return copy(into, r.buf[offset-r.start:]), nil
 }
 
 type buffer [256 << 10]byte
@@ -107,31 +57,55 @@ var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // CopyTo writes a file's content to out, and fails if it does not match its hash.
 func (s *Snapshot) CopyTo(ctx context.Context, out io.Writer, entry *listing.Entry) error {
-	if s.isLoaded() {
-		return s.CopyUnchecked(ctx, out, entry)
-	}
-	return s.copyChecked(ctx, out, entry)
-}
-
-func (s *Snapshot) copyChecked(ctx context.Context, out io.Writer, entry *listing.Entry) error {
 	if entry.Kind == listing.Link {
 		return nil
 	}
+	if content, found := s.inMemory(entry); found {
+		_, err := out.Write(content)
+		return cmp.Or(err, ctx.Err())
+	}
 	hash := sha256.New()
-	if err := s.CopyUnchecked(ctx, io.MultiWriter(hash, out), entry); err != nil {
+	if err := s.copyUnchecked(ctx, io.MultiWriter(hash, out), entry); err != nil {
 		return err
 	}
 	if [sha256.Size]byte(hash.Sum(nil)) != entry.Sum {
-		return Damaged(s.digest, entry.Path+" has changed")
+		return s.errChanged(entry)
 	}
 	return nil
 }
 
-// CopyUnchecked writes a file's content to out, without hashing it.
-func (s *Snapshot) CopyUnchecked(ctx context.Context, out io.Writer, entry *listing.Entry) error {
-	if loaded, ok := s.pack.(*loadedPack); ok {
-		return loaded.copyTo(ctx, out, entry)
+func (s *Snapshot) errChanged(entry *listing.Entry) error {
+	return Damaged(s.digest, entry.Path+" has changed")
+}
+
+// inMemory returns a file's content if the snapshot's run has checked and kept it.
+func (s *Snapshot) inMemory(entry *listing.Entry) (content []byte, found bool) {
+	if s.keeper == nil {
+		return nil, false
 	}
+	return s.keeper.memory.get(entry.Sum)
+}
+
+// ReadUnchecked returns a file's content, without hashing it. The caller must not change
+// it. It may lie in scratch, which grows as needed and serves the next call again.
+func (s *Snapshot) ReadUnchecked(entry *listing.Entry, scratch *[]byte) ([]byte, error) {
+	if content, found := s.inMemory(entry); found {
+		return content, nil
+	}
+	if int64(len(*scratch)) < entry.Size {
+		*scratch = make([]byte, max(entry.Size, 2*int64(len(*scratch))))
+	}
+	var done int64
+	for _, extent := range entry.Extents {
+		if _, err := s.pack.ReadAt((*scratch)[done:][:extent.Length], extent.Offset); err != nil {
+			return nil, Damaged(s.digest, err.Error())
+		}
+		done += extent.Length
+	}
+	return (*scratch)[:done], nil
+}
+
+func (s *Snapshot) copyUnchecked(ctx context.Context, out io.Writer, entry *listing.Entry) error {
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
 	for _, extent := range entry.Extents {

@@ -101,7 +101,7 @@ func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
 		}
 	}
 	if reusesPack != "" {
-		failed[reusesPack] = s.finishPack(ctx, s.pack, reusesPack, selected[reusesPack], s.End())
+		failed[reusesPack] = s.finishPack(s.pack, reusesPack, selected[reusesPack], s.End())
 	}
 	for _, part := range parts {
 		if part.Err == nil {
@@ -149,18 +149,18 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	return s.finishPack(ctx, pack, digest, files, end)
+	return s.finishPack(pack, digest, files, end)
 }
 
 // finishPack appends the index to a pack, and moves it to its place in the store.
-func (s *Staging) finishPack(ctx context.Context, pack *stagedPack, digest Digest, files listing.Listing, end int64) error {
+func (s *Staging) finishPack(pack *stagedPack, digest Digest, files listing.Listing, end int64) error {
 	_, err := pack.WriteAt(encodeIndex(files, end), end)
 	if err := errors.Join(err, pack.Close()); err != nil {
 		return err
 	}
 	// Once it is in the store, a prune may remove it.
 	if s.keeper != nil {
-		if err := s.keeper.keepNew(ctx, pack.path, digest); err != nil {
+		if err := s.keeper.keepNew(pack.path, digest); err != nil {
 			return err
 		}
 	}
