@@ -3,7 +3,6 @@ package e2e
 import (
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,10 +18,7 @@ func TestOrdinaryUserWithOddPathsAndUmasks(t *testing.T) {
 			p = p.in(t, filepath.Join(top, `my "módulos" $HOME;e`+"\u0301"))
 			run := func(args ...string) {
 				t.Helper()
-				run := p.command(args...)
-				sh, err := exec.LookPath("sh")
-				must(t, err)
-				run.Path, run.Args = sh, append([]string{"sh", "-c", "umask " + umask + ` && exec "$@"`, "sh"}, run.Args...)
+				run := p.command(args...).after("umask " + umask)
 				must(t, dropRoot(run.Cmd, top, p.home.Dir))
 				run.start().want(0)
 			}
