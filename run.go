@@ -7,6 +7,7 @@ import (
 	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/place"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/records"
@@ -23,6 +24,7 @@ import (
 // It is safe for concurrent use. Callers share the work that they have in common,
 // and one whose context ends fails no other.
 type Run struct {
+	forProviders
 	client   *Client
 	cache    *cache.Cache
 	resolver *resolve.Resolver
@@ -32,6 +34,9 @@ type Run struct {
 	// go through both stages together, and wait for those of no other.
 	snapshots batch.Queue[plan.Key, plan.Task, acquire.Snapshot]
 }
+
+// forProviders lends the cache and the remotes of a run to the installer of providers.
+type forProviders = hidden.Field[remote.Session]
 
 // Place is the whole pipeline. It returns a result for each request, in order.
 // Content that the requests want several times is copied once.
@@ -117,6 +122,7 @@ func (c *Client) Begin(ctx context.Context) (*Run, error) {
 	book := records.Book{Cache: shared, Logger: c.opts.Logger}
 
 	r := &Run{client: c, cache: shared}
+	r.forProviders = hidden.NewField(remote.Session{Visitor: remotes, Cache: shared, Link: c.opts.Link})
 	r.resolver = resolve.New(remotes, book)
 	r.acquirer = acquire.New(store.Store(cache.Dir(c.opts.CacheDir)), shared, remotes, r.resolver, book)
 	r.placer = place.Placer{

@@ -22,6 +22,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/lock"
@@ -78,12 +79,16 @@ type Options struct {
 // A Mirror is one mirror. It implements modfetch.Mirror, and is safe for
 // concurrent use.
 type Mirror struct {
+	forProviders
 	name    string
 	options Options
 	reader  mirrorformat.Reader
 	// hosts paces the requests that no client paces.
 	hosts pace.Hosts
 }
+
+// forProviders lends the files of a mirror to the installer of providers.
+type forProviders = hidden.Field[*mirrorformat.Reader]
 
 // Open returns the mirror at address: a directory, a file, http or https URL,
 // or a kind in [Options.Stores]. It does no I/O. The address may hold secrets.
@@ -92,6 +97,7 @@ func Open(address string, options Options) (*Mirror, error) {
 		return nil, getter.Errorf(getter.ErrInvalid, "the mirror's address is empty")
 	}
 	m := &Mirror{name: address, options: options.withDefaults()}
+	m.forProviders = hidden.NewField(&m.reader)
 	if isPath(address) {
 		m.reader.Store = mirrorformat.Directory(address)
 		return m, nil

@@ -20,6 +20,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
@@ -49,6 +50,7 @@ type Options struct {
 
 // A Getter resolves registry addresses. It is safe for concurrent use.
 type Getter struct {
+	forProviders
 	options Options
 
 	mu       sync.Mutex
@@ -64,7 +66,9 @@ var (
 
 // New returns a registry getter. It does no I/O.
 func New(options Options) *Getter {
-	return &Getter{options: options, services: map[serviceKey]*cachedService{}, warned: map[string]time.Time{}}
+	g := &Getter{options: options, services: map[serviceKey]*cachedService{}, warned: map[string]time.Time{}}
+	g.forProviders = hidden.NewField[cliconfig.Registries](providerRegistries{g})
+	return g
 }
 
 // Best returns the newest of versions that src's constraint allows, or "". A

@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	serviceID = "modules.v1"
 	// maxAnswer bounds one answer. Terraform's registry describes every
 	// submodule of every version in its list, which runs to megabytes.
 	maxAnswer = 32 << 20
@@ -33,9 +32,23 @@ type serviceKey struct {
 	tool cliconfig.Tool
 	// terragrunt is set for addresses that were written with tfr://.
 	terragrunt bool
+	// providers asks for the API for providers, and not for modules.
+	providers bool
+	// mirror is the address of a network mirror of providers, which needs no discovery.
+	mirror string
 }
 
-// A service is the module API of one host.
+// subject is what the service has: "module" or "provider".
+func (k serviceKey) subject() string {
+	if k.providers {
+		return "provider"
+	}
+	return "module"
+}
+
+func (k serviceKey) id() string { return k.subject() + "s.v1" }
+
+// A service is one API of one host.
 type service struct {
 	serviceKey
 	base  *url.URL
@@ -102,6 +115,12 @@ func (g *Getter) loadConfig(tool cliconfig.Tool) (*cliconfig.Config, error) {
 func (s *service) findBase(ctx context.Context, client *http.Client, config *cliconfig.Config) (err error) {
 	document := &url.URL{Scheme: "https", Host: s.host, Path: "/.well-known/terraform.json"}
 	location, configured := config.ModuleServices[s.host]
+	if s.providers {
+		location, configured = config.ProviderServices[s.host]
+	}
+	if s.mirror != "" {
+		location, configured = s.mirror, true
+	}
 	// These names stand for a backend's host. Whoever owns them must get no request.
 	name := document.Hostname()
 	if !configured && (name == "localterraform.com" || name == "localtofu.com") {
@@ -115,9 +134,12 @@ func (s *service) findBase(ctx context.Context, client *http.Client, config *cli
 	}
 	if location == "" {
 		// This says nothing about any module, so it must not pass for a removed one.
-		err := fault.MaybeHidden(getter.Errorf(getter.ErrNotFound, "%s is not a module registry: it offers no %q service", s.host, serviceID))
+		err := fault.MaybeHidden(getter.Errorf(getter.ErrNotFound, "%s is not a %s registry: it offers no %q service", s.host, s.subject(), s.id()))
 		if configured {
 			return getter.WithHint(err, "a host block in the CLI configuration replaces discovery, so it must list that service")
+		}
+		if s.providers {
+			return getter.WithHint(err, "check your access to it, or name a mirror of the provider in provider_installation")
 		}
 		return getter.WithHint(err, "if the address is a git repository, write it as git::https://"+s.host+"/…; if it is a private registry, check your access to it")
 	}
@@ -125,10 +147,10 @@ func (s *service) findBase(ctx context.Context, client *http.Client, config *cli
 	s.base, err = document.Parse(location)
 	switch {
 	case err != nil || s.base.Scheme != "https" && s.base.Scheme != "http" || s.base.User != nil:
-		return getter.Errorf(getter.ErrInvalid, "the %q service of %s is not an HTTP address without credentials", serviceID, s.host)
+		return getter.Errorf(getter.ErrInvalid, "the %q service of %s is not an HTTP address without credentials", s.id(), s.host)
 	case s.base.Scheme == "http" && s.token != "" && !configured:
 		return getter.WithHint(
-			getter.Errorf(getter.ErrAuth, "%s names a plain HTTP address for its modules, which would expose its token", s.host),
+			getter.Errorf(getter.ErrAuth, "%s names a plain HTTP address for its %ss, which would expose its token", s.host, s.subject()),
 			"to allow that, name the address in a host block of the CLI configuration")
 	}
 	return nil
@@ -141,16 +163,18 @@ func (s *service) discover(ctx context.Context, client *http.Client, document *u
 	if errors.Is(err, getter.ErrNotFound) {
 		return "", document, nil
 	}
-	var services struct {
-		Modules string `json:"modules.v1"`
-	}
+	var services map[string]json.RawMessage // Other services have values of other types.
 	if err == nil {
 		err = decode(got.body, &services)
+	}
+	var location string
+	if value := services[s.id()]; err == nil && value != nil {
+		err = decode(value, &location)
 	}
 	if err != nil {
 		return "", nil, fmt.Errorf("discovering the services of %s: %w", s.host, err)
 	}
-	return services.Modules, got.url, nil
+	return location, got.url, nil
 }
 
 // A reply is a successful answer, and the URL that gave it after any redirects.

@@ -82,7 +82,7 @@ func environmentToken(host string) (variable, token string) {
 func (s *service) tokenHint() string {
 	switch {
 	case s.token != "":
-		return "the token for " + s.host + " may have expired, or may not cover this module"
+		return "the token for " + s.host + " may have expired, or may not cover this " + s.subject()
 	case s.emptyVariable != "":
 		return s.emptyVariable + " is set but empty, which hides any other token; set it or unset it"
 	}

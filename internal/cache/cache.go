@@ -81,7 +81,7 @@ func (c *Cache) makeLayout() error {
 		return err
 	}
 	err := removeUnlessType(c.lock.Path(), 0)
-	for _, name := range []string{"tmp", "snapshots", "trees", "records", "remotes"} {
+	for _, name := range []string{"tmp", "snapshots", "trees", "records", "remotes", "providers"} {
 		err = errors.Join(err, removeUnlessType(c.path(name), fs.ModeDir))
 	}
 	return err

@@ -1,8 +1,6 @@
 package cache
 
 import (
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,24 +31,10 @@ func copyTree(from, to string, mayLink bool) error {
 			if mayLink && os.Link(path, target) == nil {
 				return nil
 			}
-			return copyFile(path, target)
+			return disk.CopyFile(path, target)
 		}
 		return nil
 	})
-}
-
-func copyFile(from, to string) error {
-	in, info, err := disk.OpenRegular(from)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close())
 }
 
 // shareWithGroup lets the group read and write every file below dir, if it may write to

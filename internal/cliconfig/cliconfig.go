@@ -25,11 +25,17 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
-// A Config is what the files say about module sources.
+// A Config is what the files say about the sources of modules and providers.
 type Config struct {
 	// ModuleServices has, by [CanonicalHost], the "modules.v1" service of each
 	// host block, or "" if the block has none.
 	ModuleServices map[string]string
+	// ProviderServices is the same for "providers.v1".
+	ProviderServices map[string]string
+	// Installation is nil if no file has a provider_installation block.
+	Installation *Installation
+	// PluginCacheDir is the plugin_cache_dir setting.
+	PluginCacheDir string
 	// Tokens has, by [CanonicalHost], the token of each credentials block, or ""
 	// if the block has none.
 	Tokens map[string]string
@@ -61,10 +67,11 @@ func isAbsent(name string) bool {
 // LoadFiles reads the given files. A later one wins.
 func LoadFiles(tool Tool, files []string) *Config {
 	config := &Config{
-		ModuleServices: map[string]string{},
-		Tokens:         map[string]string{},
-		OCI:            OCI{Logins: map[string]*OCILogin{}},
-		tool:           tool,
+		ModuleServices:   map[string]string{},
+		ProviderServices: map[string]string{},
+		Tokens:           map[string]string{},
+		OCI:              OCI{Logins: map[string]*OCILogin{}},
+		tool:             tool,
 	}
 	for _, name := range files {
 		if err := config.add(name); err != nil {
@@ -88,6 +95,7 @@ func (c *Config) add(name string) error {
 		Helpers     map[string]*struct {
 			Args []string `hcl:"args"`
 		} `hcl:"credentials_helper"`
+		PluginCacheDir string `hcl:"plugin_cache_dir"`
 	}
 	parsed, err := hcl.ParseBytes(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err == nil {
@@ -98,6 +106,7 @@ func (c *Config) add(name string) error {
 	}
 	for host, block := range file.Hosts {
 		c.ModuleServices[CanonicalHost(host)], _ = block.Services["modules.v1"].(string)
+		c.ProviderServices[CanonicalHost(host)], _ = block.Services["providers.v1"].(string)
 	}
 	for host, block := range file.Credentials {
 		c.Tokens[CanonicalHost(host)], _ = block["token"].(string)
@@ -106,6 +115,13 @@ func (c *Config) add(name string) error {
 	for _, helper := range slices.Sorted(maps.Keys(file.Helpers)) {
 		c.Helper = findHelper(findUserPaths().pluginDirs(c.tool), helper, file.Helpers[helper].Args)
 	}
+	installation, err := readInstallation(name, parsed)
+	if err != nil {
+		return err
+	}
+	// Of these two the tools take the first.
+	c.Installation = cmp.Or(c.Installation, installation)
+	c.PluginCacheDir = cmp.Or(c.PluginCacheDir, file.PluginCacheDir)
 	if c.tool == Terraform {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package cliconfig
 
 import (
+	"cmp"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -89,6 +90,36 @@ func (p userPaths) pluginDirs(tool Tool) []string {
 	for _, dataDir := range dataDirs {
 		if plugins := under(dataDir, "plugins"); plugins != "" {
 			dirs = append(dirs, plugins, filepath.Join(plugins, runtime.GOOS+"_"+runtime.GOARCH))
+		}
+	}
+	return dirs
+}
+
+// ImpliedMirrors lists the directories outside the root in which tool looks for providers,
+// if there is no provider_installation block. Some may not exist.
+func ImpliedMirrors(tool Tool) []string {
+	p := findUserPaths()
+	dataDirs := []string{p.configDir}
+	if tool != Terraform {
+		dataDirs = append(dataDirs, p.xdgDataDir)
+	}
+	switch runtime.GOOS {
+	case "windows":
+		dataDirs = append(dataDirs, under(os.Getenv("APPDATA"), `HashiCorp\Terraform`))
+	case "darwin":
+		const support = "Library/Application Support/io.terraform"
+		dataDirs = append(dataDirs, under(homeDir(), support), "/"+support)
+	default:
+		own := cmp.Or(os.Getenv("XDG_DATA_HOME"), under(homeDir(), ".local/share"))
+		shared := filepath.SplitList(cmp.Or(os.Getenv("XDG_DATA_DIRS"), "/usr/local/share:/usr/share"))
+		for _, dir := range append([]string{own}, shared...) {
+			dataDirs = append(dataDirs, under(dir, "terraform"))
+		}
+	}
+	var dirs []string
+	for _, dir := range dataDirs {
+		if dir != "" {
+			dirs = append(dirs, filepath.Join(dir, "plugins"))
 		}
 	}
 	return dirs

@@ -1,0 +1,141 @@
+package cache
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/modfetch/modfetch/internal/disk"
+)
+
+// A provider's directory has the names that a remote's has. These are in its data.
+const (
+	// ProviderZip is the package as it was published.
+	ProviderZip = "package.zip"
+	// ProviderFiles is the directory that the zip file unpacks to. It may be missing.
+	ProviderFiles = "files"
+	hashesName    = "hashes"
+)
+
+const hashesFormat = 1
+
+// ProviderHashes are those of one package, spelled as in .terraform.lock.hcl. What the
+// cache has of them only says which files are worth reading.
+type ProviderHashes struct {
+	// Zip is the "zh:" hash.
+	Zip string `json:"zip"`
+	// Files is the "h1:" hash of the unpacked files.
+	Files string `json:"files"`
+	// Entries is the "h1:" hash of the zip file's entries. It differs from Files only if
+	// there are entries for directories, or names that are not clean.
+	Entries string `json:"entries"`
+}
+
+type storedHashes struct {
+	Format int `json:"format"`
+	ProviderHashes
+}
+
+// A ProviderSlot is the place of one version of a provider for one platform. Only Advance
+// is safe for concurrent use.
+type ProviderSlot struct {
+	// turn is used only for its lock.
+	turn *Workdir
+}
+
+// ProviderSlot returns the place of the package with the given label.
+func (c *Cache) ProviderSlot(label string) *ProviderSlot {
+	return &ProviderSlot{&Workdir{cache: c, label: label, remoteDir: c.path("providers", hashed(label))}}
+}
+
+// Lock is [Workdir.Lock]. It only keeps runs from doing the same work.
+func (s *ProviderSlot) Lock(ctx context.Context) (wasBusy bool, err error) {
+	if err := s.turn.cache.Writable(); err != nil {
+		return false, err
+	}
+	return s.turn.Lock(ctx, s.turn.label)
+}
+
+// Advance is [Workdir.Advance].
+func (s *ProviderSlot) Advance() { s.turn.Advance() }
+
+// Unlock is [Workdir.Unlock].
+func (s *ProviderSlot) Unlock() { s.turn.Unlock() }
+
+// Dir is where the cache keeps the data, until it is pruned.
+func (s *ProviderSlot) Dir() string { return s.turn.remotePath(dataName) }
+
+// NewDir makes an empty directory that lasts as long as the run.
+func (s *ProviderSlot) NewDir() (string, error) {
+	parent, err := s.turn.cache.TempDir()
+	if err != nil {
+		return "", err
+	}
+	dir, err := disk.MkdirTemp(parent, "")
+	return dir, s.turn.cache.explain(err)
+}
+
+// Hashes returns what the data is said to be, if there is any.
+func (s *ProviderSlot) Hashes() (ProviderHashes, bool) { return readHashes(s.Dir()) }
+
+func readHashes(dir string) (ProviderHashes, bool) {
+	var stored storedHashes
+	data, _, err := read(filepath.Join(dir, hashesName))
+	if err != nil || json.Unmarshal(data, &stored) != nil || stored.Format != hashesFormat {
+		return ProviderHashes{}, false
+	}
+	return stored.ProviderHashes, true
+}
+
+// Borrow returns a directory with hard links to the data, which no prune can take from the
+// run. Where there can be no such links, it returns the data's own directory.
+func (s *ProviderSlot) Borrow() string {
+	dir, err := s.NewDir()
+	if err != nil {
+		return s.Dir()
+	}
+	dir = filepath.Join(dir, dataName)
+	if disk.CloneTree(s.Dir(), dir, os.Link) != nil {
+		return s.Dir()
+	}
+	return dir
+}
+
+// Publish makes what dir holds the data. dir stays as it is.
+func (s *ProviderSlot) Publish(dir string, hashes ProviderHashes) error {
+	shareWithGroup(dir)
+	temp, err := s.NewDir()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(temp)
+	fresh, old := filepath.Join(temp, "new"), filepath.Join(temp, "old")
+	if err := copyTree(dir, fresh, true); err != nil {
+		return err
+	}
+	text, err := json.Marshal(storedHashes{hashesFormat, hashes})
+	if err != nil {
+		return err
+	}
+	if err := disk.WriteAnew(filepath.Join(fresh, hashesName), text); err != nil {
+		return err
+	}
+	if err := s.RecordUse(); err != nil {
+		return err
+	}
+	if err := disk.Rename(s.Dir(), old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return disk.Rename(fresh, s.Dir())
+}
+
+// RecordUse makes now the time of the last use.
+func (s *ProviderSlot) RecordUse() error {
+	if err := removeUnlessType(s.turn.remoteDir, fs.ModeDir); err != nil {
+		return err
+	}
+	return s.turn.cache.write(s.turn.remotePath(labelName), []byte(s.turn.label))
+}

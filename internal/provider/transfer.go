@@ -1,0 +1,171 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/archive"
+	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/dirhash"
+	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/retry"
+	"github.com/modfetch/modfetch/internal/waiting"
+)
+
+// A transfer is the work on one source, over all its attempts.
+type transfer struct {
+	*job
+	source   source
+	progress *remote.Progress
+	hasBegun bool
+	// download is what has arrived so far, or nil.
+	download   *download
+	wasResumed bool
+}
+
+func (j *job) fromSource(ctx context.Context, s source) (found Copy, err error) {
+	progress, policy := j.session.Track(j.request.Package().String())
+	defer progress.Release()
+	t := &transfer{job: j, source: s, progress: progress}
+	defer t.discard()
+	ctx = policy.Context(ctx)
+	err = policy.Do(ctx, func() (err error) {
+		found, err = t.attempt(ctx)
+		return err
+	})
+	return found, err
+}
+
+// attempt takes the package's lock, so that one run works and the others find its result.
+func (t *transfer) attempt(ctx context.Context) (Copy, error) {
+	_, err := t.slot.Lock(ctx)
+	if _, isStalled := errors.AsType[*waiting.StalledError](err); isStalled {
+		t.session.Env.Logger.Warn("no longer waiting: " + err.Error())
+	} else if err != nil {
+		return Copy{}, err
+	}
+	defer t.slot.Unlock()
+	if found, ok := t.fromCache(ctx); ok {
+		return found, nil
+	}
+	if err := t.slots.Acquire(ctx, 1); err != nil {
+		return Copy{}, err
+	}
+	defer t.slots.Release(1)
+
+	if err := t.receive(waiting.WithUnlock(ctx, t.slot.Unlock)); err != nil {
+		return Copy{}, err
+	}
+	found, err := t.finish(ctx)
+	if err == nil {
+		return found, nil
+	}
+	t.discard()
+	if t.wasResumed && errors.Is(err, getter.ErrIntegrity) {
+		// The server may have joined two versions. The next attempt starts at zero.
+		err = &getter.TransientError{Err: fmt.Errorf("after resuming the download: %w", err)}
+	}
+	return Copy{}, err
+}
+
+// receive downloads the zip file, or the rest of it.
+func (t *transfer) receive(ctx context.Context) error {
+	var offset int64
+	if t.download != nil {
+		offset = t.download.size
+	}
+	body, isRest, err := t.source.open(ctx, offset)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if !t.hasBegun {
+		t.progress.Begin(remote.EventFetch)
+	}
+	t.hasBegun, t.wasResumed = true, isRest
+	if !isRest {
+		if err := t.restart(ctx); err != nil {
+			return err
+		}
+	}
+	_, err = io.CopyBuffer(t, archive.Bound(ctx, t.session.Env, body), make([]byte, 256<<10))
+	if err != nil && isRest {
+		return retry.Resumable(err, t.download.size)
+	}
+	return err
+}
+
+func (t *transfer) restart(ctx context.Context) error {
+	t.discard()
+	dir, err := t.slot.NewDir()
+	if err != nil {
+		return err
+	}
+	u := &unzipper{limits: t.limits, advance: t.slot.Advance}
+	if t.wantFiles && t.request.hasKind(dirhash.FilesPrefix) {
+		u.dir = filepath.Join(dir, "entries")
+	}
+	t.download, err = newDownload(ctx, dir, u)
+	return err
+}
+
+// Write adds to the download, and reports that as progress.
+func (t *transfer) Write(data []byte) (int, error) {
+	t.slot.Advance()
+	t.progress.Add(int64(len(data)))
+	return t.download.Write(data)
+}
+
+// finish checks the whole download, and only then names its files and publishes it.
+func (t *transfer) finish(ctx context.Context) (Copy, error) {
+	d := t.download
+	found := Copy{Zip: filepath.Join(d.dir, cache.ProviderZip), From: t.source.supplier}
+	sum, err := d.complete()
+	if err != nil {
+		return Copy{}, err
+	}
+	t.hasher.Note(found.Zip, sum)
+	if found.Hashes, err = d.unzipper.readDirectory(ctx, found.Zip); err != nil {
+		return Copy{}, err
+	}
+	found.Hashes.Zip = dirhash.OfZip(sum)
+	if !t.request.Matches(found.Hashes) {
+		return Copy{}, t.request.mismatch(found.Hashes.Files)
+	}
+	if t.wantFiles && t.request.Has(found.Hashes.Files) {
+		found.Files = filepath.Join(d.dir, cache.ProviderFiles)
+		if err := d.unzipper.arrange(found.Files, &t.hasher); err != nil {
+			return Copy{}, err
+		}
+	}
+	if err := os.RemoveAll(d.unzipper.dir); err != nil {
+		return Copy{}, fault.Disk(err)
+	}
+	if err := t.slot.Publish(d.dir, found.Hashes); err != nil {
+		t.session.Env.Logger.Warn("the cache does not keep a provider", "provider", t.request.Package().String(), "error", err)
+	}
+	d.close()
+	t.download = nil
+	return found, nil
+}
+
+// discard removes an unfinished download.
+func (t *transfer) discard() {
+	if t.download != nil {
+		t.download.close()
+		_ = os.RemoveAll(t.download.dir) // It goes with the run's directory at the latest.
+		t.download = nil
+	}
+}
+
+// isDiskFull reports a failure that every other source would meet too.
+func isDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+}
