@@ -92,6 +92,7 @@ modfetch verify
 modfetch verify --recursive envs`,
 		}, s.lockedFlags(), s.terraformFlags()),
 		a.mirrorCommands(),
+		a.serveCommand(),
 		a.cacheCommands(),
 		cli.Command(&cobra.Command{
 			Use: "completion SHELL", ValidArgs: cli.Shells(), RunE: withContext(a.completion),

@@ -25,6 +25,7 @@ type settings struct {
 	prune     modfetch.PruneOptions
 	terraform terraform.Options
 	style     output.Style
+	serve     serveSettings
 
 	help, version bool
 	logLevel      string
