@@ -73,9 +73,14 @@ func (s *stateDir) removeUnusedAliases() {
 	}
 	for _, entry := range entries {
 		name, isRecord := strings.CutSuffix(entry.Name(), placedSuffix)
-		if isRecord && len(unused) > 0 {
-			delete(unused, aliasUsedBy(filepath.Join(filepath.Dir(s.dir), name)))
+		if !isRecord || len(unused) == 0 {
+			continue
 		}
+		rec, err := readRecord(s.path(entry.Name()))
+		if err != nil {
+			return // Its destination may use any of them.
+		}
+		delete(unused, aliasUsedBy(filepath.Join(filepath.Dir(s.dir), name), rec))
 	}
 	for alias := range unused {
 		if link, ok := readLink(s.path(alias)); ok {
@@ -88,8 +93,7 @@ func (s *stateDir) removeUnusedAliases() {
 
 // aliasUsedBy returns the name of the alias that the links in dest lead through,
 // or "" if there are none. A record may name two versions, so it reads the links.
-func aliasUsedBy(dest string) string {
-	rec, _ := readRecord(recordOf(dest)) // An unreadable record names no link.
+func aliasUsedBy(dest string, rec record) string {
 	for _, v := range rec.versions {
 		for i := range v.files {
 			entry := &v.files[i]

@@ -5,7 +5,8 @@
 // snapshot when it is published.
 //
 // Any number of processes may use a store at once. Nothing in it is trusted: a pack's
-// index is checked when it is opened, and its content when it is copied.
+// index is checked when it is opened, and its content when it is read. A run reads
+// through a [Keeper].
 package store
 
 import (
