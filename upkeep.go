@@ -16,6 +16,7 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/records"
+	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -158,6 +159,9 @@ func (c *Client) removeItem(open *cache.Cache, item CacheItem) (isGone bool, err
 		return open.DeleteRemote(*item.remote)
 	}
 	err = c.store.Delete(item.Digest)
+	if errors.Is(err, store.ErrInUse) {
+		return false, nil
+	}
 	return err == nil, err
 }
 
