@@ -2,6 +2,7 @@ package pace
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -30,7 +31,8 @@ type caller struct {
 	mu         sync.Mutex
 	reportedAt time.Time
 	// refusedBy is the host that last refused a request or held one back.
-	refusedBy *pacer
+	refusedBy  *pacer
+	answeredBy []*pacer
 }
 
 type callerKey struct{}
@@ -87,10 +89,37 @@ func HasGivenUp(ctx context.Context) bool {
 	return p.givenUp
 }
 
+// Succeeded records that the hosts which have answered the caller gave it all that it wanted.
+func Succeeded(ctx context.Context) {
+	c := callerOf(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.answeredBy {
+		p.successes.Add(1)
+	}
+}
+
+// Successes counts the calls of [Succeeded] for the host that last refused the caller.
+func Successes(ctx context.Context) int64 {
+	p := callerOf(ctx).lastRefusedBy()
+	if p == nil {
+		return 0
+	}
+	return p.successes.Load()
+}
+
 func (c *caller) lastRefusedBy() *pacer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.refusedBy
+}
+
+func (c *caller) addAnsweredBy(p *pacer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Contains(c.answeredBy, p) {
+		c.answeredBy = append(c.answeredBy, p)
+	}
 }
 
 func (c *caller) setRefusedBy(p *pacer) {

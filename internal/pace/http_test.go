@@ -2,6 +2,7 @@ package pace_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/getter/registry"
 	"github.com/modfetch/modfetch/internal/testing/testregistry"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
+	"github.com/modfetch/modfetch/mirror"
 )
 
 func TestAGitHostThatIsClosedForLongerThanFourAttempts(t *testing.T) {
@@ -107,6 +109,41 @@ func TestAnLFSServerThatThrottles(t *testing.T) {
 		repo.Commit("main", files{".gitattributes": testserver.LFSAttributes("*.bin"), "a.bin": repo.LFS("large")})
 		server.Inject(testserver.Fault{Match: "objects/batch", Status: status})
 		fetch(t, modfetch.Options{RetryTimeout: time.Millisecond}, "git::"+repo.URL).mustFail(t, "git lfs", "throttles for more than")
+	}
+}
+
+func TestLFSFilesThatArriveAreAnAdvance(t *testing.T) {
+	t.Parallel()
+	testserver.Require(t, "git", "git-lfs")
+	server := testserver.NewGitServer(t, testserver.GitOptions{})
+	repo := server.NewRepo("a.git")
+	tree := files{".gitattributes": testserver.LFSAttributes("*.bin")}
+	for i := range 3 {
+		content := strings.Repeat(fmt.Sprint(i), 100<<10)
+		tree[fmt.Sprint(i, ".bin")] = repo.LFS(content)
+		if i > 0 { // git-lfs asks twice in each attempt.
+			path := fmt.Sprintf("/objects/%x", sha256.Sum256([]byte(content)))
+			server.Inject(testserver.Fault{Match: path, Status: http.StatusInternalServerError, Times: 2 * i})
+		}
+	}
+	repo.Commit("main", tree)
+	r := fetch(t, modfetch.Options{Attempts: 2}, "git::"+repo.URL)
+	r.mustWork(t)
+	if len(r.retries) != 2 {
+		t.Errorf("got the retries %q, want two", r.retries)
+	}
+}
+
+func TestAMirrorIsTriedUntilItsTimeout(t *testing.T) {
+	t.Parallel()
+	server := testserver.NewServer(t, http.NotFoundHandler(), testserver.Options{})
+	server.Inject(testserver.Fault{Status: http.StatusServiceUnavailable})
+	m, err := mirror.Open(server.URL, mirror.Options{RetryTimeout: 300 * time.Millisecond})
+	if err == nil {
+		_, err = mirror.Verify(t.Context(), m)
+	}
+	if !strings.Contains(fmt.Sprint(err), "throttles for more than 300ms") {
+		t.Errorf("got %v", err)
 	}
 }
 

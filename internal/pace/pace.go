@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
@@ -47,6 +48,7 @@ type pacer struct {
 	// Each of these holds a value while somebody is first in that line. A channel serves
 	// those who wait to send in order.
 	requestLine, connectionLine chan struct{}
+	successes                   atomic.Int64
 
 	mu sync.Mutex
 	limits
@@ -210,6 +212,8 @@ func (t *Turn) End(err error) {
 	answered := !isTransient && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 	if refused {
 		t.caller.setRefusedBy(p)
+	} else if answered {
+		t.caller.addAnsweredBy(p)
 	}
 
 	p.mu.Lock()

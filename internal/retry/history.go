@@ -45,16 +45,30 @@ type history struct {
 	// failures counts those that use up attempts.
 	failures int
 	backoff  time.Duration
-	// throttledAt is when its host first refused.
-	throttledAt   time.Time
+	// spent is how much of the timeout it has used.
+	spent time.Duration
+	last  refusal
+	// hadLastChance is set once it was let through to a host that is given up.
 	hadLastChance bool
 	// kept is how far the transfer had come when it last advanced.
 	kept int64
 }
 
+// A refusal is an attempt that ended because its host throttles.
+type refusal struct {
+	at time.Time
+	// successes is the host's count at that time.
+	successes int64
+	// pause is zero for a request that was only held back.
+	pause time.Duration
+}
+
 // next takes in the outcome of an attempt. It returns the pause before the next one, or
 // the error to end with.
 func (h *history) next(ctx context.Context, p Policy, err error) (pause time.Duration, final error) {
+	if err == nil {
+		pace.Succeeded(ctx)
+	}
 	transient, isTransient := errors.AsType[*getter.TransientError](err)
 	if !isTransient || ctx.Err() != nil {
 		return 0, err
@@ -88,14 +102,15 @@ func (h *history) next(ctx context.Context, p Policy, err error) (pause time.Dur
 	}
 
 	timeout := cmp.Or(p.Timeout, defaultTimeout)
-	h.throttledAt = cmp.Or(h.throttledAt, time.Now())
-	left := timeout - time.Since(h.throttledAt)
+	h.spend(pace.Successes(ctx))
+	left := timeout - h.spent
 	hasTime := left > 0 && !pace.HasGivenUp(ctx)
 	switch {
 	case hasTime && heldBack:
-		return min(transient.RetryAfter, left), nil
+		return transient.RetryAfter, nil
 	case hasTime:
-		return max(min(pause, left), transient.RetryAfter), nil
+		h.last.pause = max(min(pause, left), transient.RetryAfter)
+		return h.last.pause, nil
 	}
 	pace.GiveUp(ctx)
 	if heldBack && !h.hadLastChance {
@@ -105,6 +120,20 @@ func (h *history) next(ctx context.Context, p Policy, err error) (pause time.Dur
 	}
 	return 0, hint.With(fmt.Errorf("gave up, since the host throttles for more than %s: %w", timeout, err),
 		"try again later, or wait longer with {}", hint.RetryTimeout)
+}
+
+// spend counts the time since the last refusal. If the host has served others meanwhile,
+// only the item's own pause counts: a run of thousands of sources may stand in line at a
+// slow host for longer than the timeout.
+func (h *history) spend(successes int64) {
+	switch {
+	case h.last.at.IsZero():
+	case successes == h.last.successes:
+		h.spent += time.Since(h.last.at)
+	default:
+		h.spent += h.last.pause
+	}
+	h.last = refusal{at: time.Now(), successes: successes}
 }
 
 // useAttempt returns the error to end with if that was the last one.

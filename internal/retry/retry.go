@@ -52,6 +52,7 @@ func (p Policy) Each(ctx context.Context, count int, try func(indexes []int) []e
 	for i := range left {
 		left[i] = i
 	}
+	var wasHeldBack bool
 	for len(left) > 0 {
 		if ctx.Err() != nil {
 			for _, i := range left {
@@ -70,18 +71,19 @@ func (p Policy) Each(ctx context.Context, count int, try func(indexes []int) []e
 			}
 		}
 		left = again
-		if len(left) > 0 {
-			p.wait(ctx, errs[left[0]], longest)
+		if len(left) == 0 {
+			break
 		}
+		// Hundreds of sources may be held back every few seconds, so each says that once.
+		heldBack := errors.Is(errs[left[0]], pace.ErrHeldBack)
+		isRepeat := heldBack && wasHeldBack
+		wasHeldBack = wasHeldBack || heldBack
+		if p.OnRetry != nil && !isRepeat {
+			p.OnRetry(errs[left[0]], longest)
+		}
+		_ = parallel.Sleep(ctx, longest) // The next attempt sees that ctx has ended.
 	}
 	return errs
-}
-
-func (p Policy) wait(ctx context.Context, err error, pause time.Duration) {
-	if p.OnRetry != nil {
-		p.OnRetry(err, pause)
-	}
-	_ = parallel.Sleep(ctx, pause) // The next attempt sees that ctx has ended.
 }
 
 // WhileThrottled repeats one request for as long as its host throttles and the policy of
@@ -92,6 +94,9 @@ func WhileThrottled[T any](ctx context.Context, request func() (T, error)) (T, e
 	var h history
 	for {
 		result, err := request()
+		if err == nil {
+			pace.Succeeded(ctx)
+		}
 		if !hasPolicy || policy.Attempts > 0 || !errors.Is(err, pace.ErrThrottled) {
 			return result, err
 		}

@@ -57,11 +57,15 @@ func (h *host) request(ctx context.Context, source int) error {
 	return err
 }
 
-// fetch gets sources of two requests each, eight at a time, and returns the failures.
+// fetch gets sources of two requests each, and returns the failures. As in the pipeline,
+// eight make an attempt at a time, and one that has paused goes to the end of the line.
 func (h *host) fetch(t *testing.T, sources int) []error {
-	errs := parallel.Map(8, numbers(sources), func(source int) error {
+	slots := make(chan struct{}, 8)
+	errs := parallel.Map(sources, numbers(sources), func(source int) error {
 		ctx := h.policy.Context(t.Context())
 		return h.policy.Do(ctx, func() error {
+			slots <- struct{}{}
+			defer func() { <-slots }()
 			if err := h.request(ctx, source); err != nil {
 				return err
 			}
@@ -152,6 +156,29 @@ func TestHostsThatServeInTheEnd(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheTimeoutSparesARunThatAHostServesSlowly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHost(retry.Policy{}, perSecond(30, 0))
+		if errs := h.fetch(t, 3000); len(errs) > 0 {
+			t.Errorf("%d sources failed, the first with: %v", len(errs), errs[0])
+		}
+	})
+}
+
+func TestEachSourceSaysOnceThatItIsHeldBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reports atomic.Int32
+		h := newHost(retry.Policy{OnRetry: func(err error, _ time.Duration) {
+			if errors.Is(err, pace.ErrHeldBack) {
+				reports.Add(1)
+			}
+		}}, closedFor(50*time.Second, 0))
+		if errs := h.fetch(t, 20); len(errs) > 0 || reports.Load() == 0 || reports.Load() > 20 {
+			t.Errorf("%d reports; failures: %v", reports.Load(), errs)
+		}
+	})
 }
 
 func TestAllSourcesShareOneTimeout(t *testing.T) {
