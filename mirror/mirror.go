@@ -45,8 +45,9 @@ type WritableStore interface {
 	// fails, the file stays as it was.
 	Put(ctx context.Context, name string, write func(io.Writer) error) error
 	// Swap replaces a file with what edit makes of it, with no other Swap
-	// between the reading and the writing. It may call edit several times. old
-	// is nil if there is no file, and a nil result leaves the file alone.
+	// between the reading and the writing. It may call edit several times, and
+	// edit may call Put. old is nil if there is no file. A nil result leaves the file
+	// alone, and any other is valid only until edit is called again.
 	Swap(ctx context.Context, name string, edit func(old io.Reader) ([]byte, error)) error
 }
 

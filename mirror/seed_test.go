@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -198,6 +199,20 @@ func TestBadInputWritesNothing(t *testing.T) {
 	}
 	w.to = top
 	w.wantFiles(newer)
+}
+
+func TestASeederThatHangsInAnArchiveBlocksNobody(t *testing.T) {
+	w := newWorld(t)
+	dir := w.project("a.tf")
+	digest := must(lock.Read(filepath.Join(dir, lock.FileName))).Entries()[0].Digest
+	hung := errors.New("it hung")
+	err := mirrorformat.Directory(w.to).Put(t.Context(), mirrorformat.ArchiveName(digest), func(io.Writer) error {
+		w.seed("added", dir)
+		return hung
+	})
+	if w.seed("present", dir); !errors.Is(err, hung) || len(w.files()) != 2 {
+		t.Errorf("got %v, and %d files", err, len(w.files()))
+	}
 }
 
 func TestSeedersAndAReaderAtOnce(t *testing.T) {

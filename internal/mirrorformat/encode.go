@@ -32,10 +32,9 @@ type encoder struct {
 	scratch bytes.Buffer
 }
 
-// newEncoder reserves room for a file of about the given size.
-func newEncoder(size int) *encoder {
-	e := &encoder{data: make([]byte, 0, min(size, MaxIndexSize)), sum: newChecksum()}
-	e.data = fmt.Appendf(e.data, fileStart, plainVersion, "")
+// newEncoder returns an encoder that overwrites buffer.
+func newEncoder(buffer []byte) *encoder {
+	e := &encoder{data: fmt.Appendf(buffer[:0], fileStart, plainVersion, ""), sum: newChecksum()}
 	e.json = json.NewEncoder(&e.scratch)
 	e.json.SetEscapeHTML(false)
 	e.json.SetIndent("    ", "  ")

@@ -60,6 +60,8 @@ type testStore struct {
 	Directory
 	t               *testing.T
 	opened, written []string
+	// beforeSwaps are what other seeders do before each Swap.
+	beforeSwaps []func()
 }
 
 func newStore(t *testing.T, files testserver.Files) *testStore {
@@ -78,8 +80,17 @@ func (s *testStore) Put(ctx context.Context, name string, write func(io.Writer) 
 }
 
 func (s *testStore) Swap(ctx context.Context, name string, edit func(io.Reader) ([]byte, error)) error {
-	s.written = append(s.written, name)
-	return s.Directory.Swap(ctx, name, edit)
+	if len(s.beforeSwaps) > 0 {
+		s.beforeSwaps[0]()
+		s.beforeSwaps = s.beforeSwaps[1:]
+	}
+	return s.Directory.Swap(ctx, name, func(old io.Reader) ([]byte, error) {
+		data, err := edit(old)
+		if data != nil {
+			s.written = append(s.written, name)
+		}
+		return data, err
+	})
 }
 
 // seed updates the index, checks how many files that wrote, and returns those it dropped.
@@ -138,10 +149,24 @@ func TestAFullHeadBecomesAPage(t *testing.T) {
 	moved := old[3]
 	moved.Pin = "2"
 	s.seed(2, moved, old[4])
-	if page := must(os.ReadFile(s.path(s.written[1]))); string(page) != testmirror.Index(old...) {
+	if page := must(os.ReadFile(s.path(s.written[0]))); string(page) != testmirror.Index(old...) {
 		t.Error("the page is not the old head")
 	}
 	s.want(slices.Concat([]lock.Entry{moved}, old)...)
+}
+
+func TestAnotherSeederIsFirst(t *testing.T) {
+	old, large := bulky("a", 15), bulky("b", 2)
+	s := newStore(t, testserver.Files{IndexName: testmirror.Index(old...)})
+	other := func(e lock.Entry) func() {
+		return func() { must(UpdateIndex(t.Context(), s.Directory, []lock.Entry{e})) }
+	}
+	// It makes the page after this seeder has found the head full.
+	s.beforeSwaps = []func(){func() {}, other(large[0])}
+	s.seed(1, large[1])
+	s.beforeSwaps = []func(){other(entry("c", "1"))}
+	s.seed(0, entry("c", "1"))
+	s.want(slices.Concat(large, []lock.Entry{entry("c", "1")}, old)...)
 }
 
 func TestASeedLargerThanAFile(t *testing.T) {

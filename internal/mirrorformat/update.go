@@ -1,9 +1,9 @@
 package mirrorformat
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +33,11 @@ func UpdateIndex(ctx context.Context, store WritableStore, seeded []lock.Entry) 
 	if err != nil || !u.survey.findsWork() {
 		return nil, err
 	}
-	err = store.Swap(ctx, IndexName, func(old io.Reader) ([]byte, error) { return u.edit(ctx, old) })
+	u.buffer = make([]byte, 0, MaxIndexSize)
+	// The head is not kept in memory, so one that turns out to be full is read again.
+	for err = errReadAgain; errors.Is(err, errReadAgain); {
+		err = store.Swap(ctx, IndexName, func(old io.Reader) ([]byte, error) { return u.edit(ctx, old) })
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -44,48 +48,52 @@ func UpdateIndex(ctx context.Context, store WritableStore, seeded []lock.Entry) 
 	return dropped, nil
 }
 
+var errReadAgain = errors.New("the index must be read again")
+
 type update struct {
 	store  WritableStore
 	seeded []lock.Entry
 	survey survey
+	// buffer holds each file in turn. New ones would pile up faster than they are collected.
+	buffer []byte
 
-	// head is the old head, or as much of it as fits in one file and a byte more.
-	head        bytes.Buffer
+	// fullHead is the checksum of a head that has no room for the unlisted entries, or "".
+	fullHead    string
 	droppedHead bool
 }
 
 // edit returns the head that replaces old, or nil if old may stay.
-func (u *update) edit(ctx context.Context, old io.Reader) ([]byte, error) {
-	u.droppedHead = false
-	if old == nil {
-		return u.newHead(ctx, u.seeded, nil)
+func (u *update) edit(ctx context.Context, old io.Reader) (data []byte, err error) {
+	switch {
+	case old == nil:
+		data, err = u.newHead(ctx, u.seeded, nil)
+	case u.fullHead == "":
+		data, err = u.extendHead(ctx, old)
+	default:
+		data, err = u.turnHeadIntoPage(ctx, old)
 	}
-	u.head.Reset()
-	u.head.Grow(MaxIndexSize + 1 + bytes.MinRead) // Growing by doubling would take three times as much.
-	if _, err := u.head.ReadFrom(io.LimitReader(old, MaxIndexSize+1)); err != nil {
-		return nil, err
-	}
-	data, err := u.extendHead(ctx)
-	if errors.Is(err, errFull) {
-		data, err = u.turnHeadIntoPage(ctx, io.MultiReader(&u.head, old))
-	}
-	if errors.Is(err, errDamaged) {
-		u.droppedHead = true
+	u.droppedHead = errors.Is(err, errDamaged)
+	if u.droppedHead {
 		return u.newHead(ctx, u.seeded, nil)
 	}
 	return data, err
 }
 
-// extendHead merges the unlisted entries into the head, or fails with errFull.
-func (u *update) extendHead(ctx context.Context) ([]byte, error) {
-	if u.head.Len() > MaxIndexSize {
-		return nil, errFull
-	}
-	const usualEntrySize = 512
-	out := newEncoder(u.head.Len() + usualEntrySize*len(u.survey.unlisted))
-	add := withoutRepeats(out.add)
+// extendHead merges the unlisted entries into the head, or notes that it is full.
+func (u *update) extendHead(ctx context.Context, old io.Reader) ([]byte, error) {
 	pending := u.survey.unlisted
-	head, err := scan(ctx, bytes.NewReader(u.head.Bytes()), func(entry lock.Entry) error {
+	out := newEncoder(u.buffer)
+	full := false
+	add := withoutRepeats(func(entry lock.Entry) error {
+		err := out.add(entry)
+		if errors.Is(err, errFull) {
+			full = true
+			return nil // The scan goes on, to the head's checksum.
+		}
+		return err
+	})
+	oldBytes := sha256.New()
+	head, err := scan(ctx, io.TeeReader(old, oldBytes), func(entry lock.Entry) error {
 		for ; len(pending) > 0 && compareKeys(pending[0], entry) <= 0; pending = pending[1:] {
 			if err := add(pending[0]); err != nil {
 				return err
@@ -100,13 +108,18 @@ func (u *update) extendHead(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	data, _, err := out.finish(u.soundPages(head))
-	if err != nil || bytes.Equal(data, u.head.Bytes()) {
+	if full || errors.Is(err, errFull) {
+		u.fullHead = head.checksum
+		return nil, errReadAgain
+	}
+	// Another seeder may have added the same entries since the survey.
+	if err != nil || sha256.Sum256(data) == [sha256.Size]byte(oldBytes.Sum(nil)) {
 		return nil, err
 	}
 	return data, nil
 }
 
-// turnHeadIntoPage moves the old head's entries to a page, and returns a head of the
+// turnHeadIntoPage moves the full head's entries to a page, and returns a head of the
 // unlisted entries. The page depends on the old head alone, so seeders that find the
 // same head full write the same page.
 func (u *update) turnHeadIntoPage(ctx context.Context, old io.Reader) ([]byte, error) {
@@ -114,6 +127,10 @@ func (u *update) turnHeadIntoPage(ctx context.Context, old io.Reader) ([]byte, e
 	pages, err := u.writePages(ctx, func(add visitor) (err error) {
 		add = withoutRepeats(add)
 		head, err = scan(ctx, old, func(entry lock.Entry) error { return add(forIndex(entry)) })
+		if err == nil && head.checksum != u.fullHead {
+			u.fullHead = "" // Another seeder was first, and its head may have room.
+			return errReadAgain
+		}
 		return err
 	})
 	if err != nil {
@@ -125,7 +142,7 @@ func (u *update) turnHeadIntoPage(ctx context.Context, old io.Reader) ([]byte, e
 // newHead returns a head of entries and pages. Entries that are too many for a head
 // become pages themselves.
 func (u *update) newHead(ctx context.Context, entries []lock.Entry, pages []string) (data []byte, err error) {
-	out := newEncoder(0)
+	out := newEncoder(u.buffer)
 	if err = visitAll(entries, out.add); err == nil {
 		data, _, err = out.finish(pages)
 	}
@@ -136,14 +153,14 @@ func (u *update) newHead(ctx context.Context, entries []lock.Entry, pages []stri
 	if err != nil {
 		return nil, err
 	}
-	data, _, err = newEncoder(0).finish(append(newer, pages...))
+	data, _, err = newEncoder(u.buffer).finish(append(newer, pages...))
 	return data, err
 }
 
 // writePages stores the entries that fill adds in as many pages as they need, and
 // returns the pages' checksums in the entries' order.
 func (u *update) writePages(ctx context.Context, fill func(add visitor) error) (pages []string, err error) {
-	out := newEncoder(MaxIndexSize)
+	out := newEncoder(u.buffer)
 	flush := func() error {
 		data, sum, err := out.finish(nil)
 		if err != nil {
@@ -158,7 +175,7 @@ func (u *update) writePages(ctx context.Context, fill func(add visitor) error) (
 			if err := flush(); err != nil {
 				return err
 			}
-			out = newEncoder(MaxIndexSize)
+			out = newEncoder(u.buffer)
 			err = out.add(entry)
 		}
 		if errors.Is(err, errFull) {
