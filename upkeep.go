@@ -8,21 +8,19 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/lock"
 )
-
-// linkedGrace is how long after its last use a snapshot that [dedup.LinkStore] links to is
-// safe from [Options.CacheMaxSize].
-const linkedGrace = time.Hour
 
 // A CacheKind says what a [CacheItem] is. More kinds may be added.
 type CacheKind string
@@ -34,6 +32,10 @@ const (
 	// CacheRemote is what a getter keeps to make the next fetch small, such as a
 	// bare clone.
 	CacheRemote CacheKind = "remote"
+	// CacheProvider is the zip file of a provider. Its one source is ADDRESS VERSION OS_ARCH.
+	CacheProvider CacheKind = "provider"
+	// CacheUnpacked is the files of a provider, which a run can make again from the zip file.
+	CacheUnpacked CacheKind = "unpacked"
 )
 
 // A CacheItem is one thing that the cache holds.
@@ -49,6 +51,7 @@ type CacheItem struct {
 	Err error
 
 	remote *cache.Remote
+	part   *cache.ProviderPart
 }
 
 // ListCache returns what the cache holds, most recently used first.
@@ -58,10 +61,10 @@ func (c *Client) ListCache(ctx context.Context) ([]CacheItem, error) {
 		return nil, err
 	}
 	defer open.Close()
-	return withoutEmptyRemotes(items), nil
+	return withoutEmpty(items), nil
 }
 
-// VerifyCache reads every snapshot, and returns them all. A damaged one has Err
+// VerifyCache reads every snapshot and provider, and returns them all. A damaged one has Err
 // set, and is removed, so that the next run fetches it again.
 func (c *Client) VerifyCache(ctx context.Context) ([]CacheItem, error) {
 	open, items, err := c.openCache(ctx)
@@ -69,9 +72,14 @@ func (c *Client) VerifyCache(ctx context.Context) ([]CacheItem, error) {
 		return nil, err
 	}
 	defer open.Close()
-	items = slices.DeleteFunc(items, func(item CacheItem) bool { return item.Kind != CacheSnapshot })
+	items = slices.DeleteFunc(items, func(item CacheItem) bool { return item.Kind == CacheRemote || isEmpty(item) })
 	items = parallel.Map(runtime.GOMAXPROCS(0), items, func(item CacheItem) CacheItem {
-		item.Err = c.store.Audit(ctx, item.Digest)
+		if item.part == nil {
+			item.Err = c.store.Audit(ctx, item.Digest)
+		} else if item.Err = item.part.Audit(ctx); item.Err != nil {
+			_, err := open.DeleteProviderPart(*item.part, func() bool { return false })
+			item.Err = errors.Join(item.Err, err)
+		}
 		return item
 	})
 	return items, ctx.Err()
@@ -88,12 +96,19 @@ type PruneOptions struct {
 	// Keep, unless empty, selects everything but the snapshots that these locks
 	// pin, and protects those from the other options.
 	Keep []*lock.File
+	// KeepProviders is the same for the zip files of providers.
+	KeepProviders []LockedProvider
 	// DryRun removes nothing.
 	DryRun bool
 }
 
+// A LockedProvider is one that the .terraform.lock.hcl in Root names.
+type LockedProvider struct{ Root, Address, Version string }
+
 // PruneCache removes items, and returns them. It waits for no run, and fails none: a
-// run keeps what it has opened. It leaves an item that is being written.
+// run keeps what it has opened. It leaves an item that is being written, and a provider
+// to which a root has had to make a symbolic link within the last hour, unless that root is
+// among those of [PruneOptions.KeepProviders].
 func (c *Client) PruneCache(ctx context.Context, opts PruneOptions) ([]CacheItem, error) {
 	if opts.OlderThan < 0 || opts.MaxSize < 0 {
 		return nil, getter.Errorf(getter.ErrInvalid, "an age or a size cannot be negative")
@@ -105,13 +120,13 @@ func (c *Client) PruneCache(ctx context.Context, opts PruneOptions) ([]CacheItem
 	defer open.Close()
 	selected := opts.choose(items, time.Now())
 	if opts.DryRun {
-		return withoutEmptyRemotes(selected), nil
+		return withoutEmpty(selected), nil
 	}
 	if err := open.Writable(); err != nil {
 		return nil, err
 	}
-	removed, err := c.remove(ctx, open, selected)
-	return withoutEmptyRemotes(removed), err
+	removed, err := c.remove(ctx, open, selected, opts.roots())
+	return withoutEmpty(removed), err
 }
 
 // limitCache keeps the cache within [Options.CacheMaxSize]. A failure is no failure of
@@ -123,25 +138,26 @@ func (c *Client) limitCache(open *cache.Cache) {
 	items, err := c.cacheItems(open)
 	// A job may still be working in a workspace whose links lead into the cache.
 	mayBeLinkedTo := func(item CacheItem) bool {
-		return item.Kind == CacheSnapshot && time.Since(item.LastUse) < linkedGrace && open.IsUnpacked(item.Digest.Hex())
+		return item.Kind == CacheSnapshot && time.Since(item.LastUse) < cache.LinkedGrace && open.IsUnpacked(item.Digest.Hex())
 	}
 	selected := slices.DeleteFunc(PruneOptions{MaxSize: c.opts.CacheMaxSize}.choose(items, time.Now()), mayBeLinkedTo)
-	if slices.ContainsFunc(selected, func(item CacheItem) bool { return !emptyRemote(item) }) {
-		_, err = c.remove(context.Background(), open, selected)
+	if slices.ContainsFunc(selected, func(item CacheItem) bool { return !isEmpty(item) }) {
+		_, err = c.remove(context.Background(), open, selected, nil)
 	}
 	if err != nil {
 		c.opts.Logger.Warn("the cache could not be kept within its size", "error", err)
 	}
 }
 
-// remove removes the items that it can, and the records of snapshots that are gone.
-func (c *Client) remove(ctx context.Context, open *cache.Cache, items []CacheItem) (removed []CacheItem, err error) {
+// remove removes the items that it can, and the records of snapshots that are gone. The
+// links of ownRoots protect nothing.
+func (c *Client) remove(ctx context.Context, open *cache.Cache, items []CacheItem, ownRoots []string) (removed []CacheItem, err error) {
 	var errs []error
 	for _, item := range items {
 		if ctx.Err() != nil {
 			return removed, ctx.Err()
 		}
-		isGone, err := c.removeItem(open, item)
+		isGone, err := c.removeItem(open, item, ownRoots)
 		if isGone {
 			removed = append(removed, item)
 		}
@@ -154,7 +170,10 @@ func (c *Client) remove(ctx context.Context, open *cache.Cache, items []CacheIte
 	return removed, fault.Disk(cmp.Or(errs...))
 }
 
-func (c *Client) removeItem(open *cache.Cache, item CacheItem) (isGone bool, err error) {
+func (c *Client) removeItem(open *cache.Cache, item CacheItem, ownRoots []string) (isGone bool, err error) {
+	if item.part != nil {
+		return open.DeleteProviderPart(*item.part, func() bool { return item.part.IsLent(ownRoots) })
+	}
 	if item.remote != nil {
 		return open.DeleteRemote(*item.remote)
 	}
@@ -173,6 +192,7 @@ func (o PruneOptions) choose(items []CacheItem, now time.Time) (selected []Cache
 			pinned[entry.Digest] = true
 		}
 	}
+	ownRoots := o.roots()
 	var size int64
 	for _, item := range items {
 		old := o.OlderThan > 0 && now.Sub(item.LastUse) > o.OlderThan
@@ -182,17 +202,35 @@ func (o PruneOptions) choose(items []CacheItem, now time.Time) (selected []Cache
 			size += item.Size
 		}
 		overSize := o.MaxSize > 0 && size > o.MaxSize
-		unwanted := len(o.Keep) > 0 || old || tooLarge || overSize || emptyRemote(item)
-		if unwanted && !pinned[item.Digest] {
+		unwanted := len(o.Keep)+len(o.KeepProviders) > 0 || old || tooLarge || overSize || isEmpty(item)
+		isLent := item.part != nil && item.part.IsLent(ownRoots)
+		if unwanted && !pinned[item.Digest] && !o.keepsProvider(item) && !isLent {
 			selected = append(selected, item)
 		}
 	}
 	return selected
 }
 
-func emptyRemote(item CacheItem) bool { return item.Kind == CacheRemote && item.Size == 0 }
+func (o PruneOptions) keepsProvider(item CacheItem) bool {
+	return item.Kind == CacheProvider && !isEmpty(item) && slices.ContainsFunc(o.KeepProviders, func(p LockedProvider) bool {
+		return strings.HasPrefix(item.Sources[0], p.Address+" "+p.Version+" ")
+	})
+}
 
-func withoutEmptyRemotes(items []CacheItem) []CacheItem { return slices.DeleteFunc(items, emptyRemote) }
+// roots returns the absolute paths of the roots whose providers are kept.
+func (o PruneOptions) roots() (roots []string) {
+	for _, p := range o.KeepProviders {
+		if root, err := disk.Abs(p.Root); err == nil {
+			roots = append(roots, root)
+		}
+	}
+	return slices.Compact(roots)
+}
+
+// isEmpty reports a directory in which nothing was stored. It is not listed, and always pruned.
+func isEmpty(item CacheItem) bool { return item.Kind != CacheSnapshot && item.Size == 0 }
+
+func withoutEmpty(items []CacheItem) []CacheItem { return slices.DeleteFunc(items, isEmpty) }
 
 // openCache opens the cache and lists its items. It makes no cache: if there is none,
 // or on an error, the cache that it returns is nil.
@@ -219,7 +257,8 @@ func (c *Client) openCache(ctx context.Context) (*cache.Cache, []CacheItem, erro
 func (c *Client) cacheItems(open *cache.Cache) ([]CacheItem, error) {
 	snapshots, snapshotErr := c.store.List()
 	remotes, remoteErr := open.Remotes()
-	if err := errors.Join(snapshotErr, remoteErr); err != nil {
+	parts, providerErr := open.ProviderParts()
+	if err := errors.Join(snapshotErr, remoteErr, providerErr); err != nil {
 		return nil, err
 	}
 	var items []CacheItem
@@ -228,6 +267,11 @@ func (c *Client) cacheItems(open *cache.Cache) ([]CacheItem, error) {
 	}
 	for _, r := range remotes {
 		items = append(items, CacheItem{Kind: CacheRemote, Sources: []string{r.Label}, Size: r.Size, LastUse: r.LastUse, remote: &r})
+	}
+	// A zip file stays ahead of its files, so a limit on the size takes those first.
+	kinds := map[string]CacheKind{cache.ProviderZip: CacheProvider, cache.ProviderFiles: CacheUnpacked}
+	for _, p := range parts {
+		items = append(items, CacheItem{Kind: kinds[p.Name], Sources: []string{p.Label}, Size: p.Size, LastUse: p.LastUse, part: &p})
 	}
 	slices.SortStableFunc(items, func(a, b CacheItem) int { return cmp.Or(b.LastUse.Compare(a.LastUse), cmp.Compare(a.Digest, b.Digest)) })
 	return items, nil

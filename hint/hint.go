@@ -31,6 +31,7 @@ const (
 	ModeDir           Setting = "ModeDir"
 	ModeFile          Setting = "ModeFile"
 	Offline           Setting = "Offline"
+	Providers         Setting = "Providers"
 	Prune             Setting = "Client.PruneCache"
 	RetryTimeout      Setting = "RetryTimeout"
 	Seed              Setting = "mirror.Seed"

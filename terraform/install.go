@@ -43,11 +43,14 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	if err != nil {
 		return nil, err
 	}
-	run, err := w.walkInNewRun(ctx, client)
+	run, err := client.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer run.Close()
+	providers := w.startProviders(ctx, run, frozen)
+	defer providers.close()
+	w.walkIn(ctx, run, frozen)
 	if err := w.checkPatterns(); err != nil {
 		return nil, err
 	}
@@ -69,6 +72,7 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 		r.fail(r.commit(context.WithoutCancel(ctx), options.Force))
 		r.fail(r.writeLock(frozen))
 	})
+	providers.install(ctx)
 	return w.reports(), nil
 }
 
@@ -83,11 +87,12 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 	if err != nil {
 		return nil, err
 	}
-	run, err := w.walkInNewRun(ctx, client)
+	run, err := client.Begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer run.Close()
+	w.walkIn(ctx, run, client.Frozen())
 
 	var requests []modfetch.Request
 	var problems []error

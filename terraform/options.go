@@ -34,6 +34,10 @@ type Options struct {
 	// -test-directory of $TF_CLI_ARGS or $TF_CLI_ARGS_init, and then "tests".
 	TestDir string
 
+	// Providers makes [Install] also put the providers of each root's .terraform.lock.hcl
+	// in terraform.d/plugins, where init finds them. It makes [Verify] check them.
+	Providers bool
+
 	// Update resolves locked packages again.
 	Update bool
 	// Only limits the update to these calls, and implies Update. Calls that share

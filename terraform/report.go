@@ -12,7 +12,7 @@ import (
 )
 
 // A Report tells what became of one root. The root succeeded if neither Err nor
-// any result's Err is set.
+// the Err of any result or provider is set.
 type Report struct {
 	// Dir is the root, as it was named.
 	Dir string
@@ -27,6 +27,12 @@ type Report struct {
 	Results []modfetch.Result
 	// Removed are the keys of packages that were installed and are no longer used.
 	Removed []string
+	// Providers has one for each provider of .terraform.lock.hcl, if they were looked at.
+	// One that fails leaves the modules and the other providers in place. One for which the
+	// file has no hash is left out with a warning, unless the client is frozen.
+	Providers []Provider
+	// RemovedProviders were installed and are no longer locked. Each is ADDRESS VERSION.
+	RemovedProviders []string
 	// Changes are those that were made to the lock file.
 	Changes     []lock.Change
 	LockWritten bool

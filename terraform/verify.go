@@ -13,8 +13,9 @@ import (
 )
 
 // Verify compares each root's installed tree with its configuration and its
-// lock file: every package's files, and the records in modules.json. It needs
-// neither the network nor the cache, and changes nothing.
+// lock file: every package's files, the records in modules.json, and with
+// [Options.Providers] the providers. It needs neither the network nor the cache, and
+// changes nothing.
 //
 // The calls of a package that fails are not followed. Roots and errors are as
 // for [Install].
@@ -38,8 +39,12 @@ func Verify(ctx context.Context, client *modfetch.Client, options Options, roots
 		return results
 	}
 	w.files = func(result modfetch.Result) fs.FS { return dedup.Files(result.Dest) }
-	w.walk(ctx, w.workingRoots())
+	opened := w.workingRoots()
+	w.walk(ctx, opened)
 	each(w.workingRoots(), func(r *root) { r.fail(r.checkRecords()) })
+	if options.Providers {
+		verifyProviders(ctx, opened)
+	}
 	return w.reports(), nil
 }
 

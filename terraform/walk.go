@@ -79,19 +79,13 @@ func (w *walker) workingRoots() []*root {
 	return slices.DeleteFunc(slices.Clone(w.roots), (*root).failed)
 }
 
-// walkInNewRun reads the roots' trees with packages from the client. The caller must
-// close the run.
-func (w *walker) walkInNewRun(ctx context.Context, client *modfetch.Client) (*modfetch.Run, error) {
-	run, err := client.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	w.acquire, w.files, w.frozen = run.Acquire, modfetch.Result.Files, client.Frozen()
+// walkIn reads the roots' trees with packages from a run.
+func (w *walker) walkIn(ctx context.Context, run *modfetch.Run, frozen bool) {
+	w.acquire, w.files, w.frozen = run.Acquire, modfetch.Result.Files, frozen
 	for pending := w.workingRoots(); len(pending) > 0; {
 		w.walk(ctx, pending)
 		pending = slices.DeleteFunc(pending, func(r *root) bool { return w.purpose == toInspect || !r.revisePins(w.frozen) })
 	}
-	return run, nil
 }
 
 // A rootWalk is the walk of one root. It goes on past failures, to report them all.

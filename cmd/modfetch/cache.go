@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -29,11 +30,11 @@ func (a *app) cacheList(ctx context.Context, _ []string) error {
 }
 
 func (a *app) cacheKey(ctx context.Context, operands []string) error {
-	locks, err := a.locks(ctx, operands)
+	pinned, err := a.pinned(ctx, operands)
 	if err != nil {
 		return err
 	}
-	a.report.CacheKey = lock.CacheKey(locks...)
+	a.report.CacheKey = provider.CacheKey(lock.CacheKey(pinned.modules...), pinned.providers)
 	return nil
 }
 
@@ -51,11 +52,11 @@ func (a *app) cachePrune(ctx context.Context, operands []string) error {
 	options := a.flags.prune
 	switch {
 	case a.flags.keepLocked:
-		locks, err := a.locks(ctx, operands)
+		pinned, err := a.pinned(ctx, operands)
 		if err != nil {
 			return err
 		}
-		options.Keep = locks
+		options.Keep, options.KeepProviders = pinned.modules, pinned.uses
 	case len(operands) > 0 || a.flags.recursive:
 		return a.usageError("directories and --recursive go with --keep-locked")
 	case options.OlderThan == 0 && options.MaxSize == 0:

@@ -75,9 +75,13 @@ modfetch sync --frozen --offline --mirror /mnt/usb # behind an air gap`,
 			Long: `
 Reads the configuration as it is and fills .terraform/modules, so that the
 "terraform init" or "tofu init" that follows downloads no module. Each root has
-its own modfetch.lock.hcl. ROOT defaults to the working directory.`,
+its own modfetch.lock.hcl. ROOT defaults to the working directory.
+
+With --providers it also fills terraform.d/plugins, and init makes no request.
+Run init in the root: with -chdir it needs -plugin-dir=terraform.d/plugins.`,
 			Example: `
 modfetch tf && tofu init
+modfetch tf --providers && tofu init
 modfetch tf --recursive envs --frozen
 modfetch tf --var-file prod.tfvars --var release=v2 --tree`,
 		}, s.tfFlags(), s.terraformFlags(), s.locking(), s.placing(), s.fetching()),
@@ -90,7 +94,7 @@ DIR holds a manifest, a Terraform root or both. No network is used.`,
 			Example: `
 modfetch verify
 modfetch verify --recursive envs`,
-		}, s.lockedFlags(), s.terraformFlags()),
+		}, s.verifyFlags(), s.terraformFlags()),
 		a.mirrorCommands(),
 		a.serveCommand(),
 		a.cacheCommands(),
@@ -167,7 +171,7 @@ func (a *app) cacheCommands() *cobra.Command {
 		}, s.lockedFlags()),
 		cli.Command(&cobra.Command{
 			Use: "verify", RunE: withContext(a.cacheVerify),
-			Short:   "Check every snapshot, and remove damaged ones",
+			Short:   "Check every snapshot and provider, and remove damaged ones",
 			Long:    "Exits with 3 if it found damage. What it removes is fetched again when needed.",
 			Example: "modfetch cache verify",
 		}),

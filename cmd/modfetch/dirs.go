@@ -11,6 +11,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
@@ -66,10 +67,11 @@ func (a *app) checkDir(dir string) error {
 	return err
 }
 
-// dirsWith finds the directories that hold a file. It skips hidden directories,
+// dirsWith finds the directories that hold one of the files. It skips hidden directories,
 // such as .terraform, and fetched modules, whose files are not the user's.
-func dirsWith(name string) search {
+func dirsWith(names ...string) search {
 	find := func(top string) (dirs []string, err error) {
+		seen := map[string]bool{}
 		err = fs.WalkDir(os.DirFS(top), ".", func(relative string, entry fs.DirEntry, err error) error {
 			if err != nil || relative == "." {
 				return err
@@ -78,14 +80,15 @@ func dirsWith(name string) search {
 			if entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || dedup.Placed(path)) {
 				return fs.SkipDir
 			}
-			if !entry.IsDir() && entry.Name() == name {
+			if !entry.IsDir() && slices.Contains(names, entry.Name()) && !seen[filepath.Dir(path)] {
+				seen[filepath.Dir(path)] = true
 				dirs = append(dirs, filepath.Dir(path))
 			}
 			return nil
 		})
 		return dirs, err
 	}
-	return search{name, find}
+	return search{names[0], find}
 }
 
 // needingLocks leaves out the Terraform roots that call no package, for which tf
@@ -99,7 +102,9 @@ func (a *app) needingLocks(ctx context.Context, dirs []string) []string {
 		if err != nil {
 			return false
 		}
-		reports, err := terraform.Verify(ctx, client, a.terraformOptions(), dir)
+		options := a.terraformOptions()
+		options.Providers = false
+		reports, err := terraform.Verify(ctx, client, options, dir)
 		return err == nil && reports[0].Err == nil && len(reports[0].Results) == 0
 	})
 }
@@ -115,6 +120,10 @@ func (a *app) locks(ctx context.Context, operands []string) ([]*lock.File, error
 	if err != nil {
 		return nil, err
 	}
+	return a.locksIn(ctx, dirs)
+}
+
+func (a *app) locksIn(ctx context.Context, dirs []string) ([]*lock.File, error) {
 	dirs = a.needingLocks(ctx, dirs)
 	if len(dirs) == 0 {
 		return []*lock.File{lock.New()}, nil
@@ -143,7 +152,7 @@ func splitByKind(dirs []string) (manifests, roots []string, err error) {
 			manifests = append(manifests, dir)
 		}
 		switch {
-		case hasLockedPackages(dir), !hasManifest && terraform.IsModule(dir):
+		case hasLockedPackages(dir), provider.IsInstalled(dir), !hasManifest && terraform.IsModule(dir):
 			roots = append(roots, dir)
 		case !hasManifest:
 			err = errors.Join(err, invalid(dir+" has neither "+manifest.FileName+" nor Terraform files", "--recursive looks in its subdirectories"))

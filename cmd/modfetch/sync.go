@@ -2,9 +2,10 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/modfetch/modfetch"
-	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
 )
@@ -47,7 +48,8 @@ func (a *app) tf(ctx context.Context, operands []string) error {
 }
 
 func (a *app) verify(ctx context.Context, operands []string) error {
-	client, dirs, err := a.prepare(operands, dirsWith(lock.FileName))
+	hasProviders := func(dir string) bool { return a.flags.terraform.Providers || provider.IsInstalled(dir) }
+	client, dirs, err := a.prepare(operands, dirsWithAnyLock(hasProviders))
 	if err != nil {
 		return err
 	}
@@ -65,13 +67,19 @@ func (a *app) verify(ctx context.Context, operands []string) error {
 			a.report.AddManifest(report)
 		}
 	}
-	if len(roots) > 0 {
-		reports, err := terraform.Verify(ctx, client, a.terraformOptions(), roots...)
+	options := a.terraformOptions()
+	for _, options.Providers = range []bool{false, true} {
+		group := slices.DeleteFunc(slices.Clone(roots), func(dir string) bool { return hasProviders(dir) != options.Providers })
+		if len(group) == 0 {
+			continue
+		}
+		reports, err := terraform.Verify(ctx, client, options, group...)
 		if err != nil {
 			return err
 		}
 		for _, report := range reports {
 			a.report.AddDir(report.Dir, report.Results, report.Err)
+			a.report.AddProviders(report)
 			a.report.WarnIn(report.Dir, report.Warnings)
 		}
 	}

@@ -17,7 +17,9 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/cliconfig"
 	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/source"
@@ -40,6 +42,7 @@ type Options struct {
 
 // A Getter fetches "oci" sources. It is safe for concurrent use.
 type Getter struct {
+	forProviders
 	opts Options
 
 	mu           sync.Mutex
@@ -50,7 +53,9 @@ var _ getter.VersionLister = (*Getter)(nil)
 
 // New returns a getter. It does no I/O.
 func New(opts Options) *Getter {
-	return &Getter{opts: opts, repositories: map[repositoryKey]*repository{}}
+	g := &Getter{opts: opts, repositories: map[repositoryKey]*repository{}}
+	g.forProviders = hidden.NewField[cliconfig.OpenOCIProvider](g.openProvider)
+	return g
 }
 
 // Check implements [getter.Checker].

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
@@ -82,21 +83,27 @@ func (b transientAsError) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // manifest reads the manifest that a tag or digest names.
 func (r *repository) manifest(ctx context.Context, reference string) (manifest, error) {
-	desc, body, err := r.remote.FetchReference(ctx, reference)
-	if errors.Is(err, errdef.ErrNotFound) {
-		return manifest{}, r.missingManifest(ctx, reference)
-	} else if err != nil {
-		return manifest{}, r.classify(err, "manifest")
-	}
-	defer body.Close()
-	if desc.Size > maxManifestSize {
-		return manifest{}, manifestTooLarge()
-	}
-	data, err := io.ReadAll(io.LimitReader(body, maxManifestSize+1))
+	data, sum, err := r.readManifest(ctx, reference)
 	if err != nil {
 		return manifest{}, err
 	}
-	return parseManifest(data, desc.Digest)
+	return parseManifest(data, sum)
+}
+
+// readManifest returns the text of a manifest or an index, and the digest that it should have.
+func (r *repository) readManifest(ctx context.Context, reference string) ([]byte, digest.Digest, error) {
+	desc, body, err := r.remote.FetchReference(ctx, reference)
+	if errors.Is(err, errdef.ErrNotFound) {
+		return nil, "", r.missingManifest(ctx, reference)
+	} else if err != nil {
+		return nil, "", r.classify(err, "manifest")
+	}
+	defer body.Close()
+	if desc.Size > maxManifestSize {
+		return nil, "", manifestTooLarge()
+	}
+	data, err := io.ReadAll(io.LimitReader(body, maxManifestSize+1))
+	return data, desc.Digest, err
 }
 
 // unpack downloads a layer and extracts it.

@@ -98,7 +98,8 @@ func (s *ProviderSlot) Borrow() string {
 		return s.Dir()
 	}
 	dir = filepath.Join(dir, dataName)
-	if disk.CloneTree(s.Dir(), dir, os.Link) != nil {
+	// What a prune has taken meanwhile is missing, as the caller will find.
+	if err := disk.CloneTree(s.Dir(), dir, os.Link); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s.Dir()
 	}
 	return dir
@@ -123,7 +124,7 @@ func (s *ProviderSlot) Publish(dir string, hashes ProviderHashes) error {
 	if err := disk.WriteAnew(filepath.Join(fresh, hashesName), text); err != nil {
 		return err
 	}
-	if err := s.RecordUse(); err != nil {
+	if err := s.writeLabel(); err != nil {
 		return err
 	}
 	if err := disk.Rename(s.Dir(), old); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -132,8 +133,14 @@ func (s *ProviderSlot) Publish(dir string, hashes ProviderHashes) error {
 	return disk.Rename(fresh, s.Dir())
 }
 
-// RecordUse makes now the time of the last use.
-func (s *ProviderSlot) RecordUse() error {
+// RecordUse makes now the time of the last use, if the cache has the package and can be written to.
+func (s *ProviderSlot) RecordUse() {
+	if exists(s.Dir()) {
+		_ = s.writeLabel()
+	}
+}
+
+func (s *ProviderSlot) writeLabel() error {
 	if err := removeUnlessType(s.turn.remoteDir, fs.ModeDir); err != nil {
 		return err
 	}

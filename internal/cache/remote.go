@@ -58,14 +58,16 @@ type Remote struct {
 }
 
 // Remotes lists the remotes' directories.
-func (c *Cache) Remotes() ([]Remote, error) {
-	entries, err := os.ReadDir(c.path("remotes"))
+func (c *Cache) Remotes() ([]Remote, error) { return c.list("remotes") }
+
+func (c *Cache) list(area string) ([]Remote, error) {
+	entries, err := os.ReadDir(c.path(area))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var remotes []Remote
 	for _, entry := range entries {
-		remote := Remote{dir: c.path("remotes", entry.Name())}
+		remote := Remote{dir: c.path(area, entry.Name())}
 		remote.Size = disk.Usage(filepath.Join(remote.dir, dataName))
 		if label, info, err := read(filepath.Join(remote.dir, labelName)); err == nil {
 			remote.Label, remote.LastUse = string(label), info.ModTime()
@@ -87,13 +89,18 @@ func (c *Cache) DeleteRemote(remote Remote) (deleted bool, err error) {
 	if err != nil || mayBeAwaited {
 		return err == nil, errors.Join(err, lock.Close())
 	}
-	entries, _ := os.ReadDir(remote.dir)
+	removeWithLock(remote.dir, lock)
+	return true, nil
+}
+
+// removeWithLock removes a directory, and last of all the lock in it.
+func removeWithLock(dir string, lock *flock.Flock) {
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if entry.Name() != lockName {
-			_ = os.RemoveAll(filepath.Join(remote.dir, entry.Name()))
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
 		}
 	}
 	disk.RemoveLock(lock)
-	_ = os.Remove(remote.dir) // A run may have come to use it again.
-	return true, nil
+	_ = os.Remove(dir) // A run may have come to use it again.
 }

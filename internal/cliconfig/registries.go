@@ -2,8 +2,11 @@ package cliconfig
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/url"
+
+	"github.com/modfetch/modfetch/getter"
 )
 
 // Registries asks hosts about providers, with the host blocks and tokens of a tool's
@@ -16,6 +19,10 @@ type Registries interface {
 	// AskMirror gets a path below a network mirror, with the token for the mirror's host.
 	AskMirror(ctx context.Context, client *http.Client, tool Tool, mirror *url.URL, path string) (Answer, error)
 }
+
+// OpenOCIProvider reads the zip file of a provider in an oci_mirror, from HOST/REPOSITORY. The
+// OCI getter holds one, which package hidden gives out.
+type OpenOCIProvider func(ctx context.Context, env getter.Env, repository, tag, system, arch string) (io.ReadCloser, error)
 
 // An Answer is a successful one, and the URL that gave it after any redirects.
 type Answer struct {

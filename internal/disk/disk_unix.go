@@ -33,8 +33,8 @@ func idOf(info fs.FileInfo) fileID {
 	return fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // The type differs between systems.
 }
 
-// hasOtherNames reports whether a file has hard links.
-func hasOtherNames(info fs.FileInfo) bool {
+// HasOtherNames reports whether a file has hard links.
+func HasOtherNames(info fs.FileInfo) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && stat.Nlink > 1
 }

@@ -22,8 +22,8 @@ func Owner(fs.FileInfo) (user, group int) { return -1, -1 }
 // idOf returns the same for every file, since only os.SameFile can reach the real ids.
 func idOf(fs.FileInfo) fileID { return fileID{} }
 
-// hasOtherNames reports false, since no lock is replaced by a link on Windows.
-func hasOtherNames(fs.FileInfo) bool { return false }
+// HasOtherNames reports false, since no lock is replaced by a link on Windows.
+func HasOtherNames(fs.FileInfo) bool { return false }
 
 // openFileLimit returns a large number, since Windows has no limit to speak of.
 func openFileLimit() int { return math.MaxInt32 }

@@ -58,7 +58,7 @@ func (s *LockSet) Try(path, temp string) (*HeldLock, error) {
 			return file.use(path, true), nil
 		}
 	}
-	return s.add(lock, info).use(path, hasOtherNames(info)), nil
+	return s.add(lock, info).use(path, HasOtherNames(info)), nil
 }
 
 // findOwn returns the lock at path if it is busy only because the set has its file under

@@ -161,8 +161,9 @@ func syncBoth(p *project) {
 }
 
 var operations = map[string]operation{
-	"sync": update("sync", "ws/modfetch.lock.hcl"),
-	"tf":   update("tf", "ws/modfetch.lock.hcl", "ws/.terraform/modules/modules.json"),
+	"sync":      update("sync", "ws/modfetch.lock.hcl"),
+	"tf":        update("tf", "ws/modfetch.lock.hcl", "ws/.terraform/modules/modules.json"),
+	"providers": updateProviders,
 	"seed": {
 		args:    []string{"mirror", "seed", "mirror", "ws"},
 		prepare: syncBoth,

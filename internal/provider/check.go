@@ -13,15 +13,25 @@ import (
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
+// Hashes are those of one package.
+type Hashes = cache.ProviderHashes
+
 // HashZip returns all hashes of a zip file, for [Locked.Matches]. It writes nothing.
-func HashZip(ctx context.Context, path string, limits getter.Limits) (cache.ProviderHashes, error) {
+func HashZip(ctx context.Context, path string, limits getter.Limits) (Hashes, error) {
 	c := checker{limits: stage.LimitsOf(limits)}
 	return c.hashZip(ctx, path, Locked{}, true)
 }
 
 // Matches reports whether the lock has any of a package's hashes.
-func (l Locked) Matches(hashes cache.ProviderHashes) bool {
-	return l.Has(hashes.Files, hashes.Zip, hashes.Entries)
+func (l Locked) Matches(hashes Hashes) bool { return l.matching(hashes) != "" }
+
+func (l Locked) matching(hashes Hashes) string {
+	for _, hash := range []string{hashes.Zip, hashes.Files, hashes.Entries} {
+		if l.Has(hash) {
+			return hash
+		}
+	}
+	return ""
 }
 
 // A checker hashes the packages of one run, and reads no file twice for that.
@@ -32,7 +42,7 @@ type checker struct {
 
 // hashZip returns the hashes of a zip file. Unless wantAll is set, it inflates nothing if
 // the lock has the hash of the file itself.
-func (c *checker) hashZip(ctx context.Context, path string, locked Locked, wantAll bool) (hashes cache.ProviderHashes, err error) {
+func (c *checker) hashZip(ctx context.Context, path string, locked Locked, wantAll bool) (hashes Hashes, err error) {
 	sum, err := c.hasher.File(ctx, path)
 	if err == nil && (wantAll || !locked.Has(dirhash.OfZip(sum))) {
 		u := &unzipper{limits: c.limits, advance: func() {}}

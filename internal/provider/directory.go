@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/klauspost/compress/zip"
 
@@ -14,27 +15,34 @@ import (
 )
 
 // directorySources returns what a filesystem mirror has of a package, in either layout.
-func directorySources(mirror string, pkg Package) (sources []source) {
-	add := func(name string, open func(path string) (io.ReadCloser, error)) {
-		path := filepath.Join(mirror, pkg.Address(), name)
-		if _, err := os.Stat(path); err != nil {
-			return
-		}
-		sources = append(sources, source{name: path, supplier: modfetch.FromMirror, open: func(context.Context, int64) (io.ReadCloser, bool, error) {
-			body, err := open(path)
-			return body, false, err
-		}})
+func directorySources(mirror string, pkg Package) []source {
+	dir := filepath.Join(mirror, pkg.Address())
+	sources := []source{
+		localSource(filepath.Join(dir, pkg.ZipName()), modfetch.FromMirror, openFile),
+		localSource(filepath.Join(dir, pkg.dirName()), modfetch.FromMirror, openPacked),
 	}
-	add(pkg.ZipName(), func(path string) (io.ReadCloser, error) {
-		file, _, err := disk.OpenRegular(path)
-		return file, err
+	return slices.DeleteFunc(sources, func(s source) bool {
+		_, err := os.Stat(s.name)
+		return err != nil
 	})
-	add(pkg.dirName(), func(path string) (io.ReadCloser, error) {
-		reader, writer := io.Pipe()
-		go func() { writer.CloseWithError(packDir(path, writer)) }()
-		return reader, nil
-	})
-	return sources
+}
+
+func localSource(path string, supplier modfetch.From, open func(path string) (io.ReadCloser, error)) source {
+	return source{name: path, supplier: supplier, open: func(context.Context, int64) (io.ReadCloser, bool, error) {
+		body, err := open(path)
+		return body, false, err
+	}}
+}
+
+func openFile(path string) (io.ReadCloser, error) {
+	file, _, err := disk.OpenRegular(path)
+	return file, err
+}
+
+func openPacked(dir string) (io.ReadCloser, error) {
+	reader, writer := io.Pipe()
+	go func() { writer.CloseWithError(packDir(dir, writer)) }()
+	return reader, nil
 }
 
 // packDir writes an unpacked provider as a zip file, which has the same "h1:" hash. The same

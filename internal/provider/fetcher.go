@@ -32,6 +32,9 @@ type Request struct {
 	Tool cliconfig.Tool
 	// Root is the directory that a relative filesystem_mirror is in.
 	Root string
+
+	// heldZip is the zip file that an earlier run installed in the root, if there is one.
+	heldZip string
 }
 
 // Package names what is requested.
@@ -45,7 +48,7 @@ type Copy struct {
 	// Files is the directory of unpacked files, if those were checked.
 	Files string
 	// Hashes has those that were computed in this run.
-	Hashes cache.ProviderHashes
+	Hashes Hashes
 	From   modfetch.From
 	// Warnings are the failures of suppliers that were asked first.
 	Warnings []string
@@ -123,9 +126,13 @@ func (f *Fetcher) get(ctx context.Context, request Request, wantFiles bool) (Cop
 			return Copy{}, err
 		}
 		defer turn.Release(1)
-		j := &job{Fetcher: f, request: request, wantFiles: wantFiles, slot: f.session.Cache.ProviderSlot(key.pkg.String())}
+		j := &job{Fetcher: f, request: request, wantFiles: wantFiles, slot: f.slotOf(key.pkg)}
 		return j.run(f.waitingContext(ctx), sources)
 	})
+}
+
+func (f *Fetcher) slotOf(pkg Package) *cache.ProviderSlot {
+	return f.session.Cache.ProviderSlot(pkg.String())
 }
 
 // waitingContext returns a context in which waits for other runs are reported and bounded.
@@ -196,6 +203,6 @@ func (j *job) fromCache(ctx context.Context) (Copy, bool) {
 	if err != nil || !j.request.Matches(found.Hashes) {
 		return Copy{}, false
 	}
-	_ = j.slot.RecordUse() // The cache may be read-only.
+	j.slot.RecordUse()
 	return found, true
 }

@@ -202,6 +202,23 @@ func TestMirrorsComeFirstAndAreChecked(t *testing.T) {
 	}
 }
 
+func TestReadsProviderInstallationInJSON(t *testing.T) {
+	w := newWorld(t, testprovider.Options{})
+	packed := testserver.Files{demo + "/" + w.pkg.ZipName(): string(w.pkg.Zip)}.Write(t, t.TempDir())
+	empty, full := fmt.Sprintf(`{"path": %q}`, t.TempDir()), fmt.Sprintf(`{"path": %q}`, packed)
+	for _, block := range []string{
+		`{"filesystem_mirror": ` + full + `}`,
+		`{"filesystem_mirror": [` + empty + `, ` + full + `]}`,
+		`{"direct": {"exclude": ["*/*/*"]}, "filesystem_mirror": ` + full + `}`,
+		`[{"filesystem_mirror": [` + empty + `, ` + full + `], "direct": [{"exclude": ["*/*/*"]}]}]`,
+	} {
+		t.Log(block)
+		w.options.CacheDir, w.options.Offline = t.TempDir(), true
+		w.must(os.WriteFile(os.Getenv("TF_CLI_CONFIG_FILE"), []byte(`{"provider_installation": `+block+`}`), 0o600))
+		w.unpacked(modfetch.FromMirror)
+	}
+}
+
 func TestObeysProviderInstallation(t *testing.T) {
 	ca := testserver.NewCA(t)
 	w := newWorld(t, testprovider.Options{})

@@ -8,6 +8,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/cliconfig"
 	"github.com/modfetch/modfetch/internal/disk"
@@ -27,8 +28,8 @@ type source struct {
 	open func(ctx context.Context, offset int64) (body io.ReadCloser, isRest bool, err error)
 }
 
-// DefaultHosts returns the hosts that an address without one may stand for.
-func DefaultHosts(tool cliconfig.Tool) []string {
+// defaultHosts returns the hosts that an address without one may stand for.
+func defaultHosts(tool cliconfig.Tool) []string {
 	switch tool {
 	case cliconfig.Terraform:
 		return []string{registry.TerraformHost}
@@ -45,42 +46,52 @@ func (f *Fetcher) sourcesOf(ctx context.Context, request Request) ([]source, err
 		return nil, err
 	}
 	var sources []source
+	if request.heldZip != "" {
+		sources = append(sources, localSource(request.heldZip, modfetch.FromDest, openFile))
+	}
 	for _, mirror := range f.session.Mirrors {
 		if reader, ok := hidden.Get[*mirrorformat.Reader](mirror.MirrorReader); ok {
 			sources = append(sources, mirrorSource(mirror.Name, reader, request.Package()))
 		}
 	}
-	for _, method := range methodsOf(config, request.Tool) {
-		if !method.Handles(request.Address(), DefaultHosts(request.Tool)) {
-			continue
-		}
+	for _, method := range request.Methods(config) {
 		switch method.Kind {
 		case cliconfig.Direct:
 			sources = append(sources, f.registrySource(request))
 		case cliconfig.NetworkMirror:
 			sources = append(sources, f.networkSource(request, method.URL))
 		case cliconfig.FilesystemMirror:
-			sources = append(sources, directorySources(inRoot(request.Root, method.Path), request.Package())...)
+			if !request.IsPluginsDir(method.Path) {
+				sources = append(sources, directorySources(inRoot(request.Root, method.Path), request.Package())...)
+			}
+		case cliconfig.OCIMirror:
+			sources = append(sources, f.ociSource(request, method.Template))
 		}
 	}
 	return sources, nil
 }
 
-// methodsOf returns those of the provider_installation block, or else those that the tools imply.
-func methodsOf(config *cliconfig.Config, tool cliconfig.Tool) []cliconfig.Method {
+// Methods returns the methods for the provider: those of the provider_installation block, or
+// else those that the tools imply.
+func (r Request) Methods(config *cliconfig.Config) []cliconfig.Method {
 	if config.Installation != nil {
-		return config.Installation.Methods
+		return batch.Filter(config.Installation.Methods, func(m cliconfig.Method) bool { return m.Handles(r.Address(), defaultHosts(r.Tool)) })
 	}
 	var methods []cliconfig.Method
-	for _, dir := range cliconfig.ImpliedMirrors(tool) {
+	for _, dir := range cliconfig.ImpliedMirrors(r.Tool) {
 		methods = append(methods, cliconfig.Method{Kind: cliconfig.FilesystemMirror, Path: dir})
 	}
 	return append(methods, cliconfig.Method{Kind: cliconfig.Direct})
 }
 
+// IsPluginsDir reports whether a path, as init reads it in the root, is the root's [PluginsDir].
+func (r Request) IsPluginsDir(path string) bool {
+	return inRoot(r.Root, path) == filepath.Join(r.Root, PluginsDir)
+}
+
 func inRoot(root, path string) string {
 	if filepath.IsAbs(path) {
-		return path
+		return filepath.Clean(path)
 	}
 	return filepath.Join(root, path)
 }
@@ -93,6 +104,9 @@ func errNoSource(request Request) error {
 func mirrorSource(name string, reader *mirrorformat.Reader, pkg Package) source {
 	return source{name: name, supplier: modfetch.FromMirror, open: func(ctx context.Context, _ int64) (io.ReadCloser, bool, error) {
 		body, err := reader.Store.Open(ctx, pkg.MirrorPath())
+		if mirrorformat.MayBeMissing(err) {
+			err = getter.ErrNotFound
+		}
 		return body, false, err
 	}}
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/klauspost/compress/zip"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/dirhash"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
@@ -96,7 +95,7 @@ func (u *unzipper) discard(entry inflated) {
 // readDirectory inflates the entries that the zip file's directory lists, unless they were
 // inflated as they arrived. It returns the two "h1:" hashes. Like the tools, it takes
 // every entry but a directory for a plain file.
-func (u *unzipper) readDirectory(ctx context.Context, path string) (hashes cache.ProviderHashes, err error) {
+func (u *unzipper) readDirectory(ctx context.Context, path string) (hashes Hashes, err error) {
 	file, info, err := disk.OpenRegular(path)
 	if err != nil {
 		return hashes, err
@@ -132,7 +131,7 @@ func (u *unzipper) readDirectory(ctx context.Context, path string) (hashes cache
 		}
 		u.files[name], files[name], entries[entry.Name] = content, content.sum, content.sum
 	}
-	return cache.ProviderHashes{Files: dirhash.OfFiles(files), Entries: dirhash.OfFiles(entries)}, nil
+	return Hashes{Files: dirhash.OfFiles(files), Entries: dirhash.OfFiles(entries)}, nil
 }
 
 func (u *unzipper) contentOf(ctx context.Context, entry *zip.File) (inflated, error) {
@@ -178,7 +177,7 @@ func (u *unzipper) arrange(to string, hasher *dirhash.Hasher) error {
 	}
 	for name, content := range u.files {
 		path := filepath.Join(to, filepath.FromSlash(name))
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) { // Case may not count here.
 			return getter.Errorf(getter.ErrIntegrity, "the entry %.200q collides with another", name)
 		}
 		if err := moveExecutable(content.path, path); err != nil {

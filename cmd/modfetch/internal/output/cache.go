@@ -10,7 +10,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 )
 
-// A CacheItem is a snapshot, or what a getter keeps about one remote.
+// A CacheItem is a snapshot, a part of a provider, or what a getter keeps about one remote.
 type CacheItem struct {
 	Kind    modfetch.CacheKind `json:"kind"`
 	Sources []string           `json:"sources"`
@@ -49,16 +49,19 @@ func (r *Report) PruneCache(items []modfetch.CacheItem, dryRun bool) {
 	r.setSummaryLine("%s %s, %s", verb, count(len(items), "item"), size(r.setItems(items)))
 }
 
-// VerifyCache reports the snapshots that were checked.
+// VerifyCache reports the items that were checked.
 func (r *Report) VerifyCache(items []modfetch.CacheItem) {
-	total, damaged := r.setItems(items), 0
+	total, damaged, noun := r.setItems(items), 0, "snapshot"
 	for _, item := range items {
+		if item.Kind != modfetch.CacheSnapshot {
+			noun = "item"
+		}
 		if item.Err != nil {
 			damaged++
 			r.fail(Problem{Source: snapshotName(item.Sources, item.Digest)}, item.Err)
 		}
 	}
-	r.setSummaryLine("%s (%s) in %s: %d sound%s", count(len(items), "snapshot"), size(total), r.elapsed(),
+	r.setSummaryLine("%s (%s) in %s: %d sound%s", count(len(items), noun), size(total), r.elapsed(),
 		len(items)-damaged, optionalCount(damaged, "damaged and removed"))
 }
 

@@ -32,6 +32,7 @@ func flagOf(setting hint.Setting) string {
 		hint.ModeDir:           "--mode=dir",
 		hint.ModeFile:          "--mode=file",
 		hint.Offline:           "--offline",
+		hint.Providers:         "--providers",
 		hint.Prune:             "modfetch cache prune --older-than 30d",
 		hint.RetryTimeout:      "--retry-timeout",
 		hint.Seed:              "modfetch mirror seed",

@@ -130,6 +130,11 @@ func (c *Console) writeWarnings(out *strings.Builder, report *Report) {
 			warnings.add(result.Source, warning, nil)
 		}
 	}
+	for _, provider := range report.Providers {
+		for _, warning := range provider.Warnings {
+			warnings.add(provider.release(), warning, nil)
+		}
+	}
 	for _, problem := range report.Errors {
 		for _, warning := range problem.Warnings {
 			warnings.add(problem.Source, warning, nil)

@@ -28,27 +28,29 @@ type Report struct {
 	Command  string `json:"command"`
 	ExitCode int    `json:"exit_code"`
 
-	Results  []Result    `json:"results,omitzero"`
-	Locks    []Lock      `json:"locks,omitzero"`
-	Summary  *Summary    `json:"summary,omitzero"`
-	Trees    []Tree      `json:"trees,omitzero"`
-	Items    []CacheItem `json:"items,omitzero"`
-	Archives []Archive   `json:"archives,omitzero"`
-	DryRun   bool        `json:"dry_run,omitzero"`
-	CacheDir string      `json:"cache_dir,omitzero"`
-	CacheKey string      `json:"cache_key,omitzero"`
-	Program  *Program    `json:"program,omitzero"`
-	Text     string      `json:"text,omitzero"` // a help page or a script
-	Warnings []string    `json:"warnings,omitzero"`
-	Errors   []Problem   `json:"errors"`
+	Results   []Result    `json:"results,omitzero"`
+	Providers []Provider  `json:"providers,omitzero"`
+	Locks     []Lock      `json:"locks,omitzero"`
+	Summary   *Summary    `json:"summary,omitzero"`
+	Trees     []Tree      `json:"trees,omitzero"`
+	Items     []CacheItem `json:"items,omitzero"`
+	Archives  []Archive   `json:"archives,omitzero"`
+	DryRun    bool        `json:"dry_run,omitzero"`
+	CacheDir  string      `json:"cache_dir,omitzero"`
+	CacheKey  string      `json:"cache_key,omitzero"`
+	Program   *Program    `json:"program,omitzero"`
+	Text      string      `json:"text,omitzero"` // a help page or a script
+	Warnings  []string    `json:"warnings,omitzero"`
+	Errors    []Problem   `json:"errors"`
 
 	// ShowTrees prints the trees in place of a line for each result.
 	ShowTrees bool `json:"-"`
 
-	showItems   bool
-	began       time.Time
-	failed      int    // results with an error
-	summaryLine string // the last line, for people
+	showItems       bool
+	began           time.Time
+	failed          int // results with an error
+	failedProviders int
+	summaryLine     string // the last line, for people
 }
 
 // Program identifies the binary.
@@ -210,6 +212,7 @@ func (r *Report) SummarizePlacing(updating bool) {
 	r.Summary = &s
 	r.setSummaryLine("%s in %s: %d fetched, %d reused%s (%d linked%s)", count(len(r.Results)+s.Failed, "destination"), r.elapsed(),
 		s.Fetched, s.Reused, optionalCount(s.Failed, "failed"), s.Linked, optionalCount(s.Unchanged, "unchanged"))
+	r.summaryLine += r.providersPlaced()
 	if updating && !r.movedAPin() {
 		r.summaryLine += "; no pin moved"
 	}
@@ -225,6 +228,7 @@ func (r *Report) movedAPin() bool {
 func (r *Report) SummarizeVerifying() {
 	r.setSummaryLine("%s in %s: %d as locked%s", count(len(r.Results)+r.failed, "destination"), r.elapsed(),
 		len(r.Results), optionalCount(r.failed, "not"))
+	r.summaryLine += r.providersVerified()
 }
 
 // Stopped replaces the failures that follow from the end of the run's context

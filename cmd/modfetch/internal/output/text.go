@@ -45,7 +45,7 @@ func writeResults(out *strings.Builder, r *Report) {
 			rows = append(rows, []string{"removed", key, "no longer called in " + shortPath(tree.Dir)})
 		}
 	}
-	writeTable(out, rows)
+	writeTable(out, append(rows, providerRows(r)...))
 	for _, file := range r.Locks {
 		writeLock(out, file)
 	}

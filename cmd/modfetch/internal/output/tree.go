@@ -14,6 +14,8 @@ type Tree struct {
 	Tool    terraform.Tool `json:"tool,omitempty"`
 	Calls   []Call         `json:"calls"`
 	Removed []string       `json:"removed,omitempty"`
+
+	RemovedProviders []string `json:"removed_providers,omitempty"`
 }
 
 // A Call is a module block. Its fields are those of terraform.Call.
@@ -33,7 +35,8 @@ type Call struct {
 
 // AddTree adds what only a Terraform root has to report.
 func (r *Report) AddTree(root terraform.Report) {
-	r.Trees = append(r.Trees, Tree{absolute(root.Dir), root.Tool, callsOf(root.Calls), root.Removed})
+	r.Trees = append(r.Trees, Tree{absolute(root.Dir), root.Tool, callsOf(root.Calls), root.Removed, root.RemovedProviders})
+	r.AddProviders(root)
 	r.WarnIn(root.Dir, root.Warnings)
 }
 

@@ -1,0 +1,87 @@
+package terraform
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/provider"
+	"github.com/modfetch/modfetch/terraform/internal/initargs"
+)
+
+// pluginDirFlag makes init read a root's providers, and ask nobody else.
+const pluginDirFlag = "-plugin-dir=" + provider.PluginsDir
+
+// warnOfSettings says what would keep init from using the installed providers. Roots share
+// their settings, so each warning goes only to the first that it is true for.
+func (p *providerRun) warnOfSettings(ctx context.Context) {
+	given := map[string]bool{}
+	for _, r := range p.roots {
+		config, err := p.fetcher.Config(ctx, cliconfig.Tool(r.tool))
+		if err != nil { // The providers have failed with it.
+			continue
+		}
+		for _, placement := range r.placements {
+			if placement.Placed == "" {
+				continue
+			}
+			for _, warning := range []string{installationWarning(config, placement.Request), pluginCacheWarning(config)} {
+				if warning != "" && !given[warning] {
+					given[warning] = true
+					r.warnf("%s", warning)
+				}
+			}
+		}
+	}
+}
+
+func installationWarning(config *cliconfig.Config, request provider.Request) string {
+	flags, _ := initargs.Find("plugin-dir") // init reports arguments that cannot be read.
+	switch {
+	case slices.ContainsFunc(flags, func(flag initargs.Flag) bool { return request.IsPluginsDir(flag.Value) }):
+		return ""
+	case len(flags) > 0:
+		return "init will ignore the installed providers, because of the -plugin-dir in TF_CLI_ARGS or TF_CLI_ARGS_init; add " + pluginDirFlag
+	case config.Installation == nil:
+		return ""
+	}
+	methods := request.Methods(config)
+	isOurs := func(m cliconfig.Method) bool {
+		return m.Kind == cliconfig.FilesystemMirror && request.IsPluginsDir(m.Path)
+	}
+	isRemote := func(m cliconfig.Method) bool { return m.Kind != cliconfig.FilesystemMirror }
+	switch {
+	case len(methods) == 0 || !isOurs(methods[0]):
+		return fmt.Sprintf("init will ignore the installed providers, because %s has a provider_installation block; "+
+			"add filesystem_mirror { path = %q } at the top of that block, or run init with %s, which also spares it all requests",
+			config.Installation.File, provider.PluginsDir, pluginDirFlag)
+	case slices.ContainsFunc(methods, isRemote):
+		return fmt.Sprintf("init will use the installed providers, but still ask the other methods in %s for versions; with %s it makes no request",
+			config.Installation.File, pluginDirFlag)
+	}
+	return ""
+}
+
+func pluginCacheWarning(config *cliconfig.Config) string {
+	if cmp.Or(os.Getenv("TF_PLUGIN_CACHE_DIR"), config.PluginCacheDir) == "" {
+		return ""
+	}
+	return "init will fill its plugin cache with links into this root, on which other roots then depend; " +
+		"unset TF_PLUGIN_CACHE_DIR and plugin_cache_dir, which the installed providers make needless"
+}
+
+// warnOfOtherTool is for a lock file that names the default registry of the other tool.
+func (r *rootProviders) warnOfOtherTool() {
+	writer := providerLockTool(r.dir)
+	if r.tool == "" || writer == "" || writer == r.tool {
+		return
+	}
+	host, _ := writer.registryHost()
+	if slices.ContainsFunc(r.requests, func(request provider.Request) bool { return request.Host == host }) {
+		r.warnf("%s names providers of %s, which %s uses only where the configuration names that host; if it does not, run %s and commit the file",
+			provider.LockName, host, r.tool, provider.LockCommand(cliconfig.Tool(r.tool), provider.CurrentPlatform()))
+	}
+}
