@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/cliconfig"
 	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/terraform/internal/initargs"
@@ -28,7 +29,11 @@ func (p *providerRun) warnOfSettings(ctx context.Context) {
 			if placement.Placed == "" {
 				continue
 			}
-			for _, warning := range []string{installationWarning(config, placement.Request), pluginCacheWarning(config)} {
+			warnings := []string{installationWarning(config, placement.Request), pluginCacheWarning(config)}
+			if placement.From == modfetch.FromOrigin && len(config.Problems) > 0 { // It may have named a mirror.
+				warnings = append(warnings, config.Problems[0].Error()+"; providers were fetched without it")
+			}
+			for _, warning := range warnings {
 				if warning != "" && !given[warning] {
 					given[warning] = true
 					r.warnf("%s", warning)

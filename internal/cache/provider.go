@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/modfetch/modfetch/internal/dirhash"
 	"github.com/modfetch/modfetch/internal/disk"
 )
 
@@ -37,6 +38,7 @@ type ProviderHashes struct {
 type storedHashes struct {
 	Format int `json:"format"`
 	ProviderHashes
+	Checkpoints []dirhash.Checkpoints `json:"checkpoints,omitempty"`
 }
 
 // A ProviderSlot is the place of one version of a provider for one platform. Only Advance
@@ -44,11 +46,13 @@ type storedHashes struct {
 type ProviderSlot struct {
 	// turn is used only for its lock.
 	turn *Workdir
+	// seen describes the data as HasChanged last saw it.
+	seen fs.FileInfo
 }
 
 // ProviderSlot returns the place of the package with the given label.
 func (c *Cache) ProviderSlot(label string) *ProviderSlot {
-	return &ProviderSlot{&Workdir{cache: c, label: label, remoteDir: c.path("providers", hashed(label))}}
+	return &ProviderSlot{turn: &Workdir{cache: c, label: label, remoteDir: c.path("providers", hashed(label))}}
 }
 
 // Lock is [Workdir.Lock]. It only keeps runs from doing the same work.
@@ -79,15 +83,34 @@ func (s *ProviderSlot) NewDir() (string, error) {
 }
 
 // Hashes returns what the data is said to be, if there is any.
-func (s *ProviderSlot) Hashes() (ProviderHashes, bool) { return readHashes(s.Dir()) }
+func (s *ProviderSlot) Hashes() (ProviderHashes, bool) {
+	stored, ok := readHashes(s.Dir())
+	return stored.ProviderHashes, ok
+}
 
-func readHashes(dir string) (ProviderHashes, bool) {
+// Checkpoints returns those of the large files.
+func (s *ProviderSlot) Checkpoints() []dirhash.Checkpoints {
+	stored, _ := readHashes(s.Dir())
+	return stored.Checkpoints
+}
+
+// HasChanged reports whether the data was published or removed since the last call.
+func (s *ProviderSlot) HasChanged() bool {
+	before := s.seen
+	s.seen, _ = os.Lstat(filepath.Join(s.Dir(), hashesName))
+	if before == nil || s.seen == nil {
+		return before != s.seen
+	}
+	return !os.SameFile(before, s.seen) || !before.ModTime().Equal(s.seen.ModTime())
+}
+
+func readHashes(dir string) (storedHashes, bool) {
 	var stored storedHashes
 	data, _, err := read(filepath.Join(dir, hashesName))
 	if err != nil || json.Unmarshal(data, &stored) != nil || stored.Format != hashesFormat {
-		return ProviderHashes{}, false
+		return storedHashes{}, false
 	}
-	return stored.ProviderHashes, true
+	return stored, true
 }
 
 // Borrow returns a directory with hard links to the data, which no prune can take from the
@@ -106,7 +129,7 @@ func (s *ProviderSlot) Borrow() string {
 }
 
 // Publish makes what dir holds the data. dir stays as it is.
-func (s *ProviderSlot) Publish(dir string, hashes ProviderHashes) error {
+func (s *ProviderSlot) Publish(dir string, hashes ProviderHashes, checkpoints []dirhash.Checkpoints) error {
 	shareWithGroup(dir)
 	temp, err := s.NewDir()
 	if err != nil {
@@ -117,7 +140,7 @@ func (s *ProviderSlot) Publish(dir string, hashes ProviderHashes) error {
 	if err := copyTree(dir, fresh, true); err != nil {
 		return err
 	}
-	text, err := json.Marshal(storedHashes{hashesFormat, hashes})
+	text, err := json.Marshal(storedHashes{hashesFormat, hashes, checkpoints})
 	if err != nil {
 		return err
 	}

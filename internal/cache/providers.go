@@ -73,6 +73,7 @@ func (p ProviderPart) IsLent(exceptTo []string) bool {
 func (p ProviderPart) Audit(ctx context.Context) error {
 	stored, _ := readHashes(filepath.Dir(p.path()))
 	var hasher dirhash.Hasher
+	hasher.Expect(stored.Checkpoints)
 	var isSound bool
 	if p.Name == ProviderZip {
 		sum, err := hasher.File(ctx, p.path())

@@ -50,6 +50,33 @@ func OfFiles(files map[string]Sum) string {
 type Hasher struct {
 	mu    sync.Mutex
 	files disk.FileMap[*reading]
+	// expected has checkpoints by the size of their file.
+	expected map[int64]Checkpoints
+}
+
+// Expect gives the hasher checkpoints to try on the files of their size.
+func (h *Hasher) Expect(files []Checkpoints) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.expected == nil {
+		h.expected = map[int64]Checkpoints{}
+	}
+	for _, points := range files {
+		h.expected[points.Size] = points
+	}
+}
+
+func (h *Hasher) read(ctx context.Context, file *os.File, size int64) (Sum, error) {
+	h.mu.Lock()
+	points, found := h.expected[size]
+	h.mu.Unlock()
+	if found {
+		if sum, err := points.sum(ctx, file); err == nil {
+			return sum, nil
+		}
+	}
+	sum, _, err := Copy(ctx, io.Discard, file)
+	return sum, err
 }
 
 // A reading is the sum of a file that had the given size and time.
@@ -93,7 +120,7 @@ func (h *Hasher) File(ctx context.Context, path string) (Sum, error) {
 	if r.size == info.Size() && r.modified.Equal(info.ModTime()) {
 		return r.sum, nil
 	}
-	sum, _, err := Copy(ctx, io.Discard, file)
+	sum, err := h.read(ctx, file, info.Size())
 	if err == nil {
 		r.sum, r.size, r.modified = sum, info.Size(), info.ModTime()
 	}
@@ -116,23 +143,23 @@ func (h *Hasher) Dir(ctx context.Context, dir string) (string, error) {
 	return OfFiles(files), nil
 }
 
-// Copy copies r to w until ctx ends, and returns the sum and size of what it has copied.
-func Copy(ctx context.Context, w io.Writer, r io.Reader) (sum Sum, size int64, err error) {
-	hash := sha256.New()
+// Copy copies r to w until ctx ends, and returns the sum and checkpoints of what it has copied.
+func Copy(ctx context.Context, w io.Writer, r io.Reader) (sum Sum, points Checkpoints, err error) {
+	hash := newHash()
 	buffer := make([]byte, bufferSize)
 	for ctx.Err() == nil {
 		n, readErr := r.Read(buffer)
 		hash.Write(buffer[:n])
-		size += int64(n)
+		points.advance(hash, n)
 		if _, err := w.Write(buffer[:n]); err != nil {
-			return sum, size, fault.Disk(err)
+			return sum, points, fault.Disk(err)
 		}
 		if readErr == io.EOF {
-			return Sum(hash.Sum(nil)), size, nil
+			return sumOf(hash), points, nil
 		}
 		if readErr != nil {
-			return sum, size, readErr
+			return sum, points, readErr
 		}
 	}
-	return sum, size, ctx.Err()
+	return sum, points, ctx.Err()
 }

@@ -149,7 +149,13 @@ type job struct {
 }
 
 func (j *job) run(ctx context.Context, sources []source) (Copy, error) {
-	if found, ok := j.fromCache(ctx); ok {
+	if err := j.slots.Acquire(ctx, 1); err != nil {
+		return Copy{}, err
+	}
+	j.slot.HasChanged() // What it holds now is looked at here.
+	found, ok := j.fromCache(ctx)
+	j.slots.Release(1)
+	if ok {
 		return found, nil
 	}
 	if err := j.session.Cache.Writable(); err != nil {
@@ -186,10 +192,10 @@ func (j *job) run(ctx context.Context, sources []source) (Copy, error) {
 // fromCache returns what the cache has, if that needs no unpacking to the disk.
 func (j *job) fromCache(ctx context.Context) (Copy, bool) {
 	said, ok := j.slot.Hashes()
-	if !ok || !j.request.Matches(said) || j.slots.Acquire(ctx, 1) != nil {
+	if !ok || !j.request.Matches(said) {
 		return Copy{}, false
 	}
-	defer j.slots.Release(1)
+	j.hasher.Expect(j.slot.Checkpoints())
 	dir := j.slot.Borrow()
 	found := Copy{From: modfetch.FromCache}
 	var err error

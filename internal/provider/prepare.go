@@ -68,8 +68,10 @@ func (f *Fetcher) prepare(ctx context.Context, p *Placement) error {
 		return recordErr
 	}
 	if slices.Contains(present, p.entry) && f.mayStay(p.Dest()) {
+		slot := f.slotOf(p.Package())
+		f.hasher.Expect(slot.Checkpoints())
 		if p.keep(ctx, &f.checker, p.entry) == nil {
-			f.slotOf(p.Package()).RecordUse()
+			slot.RecordUse()
 			return nil
 		}
 		p.Warnings = append(p.Warnings, "the installed copy did not match "+LockName+", and is replaced")

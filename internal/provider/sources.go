@@ -28,6 +28,11 @@ type source struct {
 	open func(ctx context.Context, offset int64) (body io.ReadCloser, isRest bool, err error)
 }
 
+// isTransfer is false for the cache and the root, whose reading is not reported as progress.
+func (s source) isTransfer() bool {
+	return s.supplier == modfetch.FromOrigin || s.supplier == modfetch.FromMirror
+}
+
 // defaultHosts returns the hosts that an address without one may stand for.
 func defaultHosts(tool cliconfig.Tool) []string {
 	switch tool {

@@ -45,20 +45,26 @@ func (j *job) fromSource(ctx context.Context, s source) (found Copy, err error) 
 
 // attempt takes the package's lock, so that one run works and the others find its result.
 func (t *transfer) attempt(ctx context.Context) (Copy, error) {
-	_, err := t.slot.Lock(ctx)
-	if _, isStalled := errors.AsType[*waiting.StalledError](err); isStalled {
-		t.session.Env.Logger.Warn("no longer waiting: " + err.Error())
-	} else if err != nil {
-		return Copy{}, err
-	}
-	defer t.slot.Unlock()
-	if found, ok := t.fromCache(ctx); ok {
-		return found, nil
-	}
 	if err := t.slots.Acquire(ctx, 1); err != nil {
 		return Copy{}, err
 	}
 	defer t.slots.Release(1)
+	defer t.slot.Unlock()
+	for {
+		_, err := t.slot.Lock(ctx)
+		if _, isStalled := errors.AsType[*waiting.StalledError](err); isStalled {
+			t.session.Env.Logger.Warn("no longer waiting: " + err.Error())
+		} else if err != nil {
+			return Copy{}, err
+		}
+		if !t.slot.HasChanged() {
+			break
+		}
+		t.slot.Unlock() // All the runs that have waited can check the result at once.
+		if found, ok := t.fromCache(ctx); ok {
+			return found, nil
+		}
+	}
 
 	if err := t.receive(waiting.WithUnlock(ctx, t.slot.Unlock)); err != nil {
 		return Copy{}, err
@@ -86,7 +92,7 @@ func (t *transfer) receive(ctx context.Context) error {
 		return err
 	}
 	defer body.Close()
-	if !t.hasBegun {
+	if !t.hasBegun && t.source.isTransfer() {
 		t.progress.Begin(remote.EventFetch)
 	}
 	t.hasBegun, t.wasResumed = true, isRest
@@ -119,7 +125,9 @@ func (t *transfer) restart(ctx context.Context) error {
 // Write adds to the download, and reports that as progress.
 func (t *transfer) Write(data []byte) (int, error) {
 	t.slot.Advance()
-	t.progress.Add(int64(len(data)))
+	if t.source.isTransfer() {
+		t.progress.Add(int64(len(data)))
+	}
 	return t.download.Write(data)
 }
 
@@ -148,7 +156,7 @@ func (t *transfer) finish(ctx context.Context) (Copy, error) {
 	if err := os.RemoveAll(d.unzipper.dir); err != nil {
 		return Copy{}, fault.Disk(err)
 	}
-	if err := t.slot.Publish(d.dir, found.Hashes); err != nil {
+	if err := t.slot.Publish(d.dir, found.Hashes, d.unzipper.checkpoints()); err != nil {
 		t.session.Env.Logger.Warn("the cache does not keep a provider", "provider", t.request.Package().String(), "error", err)
 	}
 	d.close()

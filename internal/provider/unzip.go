@@ -49,6 +49,7 @@ type inflated struct {
 	packedSize, size int64
 	crc              uint32
 	sum              dirhash.Sum
+	points           dirhash.Checkpoints
 }
 
 func (i inflated) isContentOf(file *zip.File) bool {
@@ -68,17 +69,17 @@ func (u *unzipper) save(ctx context.Context, content io.Reader) (entry inflated,
 	crc := crc32.NewIEEE()
 	out := io.MultiWriter(u, crc)
 	if u.dir == "" {
-		entry.sum, entry.size, err = dirhash.Copy(ctx, out, content)
+		entry.sum, entry.points, err = dirhash.Copy(ctx, out, content)
 	} else {
 		var file *os.File
 		if file, err = disk.CreateTemp(u.dir, 0o444); err != nil {
 			return entry, err
 		}
 		entry.path = file.Name()
-		entry.sum, entry.size, err = dirhash.Copy(ctx, io.MultiWriter(out, file), content)
+		entry.sum, entry.points, err = dirhash.Copy(ctx, io.MultiWriter(out, file), content)
 		err = errors.Join(err, fault.Disk(file.Close()))
 	}
-	entry.crc = crc.Sum32()
+	entry.crc, entry.size = crc.Sum32(), entry.points.Size
 	if err != nil {
 		u.discard(entry)
 	}
@@ -152,6 +153,16 @@ func (u *unzipper) contentOf(ctx context.Context, entry *zip.File) (inflated, er
 	}
 	defer reader.Close()
 	return u.save(ctx, damageReader{reader})
+}
+
+// checkpoints returns those of the files that are large enough to have any.
+func (u *unzipper) checkpoints() (files []dirhash.Checkpoints) {
+	for _, content := range u.files {
+		if len(content.points.Points) > 0 {
+			files = append(files, content.points)
+		}
+	}
+	return files
 }
 
 // cleanName refuses a name that could lead out of the package, on any system.
