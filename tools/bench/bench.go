@@ -161,6 +161,10 @@ func (b *bench) shaping(w workload) shaping {
 // measure runs one workload. What the tools write stays until t ends, since a
 // file system that has just deleted many files is slow to make new ones.
 func (b *bench) measure(ctx context.Context, t testserver.T, w workload, players []tool, all *results) {
+	if w.downloads > 0 {
+		b.measureServing(ctx, t, w, all)
+		return
+	}
 	wants, next := b.offer(w.roots), b.offer(w.next)
 	for _, player := range players {
 		all.drop(w.name, player.name)
@@ -213,7 +217,7 @@ func (b *bench) serve(ctx context.Context, chosen []workload, stdout io.Writer) 
 				continue
 			}
 			for _, player := range w.among(pick(tools(), b.cfg.tools)) {
-				if player.program == earlierProgram {
+				if player.program == earlierProgram || player.plan == nil {
 					continue
 				}
 				files, commands := player.plan(b.offer(roots))

@@ -19,7 +19,7 @@ const (
 // chart draws the time of every case that has both modfetch and a peer, in two
 // columns of panels. Each panel has its own linear scale from zero.
 func (all *results) chart() string {
-	current := slices.DeleteFunc(slices.Clone(all.Cases), func(r *result) bool { return isEarlier(r.Tool) })
+	current := slices.DeleteFunc(slices.Clone(all.Cases), func(r *result) bool { return isEarlier(r.Tool) || r.State == served })
 	panels := runsOf(current, func(r *result) string { return r.Workload + string(r.State) })
 	panels = slices.DeleteFunc(panels, func(cases []*result) bool {
 		// Warm runs of one source time little more than a program's start.

@@ -52,6 +52,11 @@
 //	20-jobs          mono, then 20 jobs of it at once
 //	archive          a tar.gz of 100 MB
 //	gcs              a prefix of 2,000 objects of 2 kB
+//	serve-small      200 clients that each download an archive of 100 kB 100 times
+//	serve-large      the same with an archive of 20 MB, twice
+//
+// In the last two, "modfetch serve", with its access log, and Go's http.FileServer take
+// turns on one mirror, with no link between them and the clients. Every download is checked.
 //
 // The growth workloads come in pairs, NAME-x1 and NAME-x10: 40 and 400 sources,
 // 12 and 120 roots, 3,000 and 30,000 files, archives of 100 MB and 1 GB, 2,000

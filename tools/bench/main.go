@@ -26,6 +26,7 @@ type config struct {
 }
 
 func main() {
+	runAsFileServer()
 	cfg, err := parseFlags(os.Args[1:], os.Stderr)
 	if errors.Is(err, flag.ErrHelp) {
 		return

@@ -132,7 +132,7 @@ func (all *results) drop(workload, tool string) {
 }
 
 func (all *results) sort() {
-	workloadOrder, stateOrder, toolOrder := choices(workloads(1)), []state{cold, locked, warm, next, cacheEach, oneCache}, choices(tools())
+	workloadOrder, stateOrder, toolOrder := choices(workloads(1)), []state{cold, locked, warm, next, cacheEach, oneCache}, append(choices(tools()), toolFileServer)
 	slices.SortFunc(all.Cases, func(a, b *result) int {
 		return cmp.Or(
 			slices.Index(workloadOrder, a.Workload)-slices.Index(workloadOrder, b.Workload),

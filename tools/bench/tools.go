@@ -61,7 +61,9 @@ func earlierTool(name string) string { return earlierProgram + "-" + name }
 
 func isEarlier(tool string) bool { return strings.HasPrefix(tool, earlierTool("")) }
 
-func isOwn(tool string) bool { return tool == toolGet || tool == toolSync || tool == toolTF }
+func isOwn(tool string) bool {
+	return tool == toolGet || tool == toolSync || tool == toolTF || tool == toolServe
+}
 
 func tools() []tool {
 	isGit := func(name string) bool { return name == ".git" }
@@ -76,6 +78,7 @@ func tools() []tool {
 		get, earlier(get, verifyDest),
 		sync, earlier(sync, verifyDest),
 		tf, earlier(tf, verifyPackage),
+		{name: toolServe, program: ownProgram}, // It runs only in measureServing.
 		{name: toolGoGetter, program: "go-getter", plan: planGoGetter, verify: verifyDest, adds: isGit},
 		{name: toolTofu, program: "tofu", plan: planTofu, verify: verifyModule, adds: isGit,
 			omits: func(name string) bool { return strings.Contains("/"+name, "/.") }},

@@ -24,6 +24,8 @@ type workload struct {
 	tools  []string
 	growth bool // one of a pair, run without the link's limits
 	audit  bool // look inside the packs that get is sent
+	// downloads, if set, is how often each client of a server downloads the one archive.
+	downloads int
 }
 
 func (w workload) labels() []string { return append(slices.Clone(w.groups), w.name) }
@@ -79,7 +81,7 @@ func workloads(scale float64) []workload {
 				roots: g.roots(times), tools: g.tools, growth: true})
 		}
 	}
-	return all
+	return append(all, servingWorkloads(scale)...)
 }
 
 func stackCalls(vpc, eks, fabric *shape) []call {
