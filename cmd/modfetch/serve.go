@@ -7,12 +7,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"os"
 	"strings"
 	"sync"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
@@ -84,9 +86,6 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	if len(operands) != 1 {
 		return a.usageError("name one mirror to serve: a directory, or a prefix of a GCS or S3 bucket")
 	}
-	if !a.flags.style.Quiet {
-		a.flags.logLevel = cmp.Or(a.flags.logLevel, "info") // That is the access log's level.
-	}
 	m, err := a.openMirror(operands[0])
 	if err != nil {
 		return err
@@ -104,12 +103,14 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	}
 	defer listener.Close()
 
+	log := a.console.ServerLog()
+	defer log.Flush()
 	host, _, _ := net.SplitHostPort(listen) // It has been checked.
 	options := server.Options{
 		Store: m.Store(), URL: cmp.Or(flags.url, server.DefaultURL(host, listener, certificate)),
 		Certificate: certificate, Token: token, MaxRequests: flags.maxRequests,
 		StallTimeout: a.flags.client.StallTimeout, Limits: a.flags.client.Limits,
-		RetryTimeout: a.flags.client.RetryTimeout, Logger: a.logger(),
+		RetryTimeout: a.flags.client.RetryTimeout, Logger: a.serverLogger(log),
 	}
 	s, err := server.New(ctx, options)
 	if err != nil {
@@ -137,8 +138,18 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	if certificate != nil && bytes.Equal(certificate.Leaf.RawIssuer, certificate.Leaf.RawSubject) {
 		start.SelfSigned = flags.certFile
 	}
+	log.Flush()
 	a.console.ServerStarted(start)
 	return s.Serve(ctx, listener)
+}
+
+// serverLogger shows the access log, unless the flags say otherwise.
+func (a *app) serverLogger(out io.Writer) hclog.Logger {
+	level := "info"
+	if a.flags.style.Quiet {
+		level = "warn"
+	}
+	return hclog.New(&hclog.LoggerOptions{Level: hclog.LevelFromString(cmp.Or(a.flags.logLevel, level)), Output: out})
 }
 
 // token returns the token, or "" if none is demanded. An empty one is refused, since

@@ -81,17 +81,15 @@ func (c *client) ReadFrom(r io.Reader) (int64, error) {
 	if file == nil || runtime.GOOS == "windows" {
 		return io.Copy(struct{ io.Writer }{c}, r)
 	}
-	start, err := file.Seek(0, io.SeekCurrent)
-	if err != nil {
-		return 0, err
-	}
 	size := part.N
 	return c.whileAdvancing(func(sent int64) (int64, error) {
 		// Without sendfile, a copy that timed out has read more than it has sent.
-		if _, err := file.Seek(start+sent, io.SeekStart); err != nil {
-			return 0, err
+		if unsent := size - sent - part.N; unsent > 0 {
+			if _, err := file.Seek(-unsent, io.SeekCurrent); err != nil {
+				return 0, err
+			}
+			part.N += unsent
 		}
-		part.N = size - sent
 		return io.Copy(c.Conn, part)
 	})
 }

@@ -17,11 +17,11 @@ import (
 type metrics struct {
 	requests, bytes *prometheus.CounterVec
 	seconds         *prometheus.HistogramVec
-	active, waiting prometheus.Gauge
+	waiting         prometheus.Gauge
 	handler         http.Handler
 }
 
-func newMetrics() *metrics {
+func newMetrics(countActive func() float64) *metrics {
 	m := &metrics{
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "modfetch_requests_total", Help: "Requests that were answered.",
@@ -33,11 +33,11 @@ func newMetrics() *metrics {
 			Name: "modfetch_request_duration_seconds", Help: "Time from a request's arrival to its last byte.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 10),
 		}, []string{"route"}),
-		active:  prometheus.NewGauge(prometheus.GaugeOpts{Name: "modfetch_requests_active", Help: "Requests that are being answered."}),
 		waiting: prometheus.NewGauge(prometheus.GaugeOpts{Name: "modfetch_requests_waiting", Help: "Requests that wait for their turn."}),
 	}
+	active := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "modfetch_requests_active", Help: "Requests that are being answered."}, countActive)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.requests, m.bytes, m.seconds, m.active, m.waiting,
+	registry.MustRegister(m.requests, m.bytes, m.seconds, active, m.waiting,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 	return m
@@ -63,9 +63,12 @@ func (s *Server) record(w *response, r *http.Request, began time.Time) {
 	case w.route == healthRoute || w.route == metricsRoute:
 		level = hclog.Debug
 	}
+	if level < s.options.Logger.GetLevel() {
+		return
+	}
 	fields := []any{
 		"method", r.Method, "path", s.withoutToken(r.URL.Path), "status", status,
-		"bytes", w.bytes, "duration", elapsed.Round(time.Microsecond), "client", r.RemoteAddr,
+		"bytes", w.bytes, "duration", elapsed.Round(time.Microsecond).String(), "client", r.RemoteAddr,
 	}
 	// The tools do not show the body of a 404, so whoever runs the server must learn what to seed.
 	if w.err != nil {

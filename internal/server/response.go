@@ -74,6 +74,10 @@ func (w *response) Write(p []byte) (int, error) {
 
 // ReadFrom lets the kernel send a file.
 func (w *response) ReadFrom(r io.Reader) (int64, error) {
+	// With the header still unsent, net/http would first copy the file's start by hand.
+	if file, _ := filePart(r); file != nil {
+		_ = http.NewResponseController(w.ResponseWriter).Flush() // The copy fails too.
+	}
 	n, err := io.Copy(w.ResponseWriter, r)
 	w.note(n, err)
 	return n, err

@@ -20,15 +20,19 @@ type route struct {
 	answer func(http.ResponseWriter, *http.Request) error
 }
 
-// The routes that an operator needs most when the server is busy. They wait for no turn.
 const (
+	// An operator needs these two most when the server is busy, so they wait for no turn.
 	healthRoute  = "health"
 	metricsRoute = "metrics"
+
+	otherRoute = "other"
+	anyRequest = "/"
 )
 
 func (s *Server) newRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	for pattern, r := range map[string]route{
+		anyRequest:     {otherRoute, refuseUnknown},
 		"GET /{$}":     {"page", s.serveFrontPage},
 		"GET /healthz": {healthRoute, s.serveHealth},
 		"GET /metrics": {metricsRoute, s.metrics.serve},
@@ -56,23 +60,25 @@ func (s *Server) newRoutes() *http.ServeMux {
 
 // ServeHTTP answers one request, and records it.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	out := &response{ResponseWriter: w, route: "other"}
+	out := &response{ResponseWriter: w, route: otherRoute}
 	defer s.record(out, r, time.Now())
 
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	// Any file can be replaced by a repair, and none is for a cache that asks for no token.
 	w.Header().Set("Cache-Control", "private, no-cache")
-	switch routed := s.withoutPrefix(r); {
-	case !isPlainPath(r):
+	if !isPlainPath(r) {
 		out.fail(refuse(http.StatusBadRequest, "the path has an empty part, a dot segment, or a character that no file of a mirror has"))
-	case s.hasRoute(routed):
-		s.routes.ServeHTTP(out, routed)
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		w.Header().Set("Allow", "GET, HEAD")
-		out.fail(refuse(http.StatusMethodNotAllowed, "this server only reads; `modfetch mirror seed` adds to its mirror"))
-	default:
-		out.fail(refuse(http.StatusNotFound, "there is nothing at this path; the front page lists what is served"))
+		return
 	}
+	s.routes.ServeHTTP(out, s.withoutPrefix(r))
+}
+
+func refuseUnknown(w http.ResponseWriter, r *http.Request) error {
+	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		w.Header().Set("Allow", "GET, HEAD")
+		return refuse(http.StatusMethodNotAllowed, "this server only reads; `modfetch mirror seed` adds to its mirror")
+	}
+	return refuse(http.StatusNotFound, "there is nothing at this path; the front page lists what is served")
 }
 
 // isPlainPath reports whether a path means the same to every proxy and file system.
@@ -95,15 +101,10 @@ func (s *Server) withoutPrefix(r *http.Request) *http.Request {
 	}
 	stripped := r.Clone(r.Context())
 	stripped.URL.Path, stripped.URL.RawPath = "/"+strings.TrimPrefix(rest, "/"), ""
-	if !s.hasRoute(stripped) {
+	if _, pattern := s.routes.Handler(stripped); pattern == anyRequest {
 		return r // The prefix may be a route's own first part, such as /modules.
 	}
 	return stripped
-}
-
-func (s *Server) hasRoute(r *http.Request) bool {
-	_, pattern := s.routes.Handler(r)
-	return pattern != ""
 }
 
 // follow checks that a request may take its route, and answers it.
@@ -127,11 +128,15 @@ func (s *Server) follow(route route, w *response, r *http.Request) {
 }
 
 func (s *Server) takeTurn(ctx context.Context) error {
+	select {
+	case s.turns <- struct{}{}:
+		return nil
+	default:
+	}
 	s.metrics.waiting.Inc()
 	defer s.metrics.waiting.Dec()
 	select {
 	case s.turns <- struct{}{}:
-		s.metrics.active.Inc()
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -140,10 +145,7 @@ func (s *Server) takeTurn(ctx context.Context) error {
 	}
 }
 
-func (s *Server) endTurn() {
-	s.metrics.active.Dec()
-	<-s.turns
-}
+func (s *Server) endTurn() { <-s.turns }
 
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) error {
 	if _, err := s.index.refresh(r.Context()); err != nil {

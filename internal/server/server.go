@@ -77,10 +77,10 @@ func New(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{
 		options:  options,
 		store:    files,
-		metrics:  newMetrics(),
 		turns:    make(chan struct{}, options.MaxRequests),
 		packages: newPackages(files, stage.LimitsOf(options.Limits)),
 	}
+	s.metrics = newMetrics(func() float64 { return float64(len(s.turns)) })
 	s.routes = s.newRoutes()
 	s.index = watch(files, options.Logger, s.readIndex, mirrorformat.IndexName)
 	s.commits = watch(files, options.Logger, s.readCommits, mirrorformat.IndexName, gitmirror.IndexName)
