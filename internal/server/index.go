@@ -79,6 +79,10 @@ func (x *index) add(entry lock.Entry) (reason string) {
 	if err != nil {
 		return "its version is not a version number"
 	}
+	inPackage, err := src.WithSubdir(entry.Subdir)
+	if err != nil || strings.Contains(entry.Subdir, "*") {
+		return "its location's subdirectory is a pattern, or is not valid"
+	}
 	address := src.URL()
 	m := module{cmp.Or(address.Host, registry.TerraformHost), strings.TrimPrefix(address.Path, "/")}
 	if x.modules[m] == nil {
@@ -88,7 +92,7 @@ func (x *index) add(entry lock.Entry) (reason string) {
 	// reach its siblings.
 	earlier, found := x.modules[m][parsed.String()]
 	if !found || entry.Package && !earlier.whole {
-		x.modules[m][parsed.String()] = release{parsed, entry.Digest, entry.Subdir, entry.Package}
+		x.modules[m][parsed.String()] = release{parsed, entry.Digest, inPackage.Subdir(), entry.Package}
 	}
 	return ""
 }

@@ -68,15 +68,25 @@ func (s *Server) serveLocation(w http.ResponseWriter, r *http.Request) error {
 	if !found {
 		return lacks("version "+wanted+" of the module "+m.String(), "")
 	}
-	// A relative location holds behind any proxy, and under any of the server's names.
-	toTop := strings.Repeat("../", strings.Count(r.URL.Path, "/")-1)
-	path := packagePath(release.digest)
-	location := toTop + path[1:]
-	if release.subdir != "" {
-		location += "//" + (&url.URL{Path: release.subdir}).EscapedPath()
-	}
-	location += s.signedQuery(path, time.Now())
+	location := s.locationOf(release, r.URL.Path)
 	// Terraform reads the header, and OpenTofu the body.
 	w.Header().Set("X-Terraform-Get", location)
 	return sendJSON(w, map[string]string{"location": location})
+}
+
+// locationOf returns the address of a release's files, for the answer to a request for from.
+func (s *Server) locationOf(r release, from string) string {
+	path := packagePath(r.digest)
+	target := path
+	if r.subdir != "" {
+		target += "//" + r.subdir
+	}
+	target += s.signedQuery(path, time.Now())
+	// The tools escape a relative location as they resolve it, and would then look for a
+	// subdirectory such as "a%20b".
+	if parsed, err := url.Parse(target); err != nil || parsed.String() != target {
+		return s.urlOf(target)
+	}
+	// A relative one holds under any of the server's names.
+	return strings.Repeat("../", strings.Count(from, "/")-1) + target[1:]
 }

@@ -66,6 +66,17 @@ func TestRegistryGivesEachVersionItsFiles(t *testing.T) {
 	}
 }
 
+func TestLocationSpellsTheSubdirectoryAsItIs(t *testing.T) {
+	s := newSite(t).start(Options{})
+	for subdir, base := range map[string]string{"modules/a": "../../../../../..", "*": "", "a b/é": s.base, "../out": "", "a?archive=zip": ""} {
+		digest := s.seed(lock.Entry{Source: "example.com/acme/a/b", Package: true, Version: "1.0.0", Subdir: subdir}, files{"a": ""})
+		got := s.ask(http.MethodGet, "/modules/example.com/acme/a/b/1.0.0/download").header.Get("X-Terraform-Get")
+		if base == "" && strings.Contains(got, subdir) || base != "" && got != base+packagePath(digest)+"//"+subdir {
+			t.Errorf("the location for %q is %q", subdir, got)
+		}
+	}
+}
+
 func TestPublicRegistriesStandInForEachOther(t *testing.T) {
 	s := newSite(t)
 	s.seed(lock.Entry{Source: "acme/vpc/aws", Version: "1.0.0"}, files{"main.tf": "# no host"})
