@@ -80,7 +80,7 @@ func Sync(ctx context.Context, client *modfetch.Client, options Options, dirs ..
 	}
 	place(ctx, client, workspaces)
 	for _, w := range workspaces {
-		w.writeLock(client.Frozen())
+		w.writeLock(ctx, client.Frozen())
 	}
 	return reports(workspaces), nil
 }
@@ -125,12 +125,12 @@ func (w *workspace) nextLock() *lock.File {
 	return modfetch.Reconcile(w.locked, lock.KindSource, w.report.Results)
 }
 
-func (w *workspace) writeLock(frozen bool) {
+func (w *workspace) writeLock(ctx context.Context, frozen bool) {
 	if frozen || w.report.Err != nil {
 		w.report.Warnings = relock.Unrepaired(w.locked)
 		return
 	}
-	outcome, err := relock.Write(w.report.Dir, w.locked, w.nextLock())
+	outcome, err := relock.Write(ctx, w.report.Dir, w.locked, w.nextLock())
 	w.report.Changes, w.report.LockWritten = outcome.Changes, outcome.Written
 	w.report.Warnings, w.report.Err = outcome.Warnings, err
 }

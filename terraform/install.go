@@ -70,7 +70,7 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	each(placing, func(r *root) {
 		// What was placed must be recorded, even after a signal.
 		r.fail(r.commit(context.WithoutCancel(ctx), options.Force))
-		r.fail(r.writeLock(frozen))
+		r.fail(r.writeLock(ctx, frozen))
 	})
 	providers.install(ctx)
 	return w.reports(), nil

@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"context"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -31,12 +32,12 @@ func (r *root) checkLock(frozen bool) error {
 
 // writeLock records what was placed. A root that failed keeps its lock file,
 // which goes on describing the previous tree.
-func (r *root) writeLock(frozen bool) error {
+func (r *root) writeLock(ctx context.Context, frozen bool) error {
 	if frozen || r.failed() {
 		r.report.Warnings = append(r.report.Warnings, relock.Unrepaired(r.locked)...)
 		return nil
 	}
-	outcome, err := relock.Write(r.report.Dir, r.locked, r.nextLock())
+	outcome, err := relock.Write(ctx, r.report.Dir, r.locked, r.nextLock())
 	r.report.Changes, r.report.LockWritten = outcome.Changes, outcome.Written
 	r.report.Warnings = append(r.report.Warnings, outcome.Warnings...)
 	return err

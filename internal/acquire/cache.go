@@ -23,7 +23,8 @@ func (c cacheSupplier) supply(ctx context.Context, missing []Snapshot) []Snapsho
 		if s.ResolvedBy == resolve.FromOrigin {
 			digest, escaping = c.records.DigestOf(partOf(s.Task, s.Target))
 		}
-		files, from, warnings := c.store.find(ctx, store.Digest(digest))
+		files, from, warnings, err := c.store.find(ctx, store.Digest(digest))
+		s.Err = err
 		if files != nil {
 			s.Files, s.From, s.Entry.Digest, s.Escaping = files, from, digest, escaping
 		}

@@ -220,10 +220,10 @@ func (d *downloader) deliverFromStore(ctx context.Context, orders []openOrder) (
 		if o.task.IsLocked() && digest != o.task.Locked.Digest {
 			digest, escaping = o.task.Locked.Digest, nil
 		}
-		files, from, warnings := d.store.find(ctx, store.Digest(digest))
+		files, from, warnings, err := d.store.find(ctx, store.Digest(digest))
 		warnings = append(o.delivery.warnings, warnings...)
-		*o.delivery = delivery{files: files, from: from, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings}
-		if files == nil {
+		*o.delivery = delivery{files: files, from: from, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings, err: err}
+		if files == nil && err == nil {
 			missing = append(missing, o)
 		}
 	}

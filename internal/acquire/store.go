@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"syscall"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
@@ -49,19 +48,10 @@ func (s *openStore) lock(digest store.Digest) *openFile {
 	return file
 }
 
-// find is [openStore.lookUp] for a caller that fetches the files after any failure.
-func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []string) {
-	snapshot, from, warnings, err := s.lookUp(ctx, digest)
-	if err != nil {
-		warnings = append(warnings, err.Error())
-	}
-	return snapshot, from, warnings
-}
-
-// lookUp returns a snapshot that the store already has, or nil. It reads all of it, so
+// find returns a snapshot that the store already has, or nil. It reads all of it, so
 // that damage is found while the files can still be fetched again. An error says that
 // open files have run out, and so nothing is known of the snapshot.
-func (s *openStore) lookUp(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []string, err error) {
+func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []string, err error) {
 	if digest == "" {
 		return nil, "", nil, nil
 	}
@@ -75,7 +65,7 @@ func (s *openStore) lookUp(ctx context.Context, digest store.Digest) (snapshot *
 	switch {
 	case errors.Is(err, getter.ErrIntegrity):
 		file.damaged, warnings = true, []string{err.Error()}
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
+	case fault.IsOutOfFiles(err):
 		return nil, "", nil, fault.Disk(err)
 	}
 	return snapshot, file.from, warnings, nil

@@ -84,3 +84,29 @@ func TestManyTagsAndParentsWithFewOpenFiles(t *testing.T) {
 		s.wantFiles(fmt.Sprintf("p%d/m", i), numbered(i))
 	}
 }
+
+func TestRunningOutOfFilesIsSaidOnce(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	server := testserver.NewFileServer(t, nil, testserver.Options{})
+	var manifest strings.Builder
+	for i := range 20 {
+		manifest.WriteString(moduleBlock(fmt.Sprint("m", i), server.Put(fmt.Sprintf("%d.tar", i), tarOf(t, numbered(i)))))
+	}
+	s.write(testserver.Files{"modfetch.hcl": manifest.String()})
+	s.run(0, "sync")
+	failures := 0
+	for limit := 9; limit < 16; limit++ {
+		p := s.command("sync", "--offline").after(fmt.Sprint("ulimit -n ", limit)).start()
+		if p.wait() == 0 {
+			continue
+		}
+		failures++
+		if got := p.stderr.String(); strings.Count(got, "too many open files") != 1 || strings.Contains(got, "neither the cache") {
+			t.Errorf("with %d files, printed:\n%s", limit, got)
+		}
+	}
+	if failures == 0 {
+		t.Error("files never ran out")
+	}
+}

@@ -13,14 +13,10 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/modfetch/modfetch/internal/atomicfile"
 	"github.com/modfetch/modfetch/lock"
 )
-
-// writeTimeout bounds the wait for another writer, which needs only milliseconds.
-const writeTimeout = time.Minute
 
 // Load reads dir's lock file, which is empty if there is none.
 func Load(dir string) (*lock.File, error) {
@@ -52,19 +48,17 @@ type Outcome struct {
 
 // Write turns dir's lock file, which was old when the run began, into next.
 //
-// It takes no context: what was placed should be recorded even if the run was
-// interrupted.
-func Write(dir string, old, next *lock.File) (Outcome, error) {
+// It goes on after ctx has ended, since what was placed should be recorded even if the
+// run was interrupted.
+func Write(ctx context.Context, dir string, old, next *lock.File) (Outcome, error) {
 	path := filepath.Join(dir, lock.FileName)
 	changes := lock.Diff(old, next)
 	if len(changes) == 0 && !old.Repairs().Needed() {
 		atomicfile.Tidy(path)
 		return Outcome{}, nil
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), writeTimeout, errors.New("another process is writing it, and has not finished"))
-	defer cancel()
 	// Another process may have written the file since old was read.
-	written, err := lock.Update(ctx, path, func(current *lock.File) *lock.File { return apply(current, changes) })
+	written, err := lock.Update(context.WithoutCancel(ctx), path, func(current *lock.File) *lock.File { return apply(current, changes) })
 	switch {
 	case err == nil:
 		return Outcome{Changes: changes, Written: written, Warnings: describeRepairs(old.Repairs())}, nil

@@ -52,7 +52,7 @@ func TestWrite(t *testing.T) {
 			t.Fatal(err)
 		}
 		old, kind := lock.New(entries(c.old)...), lock.Key{Package: c.packages}.Kind()
-		outcome, err := Write(dir, old, modfetch.Reconcile(old, kind, results(c.worked, c.failed)))
+		outcome, err := Write(t.Context(), dir, old, modfetch.Reconcile(old, kind, results(c.worked, c.failed)))
 		changes, written := outcome.Changes, outcome.Written
 		got, loadErr := Load(dir)
 		if err != nil || loadErr != nil || len(changes) != c.changes || written != (c.changes > 0) || !slices.Equal(got.Entries(), entries(c.want)) {
@@ -66,7 +66,7 @@ func TestWriteWithNothingToRecordOnlyClearsLeftovers(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "."+lock.FileName+".tmp"), []byte("vers"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	outcome, err := Write(dir, nil, modfetch.Reconcile(nil, lock.KindSource, results("", "a1")))
+	outcome, err := Write(t.Context(), dir, nil, modfetch.Reconcile(nil, lock.KindSource, results("", "a1")))
 	written := outcome.Written
 	if left, _ := os.ReadDir(dir); written || err != nil || len(left) > 0 {
 		t.Errorf("got %v, %v and the files %v", written, err, left)
@@ -91,7 +91,7 @@ func TestEnvironmentsThatRunAtOnceKeepEachOthersMarks(t *testing.T) {
 	run := func(old *lock.File, name, word string) *lock.File {
 		t.Helper()
 		environment := Environment{Name: name, Chosen: map[lock.Key]bool{entries(word)[0].Key(): true}}
-		if _, err := Write(dir, old, environment.KeepOthers(old, modfetch.Reconcile(old, lock.KindPackage, results(word, "")))); err != nil {
+		if _, err := Write(t.Context(), dir, old, environment.KeepOthers(old, modfetch.Reconcile(old, lock.KindPackage, results(word, "")))); err != nil {
 			t.Fatal(err)
 		}
 		written, err := Load(dir)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/internal/fault"
 )
 
 // A notice is an error or warning that is printed once, under its subjects: the
@@ -48,8 +49,14 @@ func (n *notices) add(subject, message string, hints []string) *notice {
 func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 	var others, offline notices
 	var skippedDirs []string
+	var outOfFiles []Problem
 	messages := messagesByCause(problems)
 	for _, p := range problems {
+		// Which file could not be opened is chance, so one failure stands for all.
+		if fault.IsOutOfFiles(p.err) {
+			outOfFiles = append(outOfFiles, p)
+			continue
+		}
 		if p.Kind == kindSkipped {
 			skippedDirs = append(skippedDirs, p.Dir)
 			continue
@@ -70,6 +77,9 @@ func (c *Console) writeProblems(out *strings.Builder, problems []Problem) {
 		if listSites && len(p.Calls) > 0 {
 			n.sites = append(n.sites, callSite{p.Dir, p.Calls})
 		}
+	}
+	if len(outOfFiles) > 0 {
+		others.add(count(len(outOfFiles), "failure"), "too many open files", hintsOf(fault.Disk(outOfFiles[0].err)))
 	}
 	for _, n := range others.list {
 		c.writeNotice(out, "error:", red, n)
