@@ -134,9 +134,9 @@ With --mirror, the other commands read it before the origins.`,
 			Use: "seed TO [DIR]...", RunE: withContext(a.mirrorSeed),
 			Short: "Copy all that the lock files pin into a mirror",
 			Long: `
-TO is a directory or a gs:// prefix. Only what is missing or damaged is written.
-Each DIR holds the lock file of a manifest or of a Terraform root, and defaults
-to the working directory.`,
+TO is a directory, or a prefix of a GCS or S3 bucket. Only what is missing or
+damaged is written. Each DIR holds the lock file of a manifest or of a Terraform
+root, and defaults to the working directory.`,
 			Example: `
 modfetch mirror seed /mnt/usb
 modfetch mirror seed gs://bucket/modules --recursive envs`,
@@ -150,7 +150,7 @@ exits with 3 if one is bad. Seeding again repairs it.`,
 			Example: `
 modfetch mirror verify /mnt/usb
 modfetch mirror verify https://mirror.example.com/modules envs/*`,
-		}, s.lockedFlags(), s.transferring()),
+		}, s.lockedFlags(), s.verifyingMirror()),
 	)
 }
 

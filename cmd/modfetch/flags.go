@@ -96,6 +96,14 @@ func (s *settings) transferring() cli.Section {
 	)}
 }
 
+// verifyingMirror is the part of fetching that applies to mirror verify.
+func (s *settings) verifyingMirror() cli.Section {
+	return cli.Section{Title: "Fetching", Flags: append(withEnv(
+		cli.Flag{Name: "jobs", Short: "j", Usage: "How many archives to read at once (default: 4)", Value: cli.Count(&s.client.Jobs)},
+		cli.Flag{Name: "attempts", Usage: "How often to try after a transient failure (default: 4, and more while a host throttles)", Value: cli.Count(&s.client.Attempts)},
+	), s.transferring().Flags...)}
+}
+
 func (s *settings) locking() cli.Section {
 	return cli.Section{Title: "The lock file", Flags: append(withEnv(
 		cli.Flag{Name: "frozen", Usage: "Fail on a missing, stale or unused entry, and write no lock file", Value: cli.Switch(&s.client.Frozen)},

@@ -155,11 +155,11 @@ func TestASeederThatHangsOrDiesBlocksNobody(t *testing.T) {
 	})
 }
 
-func TestSeedObeysJobsAndAttempts(t *testing.T) {
+func TestSeedAndVerifyObeyJobsAndAttempts(t *testing.T) {
 	onEachCloud(t, func(t *testing.T, f *fleet) {
 		f.project(".", "a", "b", "c", "d", "e", "f")
 		f.run(0, "sync")
-		for _, command := range []string{"seed"} {
+		for _, command := range []string{"seed", "verify"} {
 			f.peak.Store(0)
 			if f.run(0, "mirror", command, f.address, "--jobs=2"); f.peak.Load() > 2 {
 				t.Errorf("%s made %d requests at once", command, f.peak.Load())
