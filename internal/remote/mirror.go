@@ -3,12 +3,17 @@ package remote
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/lock"
 )
+
+// mirrorTimeout is how long a mirror that throttles is tried by default, if the origin can
+// be asked instead.
+const mirrorTimeout = 15 * time.Second
 
 // A MirrorReader is a modfetch.Mirror, which documents its methods.
 type MirrorReader interface {
@@ -36,5 +41,9 @@ func (v *Visitor) BeginMirror(mirror Mirror, kind string) (*Progress, retry.Poli
 	progress := v.Events.Track(mirror.Name)
 	progress.Begin(kind)
 	// A mirror's errors hold no secret.
-	return progress, progress.policy(v.Retry, func(text string) string { return text })
+	policy := progress.policy(v.Retry, func(text string) string { return text })
+	if !v.Env.Offline && policy.Timeout == 0 && policy.Attempts == 0 {
+		policy.Timeout = mirrorTimeout
+	}
+	return progress, policy
 }

@@ -46,8 +46,9 @@ func (r *Resolver) readIndexes(ctx context.Context) (*plan.Index, error) {
 	for _, mirror := range r.remotes.Mirrors {
 		var entries []lock.Entry
 		progress, policy := r.remotes.BeginMirror(mirror, remote.EventResolve)
+		ctx := policy.Context(ctx)
 		err := policy.Do(ctx, func() (err error) {
-			entries, err = mirror.Index(policy.Context(ctx))
+			entries, err = mirror.Index(ctx)
 			return err
 		})
 		progress.Release()
