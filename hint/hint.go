@@ -21,6 +21,7 @@ const (
 	FindRoots         Setting = "FindRoots"
 	Force             Setting = "Force"
 	Frozen            Setting = "Frozen"
+	Git               Setting = "Git"
 	Insecure          Setting = "Insecure"
 	Install           Setting = "terraform.Install"
 	KeepGit           Setting = "KeepGit"

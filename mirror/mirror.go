@@ -60,6 +60,9 @@ type Options struct {
 	// Stores adds kinds of address, by the name of their getter, as in
 	// {"gcs": gcs.Open, "s3": s3.Open}.
 	Stores map[string]Opener
+	// Git makes [Seed] and [Verify] cover the commit of each git source too, and those of
+	// its submodules, so that a server can give them to git. It needs the git program.
+	Git bool
 	// Limits bound each archive that [Seed] and [Verify] read.
 	Limits getter.Limits
 	// Jobs is how many archives they read or write at once. The default is 4.

@@ -78,10 +78,13 @@ func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options Seed
 	if err == nil && len(s.lacking) > 0 && options.FindRequests != nil {
 		err = s.retryWithRequests(ctx, options)
 	}
-	if err == nil {
-		err = s.writeIndex(ctx)
+	if err != nil {
+		return s.report, err
 	}
-	return s.report, err
+	if to.options.Git {
+		err = s.seedCommits(ctx, options)
+	}
+	return s.report, errors.Join(err, s.writeIndex(ctx))
 }
 
 type seeder struct {
@@ -93,6 +96,8 @@ type seeder struct {
 	// that writing it leads to.
 	lacking map[dedup.Digest]State
 	report  Report
+
+	hasAskedForRequests bool
 }
 
 // writeArchives acquires the snapshots that the mirror lacks, and writes them.
@@ -145,22 +150,33 @@ func (s *seeder) writeArchives(ctx context.Context) error {
 
 // retryWithRequests is writeArchives with the addresses that FindRequests knows.
 func (s *seeder) retryWithRequests(ctx context.Context, options SeedOptions) error {
+	asked, findErr := s.findRequests(ctx, options)
+	if !asked {
+		return nil
+	}
+	err := s.writeArchives(ctx)
+	if findErr != nil && len(s.lacking) > 0 {
+		s.report.Warnings = append(s.report.Warnings, "not every call could be read for its credentials:\n"+findErr.Error())
+	}
+	return err
+}
+
+// findRequests gives the pins the addresses that FindRequests knows. It asks at most once,
+// and only if there are Terraform roots.
+func (s *seeder) findRequests(ctx context.Context, options SeedOptions) (asked bool, err error) {
 	var roots []string
 	for _, p := range s.pins {
 		if p.entry.Package {
 			roots = append(roots, p.request.Dir)
 		}
 	}
-	if len(roots) == 0 {
-		return nil
+	if len(roots) == 0 || s.hasAskedForRequests {
+		return false, nil
 	}
-	requests, findErr := options.FindRequests(ctx, slices.Compact(roots))
+	s.hasAskedForRequests = true
+	requests, err := options.FindRequests(ctx, slices.Compact(roots))
 	useAddresses(s.pins, requests)
-	err := s.writeArchives(ctx)
-	if findErr != nil && len(s.lacking) > 0 {
-		s.report.Warnings = append(s.report.Warnings, "not every call could be read for its credentials:\n"+findErr.Error())
-	}
-	return err
+	return true, err
 }
 
 // writeArchive returns the size of the archive that it wrote.

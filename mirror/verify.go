@@ -22,6 +22,8 @@ import (
 type Report struct {
 	// Items are in the order of their first sources.
 	Items []Item
+	// Commits are in the order of their repositories. There are none without [Options.Git].
+	Commits []Commit
 	// Warnings are things that the user should know.
 	Warnings []string
 }
@@ -51,12 +53,18 @@ const (
 	Failed   State = "failed" // It could not be read, fetched or written.
 )
 
-// Err returns the errors of all items, each after its first source, or nil.
+// Err returns the errors of all items, each after its first source, and of all
+// commits, or nil.
 func (r Report) Err() error {
 	var failures []error
 	for _, item := range r.Items {
 		if item.Err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", item.Sources[0], item.Err))
+		}
+	}
+	for _, commit := range r.Commits {
+		if commit.Err != nil {
+			failures = append(failures, fmt.Errorf("commit %s of %s: %w", commit.ID, commit.Repository, commit.Err))
 		}
 	}
 	return errors.Join(failures...)
@@ -74,10 +82,14 @@ func Verify(ctx context.Context, m *Mirror, locks ...*lock.File) (Report, error)
 	if err != nil && !errors.Is(err, getter.ErrIntegrity) {
 		return Report{}, err
 	}
+	var report Report
+	if m.options.Git {
+		err = errors.Join(err, m.verifyCommits(ctx, &report, entries, locks))
+	}
 	for _, file := range locks {
 		entries = append(entries, file.Entries()...)
 	}
-	report := Report{Items: m.inspectAll(ctx, entries)}
+	report.Items = m.inspectAll(ctx, entries)
 	return report, err
 }
 

@@ -49,6 +49,7 @@ func (a *app) client() (*modfetch.Client, error) {
 func (a *app) openMirror(address string) (*mirror.Mirror, error) {
 	return mirror.Open(address, mirror.Options{
 		Stores:       map[string]mirror.Opener{"gcs": gcsmirror.Open, "s3": s3mirror.Open},
+		Git:          a.flags.git,
 		Limits:       a.flags.client.Limits,
 		Jobs:         a.flags.client.Jobs,
 		Attempts:     a.flags.client.Attempts,

@@ -140,7 +140,7 @@ root, and defaults to the working directory.`,
 			Example: `
 modfetch mirror seed /mnt/usb
 modfetch mirror seed gs://bucket/modules --recursive envs`,
-		}, s.lockedFlags(), s.terraformFlags(), s.fetching()),
+		}, s.lockedFlags(), s.mirroring(), s.terraformFlags(), s.fetching()),
 		cli.Command(&cobra.Command{
 			Use: "verify MIRROR [DIR]...", RunE: withContext(a.mirrorVerify),
 			Short: "Find what is damaged or missing in a mirror",
@@ -150,7 +150,7 @@ exits with 3 if one is bad. Seeding again repairs it.`,
 			Example: `
 modfetch mirror verify /mnt/usb
 modfetch mirror verify https://mirror.example.com/modules envs/*`,
-		}, s.lockedFlags(), s.verifyingMirror()),
+		}, s.lockedFlags(), s.mirroring(), s.verifyingMirror()),
 	)
 }
 

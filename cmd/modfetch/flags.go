@@ -40,6 +40,7 @@ type settings struct {
 
 	tree       bool
 	keepLocked bool
+	git        bool
 }
 
 // withEnv lets MODFETCH_NAME stand for each flag --name.
@@ -102,6 +103,13 @@ func (s *settings) verifyingMirror() cli.Section {
 		cli.Flag{Name: "jobs", Short: "j", Usage: "How many archives to read at once (default: 4)", Value: cli.Count(&s.client.Jobs)},
 		cli.Flag{Name: "attempts", Usage: "How often to try after a transient failure (default: 4, and more while a host throttles)", Value: cli.Count(&s.client.Attempts)},
 	), s.transferring().Flags...)}
+}
+
+// mirroring chooses what a mirror is to hold besides archives.
+func (s *settings) mirroring() cli.Section {
+	return cli.Section{Title: "Besides archives", Flags: []cli.Flag{
+		{Name: "git", Usage: "Each pinned git commit, with its submodules, for tools that run git themselves", Value: cli.Switch(&s.git)},
+	}}
 }
 
 func (s *settings) locking() cli.Section {

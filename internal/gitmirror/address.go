@@ -134,3 +134,10 @@ func prefixesOf(host, user string) []string {
 	}
 	return append(prefixes, "https://"+login+":443/", "ssh://"+login+":22/", login+":", login+":/")
 }
+
+// IsRewritten reports whether a [Rewrite] for the pin's repository matches a spelling of
+// its address.
+func (p Pin) IsRewritten(spelling string) bool {
+	rewrite := rewritesFor([]*Repository{{Path: p.Path, Users: []string{p.User}}})[0]
+	return slices.ContainsFunc(rewrite.Prefixes, func(prefix string) bool { return strings.HasPrefix(spelling, prefix) })
+}

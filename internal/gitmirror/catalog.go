@@ -39,7 +39,7 @@ func Load(ctx context.Context, store mirrorformat.Store, entries []lock.Entry) (
 		return nil, err
 	}
 	latest, earlier := SplitPins(entries)
-	dropOutdatedNames(index, latest, earlier)
+	index.DropOutdatedNames(latest, earlier)
 
 	catalog := &Catalog{Repositories: index.Sorted(), index: index}
 	// A source whose commit is lacking is sent here too, to learn what to seed.
@@ -78,17 +78,17 @@ func SplitPins(entries []lock.Entry) (latest, earlier []Pin) {
 	return latest, earlier
 }
 
-// dropOutdatedNames removes each name that a later seed, without commits, has moved.
+// DropOutdatedNames removes each name that a later seed, without commits, has moved.
 // It would otherwise give an old commit in silence.
-func dropOutdatedNames(index Index, latest, earlier []Pin) {
+func (x Index) DropOutdatedNames(latest, earlier []Pin) {
 	type target struct{ path, name, commit string }
 	isLatest := map[target]bool{}
 	for _, pin := range latest {
 		isLatest[target{pin.Path, pin.Name, pin.Commit}] = true
 	}
 	for _, pin := range earlier {
-		if pin.Name != "" && index.Named(pin.Path, pin.Name) == pin.Commit && !isLatest[target{pin.Path, pin.Name, pin.Commit}] {
-			delete(index[pin.Path].Names, pin.Name)
+		if pin.Name != "" && x.Named(pin.Path, pin.Name) == pin.Commit && !isLatest[target{pin.Path, pin.Name, pin.Commit}] {
+			delete(x[pin.Path].Names, pin.Name)
 		}
 	}
 }

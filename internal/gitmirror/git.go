@@ -33,11 +33,13 @@ const bareConfig = `[core]
 	allow = false
 `
 
-// initBare makes the empty directory dir a bare repository for ids as long as id, with
+func isSHA256(id string) bool { return len(id) == 64 }
+
+// initBare makes the directory dir a bare repository for ids as long as id, with
 // some more files.
 func initBare(dir, id string, files map[string]string) error {
 	config := bareConfig
-	if len(id) == 64 {
+	if isSHA256(id) {
 		config += "[extensions]\n\tobjectformat = sha256\n"
 	}
 	err := errors.Join(
@@ -59,7 +61,6 @@ func initBare(dir, id string, files map[string]string) error {
 type command struct {
 	dir    string
 	args   []string
-	env    []string
 	stdin  io.Reader
 	stdout io.Writer
 }
@@ -78,7 +79,7 @@ func (c command) run(ctx context.Context) error {
 	})
 	// GIT_ALLOC_LIMIT stops a small pack from claiming all memory.
 	own := []string{"HOME=" + c.dir, "XDG_CONFIG_HOME=" + c.dir, "GIT_CONFIG_NOSYSTEM=1", "LC_ALL=C", "LANGUAGE=C", "GIT_ALLOC_LIMIT=512m"}
-	cmd.Env = slices.Concat(inherited, own, c.env)
+	cmd.Env = slices.Concat(inherited, own)
 
 	err := proc.Run(cmd)
 	exit, hasExited := errors.AsType[*exec.ExitError](err)

@@ -142,8 +142,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err := checkServable(repository, packs); err != nil {
-		return err
+	if len(packs) == 0 {
+		return refuse(http.StatusNotFound, "the commits of the repository %.300q are missing or damaged in the mirror; %s", path, seedAdvice)
 	}
 	if err := h.uploads.Acquire(waiting, 1); err != nil {
 		return err
@@ -172,17 +172,4 @@ func repositoryPath(r *http.Request) (string, error) {
 		return "", refuse(http.StatusNotFound, "a mirror serves no Git LFS content to git; fetch this source with modfetch, which reads the mirror's archive")
 	}
 	return "", refuse(http.StatusNotFound, "only git clone and git fetch are served here, over git's smart HTTP")
-}
-
-// checkServable refuses a repository without its default commit, since a clone would
-// succeed without it.
-func checkServable(repository *Repository, packs map[string]pack) error {
-	needed := repository.Names[head]
-	if len(packs) == 0 {
-		needed = commitsToServe(repository)[0]
-	}
-	if _, isSound := packs[needed]; needed != "" && !isSound {
-		return refuse(http.StatusNotFound, "the commit %s of %.300q is missing or damaged in the mirror; %s", needed, repository.Path, seedAdvice)
-	}
-	return nil
 }

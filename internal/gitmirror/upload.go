@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,15 +69,15 @@ func saveRequest(w http.ResponseWriter, r *http.Request, dir string) (err error)
 
 // upload lets git answer a request from the repository in dir. It returns an error only
 // if nothing has been sent.
+//
+// It answers in version 0 of the protocol, which clients accept even if they asked for
+// version 2. In that version, a partial clone of a shallow repository never ends: told of
+// a shallow commit that it lacks, git starts a fetch for it, which is told of it again.
 func (h *Handler) upload(w http.ResponseWriter, r *http.Request, dir string) error {
 	ctx, cancel := context.WithTimeout(r.Context(), uploadTimeout)
 	defer cancel()
 	out := &answer{w: w, contentType: "application/x-" + uploadPack + "-result", cancel: cancel}
 	git := command{dir: dir, args: []string{"upload-pack", "--stateless-rpc", "--strict"}, stdout: out}
-	isVersion2 := slices.Contains(strings.Split(r.Header.Get("Git-Protocol"), ":"), "version=2")
-	if isVersion2 {
-		git.env = []string{"GIT_PROTOCOL=version=2"}
-	}
 	if r.Method == http.MethodPost {
 		request, err := os.Open(filepath.Join(dir, requestFile))
 		if err != nil {
@@ -89,9 +88,7 @@ func (h *Handler) upload(w http.ResponseWriter, r *http.Request, dir string) err
 	} else {
 		git.args = append(git.args, "--advertise-refs")
 		out.contentType = "application/x-" + uploadPack + "-advertisement"
-		if !isVersion2 {
-			out.held = []byte(packet("# service="+uploadPack+"\n") + "0000")
-		}
+		out.held = []byte(packet("# service="+uploadPack+"\n") + "0000")
 	}
 	git.args = append(git.args, ".")
 

@@ -59,6 +59,13 @@ func writeView(dir string, names map[string]string, packs map[string]pack) error
 		}
 	}
 	ids := slices.Sorted(maps.Keys(packs))
+	if _, hasDefault := packs[names[head]]; !hasDefault {
+		notice, err := writeNotice(dir, ids[0])
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&refs, "%s %s\n", notice, defaultBranch)
+	}
 	for _, id := range ids {
 		if !isCloned[id] {
 			fmt.Fprintf(&refs, "%s %s%s\n", id, ownBranches, id)

@@ -24,7 +24,10 @@ func ContentType(name string) string {
 	if strings.HasSuffix(name, archiveExt) {
 		return "application/gzip"
 	}
-	return "application/json"
+	if strings.HasSuffix(name, ".json") {
+		return "application/json"
+	}
+	return "application/octet-stream"
 }
 
 // A Directory is a mirror.WritableStore on a file system.

@@ -22,6 +22,7 @@ func flagOf(setting hint.Setting) string {
 		hint.FindRoots:         "--recursive",
 		hint.Force:             "--force",
 		hint.Frozen:            "--frozen",
+		hint.Git:               "--git",
 		hint.Insecure:          "--insecure",
 		hint.Install:           "modfetch tf",
 		hint.KeepGit:           "--keep-git",

@@ -28,15 +28,21 @@ func (r *Report) Mirror(report mirror.Report, err error) {
 		states[item.State]++
 		total += item.Size
 	}
+	commits := r.addCommits(report.Commits)
 	r.Fail(err)
 	if err != nil && len(report.Items) == 0 {
 		return
 	}
+	r.setSummaryLine("%s (%s) in %s%s%s", count(len(report.Items), "archive"), size(total), r.elapsed(), stateCounts(states), commits)
+}
+
+// stateCounts returns a text such as ": 2 present, 1 added".
+func stateCounts(states map[mirror.State]int) string {
 	counts := ""
 	for _, state := range []mirror.State{mirror.Present, mirror.Added, mirror.Repaired, mirror.Missing, mirror.Damaged, mirror.Failed} {
 		counts += optionalCount(states[state], string(state))
 	}
-	r.setSummaryLine("%s (%s) in %s%s", count(len(report.Items), "archive"), size(total), r.elapsed(), strings.Replace(counts, ",", ":", 1))
+	return strings.Replace(counts, ",", ":", 1)
 }
 
 func writeArchives(out *strings.Builder, archives []Archive) {

@@ -35,6 +35,7 @@ type Report struct {
 	Trees     []Tree      `json:"trees,omitzero"`
 	Items     []CacheItem `json:"items,omitzero"`
 	Archives  []Archive   `json:"archives,omitzero"`
+	Commits   []Commit    `json:"commits,omitzero"`
 	DryRun    bool        `json:"dry_run,omitzero"`
 	CacheDir  string      `json:"cache_dir,omitzero"`
 	CacheKey  string      `json:"cache_key,omitzero"`

@@ -50,6 +50,7 @@ func writeResults(out *strings.Builder, r *Report) {
 		writeLock(out, file)
 	}
 	writeArchives(out, r.Archives)
+	writeCommits(out, r.Commits)
 }
 
 func writeLock(out *strings.Builder, file Lock) {

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/objects"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/gitexport"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
@@ -20,8 +21,12 @@ import (
 // larger ones, and those that hold it.
 const maxIdentScan = 1 << 20
 
-// Write adds the files of a plan that lacks nothing to its job's tree.
+// Write adds the files of a plan that lacks nothing to its job's tree, or the commits if
+// the tree asks for those.
 func (p *Plan) Write(ctx context.Context) error {
+	if tree, wantsCommits := p.Job.Tree.(*gitexport.Tree); wantsCommits {
+		return p.export(ctx, tree)
+	}
 	for _, dir := range p.dirs {
 		if err := p.Job.Tree.Dir(dir); err != nil {
 			return err
