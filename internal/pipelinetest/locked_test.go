@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -195,6 +196,31 @@ func TestMirrors(t *testing.T) {
 		f.get(from(address), one)
 		f.opts.Offline, f.opts.Mirrors = true, nil
 		f.get(from(address), two)
+	})
+}
+
+func TestAThrottledMirrorIsGivenUpSoonerIfTheOriginCanBeAsked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.publish("a/m", "p1", one)
+		first := f.get(from(address), one)
+		retries := map[bool]int{}
+		for _, offline := range []bool{false, true} {
+			f.newMachine()
+			f.opts.Offline = offline
+			f.opts.Mirrors = []modfetch.Mirror{&dirMirror{first.Entry, f.dirs["p1"], pace.Throttled(errors.New("busy"), 0)}}
+			f.opts.OnEvent = func(event modfetch.Event) {
+				if event.Kind == modfetch.EventRetry {
+					retries[offline]++
+				}
+			}
+			if _, err := f.run(lockedTo(address, first)); (err != nil) != offline {
+				t.Errorf("offline %t: got %v", offline, err)
+			}
+		}
+		if retries[false] == 0 || retries[true] < 2*retries[false] {
+			t.Errorf("it was tried again %d times online and %d times offline", retries[false], retries[true])
+		}
 	})
 }
 
