@@ -62,7 +62,7 @@ func (c *Cache) sweep(entries []fs.DirEntry) {
 		switch {
 		case strings.HasPrefix(entry.Name(), runPrefix):
 			sweepRun(strings.TrimSuffix(path, lockSuffix) + lockSuffix)
-		case c.wasIdle, isAbandoned(entry):
+		case strings.HasPrefix(entry.Name(), disk.DiscardedPrefix), c.wasIdle, isAbandoned(entry):
 			_ = os.RemoveAll(path)
 		}
 	}

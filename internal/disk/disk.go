@@ -144,6 +144,9 @@ func Rename(from, to string) error {
 	return err
 }
 
+// DiscardedPrefix starts the name of a tree that [Discard] is removing. Anyone may finish that.
+const DiscardedPrefix = "discarded-"
+
 // Discard removes a tree. It moves it into tempDir first, so that a half-removed tree
 // is never found under its name.
 func Discard(path, tempDir string) error {
@@ -153,7 +156,7 @@ func Discard(path, tempDir string) error {
 	if err := os.MkdirAll(tempDir, 0o777); err != nil {
 		return err
 	}
-	temp := filepath.Join(tempDir, rand.Text())
+	temp := filepath.Join(tempDir, DiscardedPrefix+rand.Text())
 	if err := Rename(path, temp); err != nil {
 		return err
 	}

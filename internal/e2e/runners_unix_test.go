@@ -186,6 +186,9 @@ func TestLeftoversAreSweptWhileTheCacheIsInUse(t *testing.T) {
 	must(t, os.Mkdir(old, 0o777))
 	must(t, os.Chtimes(old, time.Time{}, time.Now().AddDate(0, 0, -2)))
 
+	// This is what a killed prune leaves.
+	must(t, os.Mkdir(filepath.Join(r.cache, "v1", "tmp", "discarded-TREE"), 0o777))
+
 	r.run(0, "cache", "prune", "--timeout=50s", "--max-size=1")
 	if got, want := fmt.Sprint(r.temporary()), fmt.Sprint(append([]string{recent}, ofTheLiving...)); got != want {
 		t.Errorf("tmp has %s, want %s", got, want)
