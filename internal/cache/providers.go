@@ -71,7 +71,9 @@ func (p ProviderPart) IsLent(exceptTo []string) bool {
 
 // Audit reads the part, and compares it with the hash that it had when it was stored.
 func (p ProviderPart) Audit(ctx context.Context) error {
-	stored, _ := readHashes(filepath.Dir(p.path()))
+	slot := ProviderSlot{turn: &Workdir{remoteDir: p.dir}}
+	slot.HasChanged()
+	stored, _ := readHashes(slot.Dir())
 	var hasher dirhash.Hasher
 	hasher.Expect(stored.Checkpoints)
 	var isSound bool
@@ -82,7 +84,7 @@ func (p ProviderPart) Audit(ctx context.Context) error {
 		hash, err := hasher.Dir(ctx, p.path())
 		isSound = err == nil && hash == stored.Files
 	}
-	if isSound || ctx.Err() != nil || !exists(p.path()) { // It may have been pruned meanwhile.
+	if isSound || ctx.Err() != nil || !exists(p.path()) || slot.HasChanged() { // Another run may have been at it.
 		return nil
 	}
 	return fault.Errorf(fault.ErrIntegrity, "the provider in the cache is damaged: %s does not have its hash", p.Name)

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/mod/sumdb/dirhash"
 
+	"github.com/modfetch/modfetch/getter/registry"
 	"github.com/modfetch/modfetch/internal/testing/testprovider"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
@@ -326,6 +327,18 @@ func TestCacheOfProvidersIsPrunedForSaving(t *testing.T) {
 	s.run(0, "tf", "--providers", "--offline", "bounded")
 	must(t, os.RemoveAll(s.path("new/terraform.d")))
 	s.run(1, "tf", "--providers", "--offline", "new").says("--offline lacks 1 source", demoProvider+" 2.0.0")
+}
+
+func TestLockOfTheOtherToolIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	pkg := testprovider.NewPackage(t, registry.OpenTofuHost+"/acme/demo", "1.0.0", testprovider.Platform, nil)
+	s.configure(testprovider.New(t, testprovider.Options{}, pkg).CLIConfig(registry.OpenTofuHost))
+	s.lockProviders(pkg.Lock(), ".")
+	s.run(0, "tf", "--providers", "--tool=terraform").says("which terraform uses only where", "`terraform providers lock")
+	if printed := s.run(0, "tf", "--providers").stderr.String(); strings.Contains(printed, "warning") {
+		t.Errorf("printed:\n%s", printed)
+	}
 }
 
 func TestSettingsThatHideProvidersAreNamed(t *testing.T) {

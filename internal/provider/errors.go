@@ -6,7 +6,6 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cliconfig"
-	"github.com/modfetch/modfetch/internal/dirhash"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -26,15 +25,10 @@ func (r Request) noHash() error {
 	return getter.WithHint(fmt.Errorf("%w for %s", ErrNoHash, r.Platform), "run "+LockCommand(r.Tool, r.Platform)+" in the root, and commit the file")
 }
 
-// mismatch is the error for a package that has none of the lock's hashes. A registry gives
-// the tools a "zh:" hash for every platform, but they add "h1:" only for those they install.
+// mismatch is the error for a package that has none of the lock's hashes.
 func (r Request) mismatch(got string) error {
-	err := getter.Errorf(getter.ErrIntegrity, "the package for %s has the hash %s, which %s lacks", r.Platform, got, LockName)
-	command := LockCommand(r.Tool, r.Platform)
-	if r.hasKind(dirhash.ZipPrefix) {
-		return getter.WithHint(err, "the package or the lock file was changed; find out which before you run "+command)
-	}
-	return getter.WithHint(err, "the file may be for other platforms only, and then "+command+" mends it; if it did have this one, the package was changed")
+	return getter.WithHint(getter.Errorf(getter.ErrIntegrity, "the package for %s has the hash %s, which %s lacks", r.Platform, got, LockName),
+		"if the file was made for other platforms only, "+LockCommand(r.Tool, r.Platform)+" mends it; otherwise the package or the file was changed")
 }
 
 // errDamaged marks a zip file that cannot be read.

@@ -234,7 +234,7 @@ type damageReader struct{ io.Reader }
 
 func (d damageReader) Read(p []byte) (int, error) {
 	n, err := d.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
 		err = damaged(err)
 	}
 	return n, err
