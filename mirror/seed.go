@@ -42,10 +42,9 @@ type SeedOptions struct {
 // The returned error is about the input, or the mirror as a whole.
 func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options SeedOptions, dirs ...string) (Report, error) {
 	ctx = to.paced(ctx)
-	store, ok := to.reader.Store.(WritableStore)
-	if !ok {
-		return Report{}, getter.WithHint(to.wrap(getter.Errorf(getter.ErrInvalid, "this kind of mirror can only be read")),
-			"seed a directory and upload its files, or seed a prefix of a bucket")
+	store, err := to.writableStore()
+	if err != nil {
+		return Report{}, err
 	}
 	if len(dirs) == 0 {
 		dirs = []string{"."}
@@ -55,13 +54,8 @@ func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options Seed
 		return Report{}, err
 	}
 	useAddresses(pins, options.Requests)
-	// Find a newer format, or a refusal, before anything is fetched.
-	err = to.retry(ctx, func() error { return to.reader.CheckFormat(ctx) })
-	if err != nil && !mirrorformat.MayBeMissing(err) {
-		return Report{}, to.wrap(err)
-	}
-	if dir, ok := store.(mirrorformat.Directory); ok {
-		dir.Tidy()
+	if err := to.beginSeed(ctx); err != nil {
+		return Report{}, err
 	}
 
 	s := &seeder{client: client, mirror: to, store: store, pins: pins, lacking: map[dedup.Digest]State{}}
@@ -85,6 +79,28 @@ func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options Seed
 		err = s.seedCommits(ctx, options)
 	}
 	return s.report, errors.Join(err, s.writeIndex(ctx))
+}
+
+func (m *Mirror) writableStore() (WritableStore, error) {
+	store, ok := m.reader.Store.(WritableStore)
+	if !ok {
+		return nil, getter.WithHint(m.wrap(getter.Errorf(getter.ErrInvalid, "this kind of mirror can only be read")),
+			"seed a directory and upload its files, or seed a prefix of a bucket")
+	}
+	return store, nil
+}
+
+// beginSeed finds a newer format, or a refusal, before anything is fetched, and removes
+// what killed seeders left.
+func (m *Mirror) beginSeed(ctx context.Context) error {
+	err := m.retry(ctx, func() error { return m.reader.CheckFormat(ctx) })
+	if err != nil && !mirrorformat.MayBeMissing(err) {
+		return m.wrap(err)
+	}
+	if dir, ok := m.reader.Store.(mirrorformat.Directory); ok {
+		dir.Tidy()
+	}
+	return nil
 }
 
 type seeder struct {

@@ -24,6 +24,8 @@ type Report struct {
 	Items []Item
 	// Commits are in the order of their repositories. There are none without [Options.Git].
 	Commits []Commit
+	// Providers are those of [SeedProviders] or [VerifyProviders], sorted by name.
+	Providers []Provider
 	// Warnings are things that the user should know.
 	Warnings []string
 }
@@ -54,7 +56,7 @@ const (
 )
 
 // Err returns the errors of all items, each after its first source, and of all
-// commits, or nil.
+// commits and providers, or nil.
 func (r Report) Err() error {
 	var failures []error
 	for _, item := range r.Items {
@@ -65,6 +67,11 @@ func (r Report) Err() error {
 	for _, commit := range r.Commits {
 		if commit.Err != nil {
 			failures = append(failures, fmt.Errorf("commit %s of %s: %w", commit.ID, commit.Repository, commit.Err))
+		}
+	}
+	for _, p := range r.Providers {
+		if p.Err != nil {
+			failures = append(failures, fmt.Errorf("%s %s %s: %w", p.Address, p.Version, p.Platform, p.Err))
 		}
 	}
 	return errors.Join(failures...)

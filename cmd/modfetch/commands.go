@@ -139,6 +139,7 @@ damaged is written. Each DIR holds the lock file of a manifest or of a Terraform
 root, and defaults to the working directory.`,
 			Example: `
 modfetch mirror seed /mnt/usb
+modfetch mirror seed /mnt/usb --providers --platform linux_amd64
 modfetch mirror seed gs://bucket/modules --recursive envs`,
 		}, s.lockedFlags(), s.mirroring(), s.terraformFlags(), s.fetching()),
 		cli.Command(&cobra.Command{

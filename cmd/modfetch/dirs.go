@@ -114,15 +114,7 @@ func lacks(dir, name string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// locks reads the lock file of each directory, which must have one if it needs one.
-func (a *app) locks(ctx context.Context, operands []string) ([]*lock.File, error) {
-	dirs, err := a.dirs(operands, dirsWith(lock.FileName))
-	if err != nil {
-		return nil, err
-	}
-	return a.locksIn(ctx, dirs)
-}
-
+// locksIn reads the lock file of each directory, which must have one if it needs one.
 func (a *app) locksIn(ctx context.Context, dirs []string) ([]*lock.File, error) {
 	dirs = a.needingLocks(ctx, dirs)
 	if len(dirs) == 0 {

@@ -41,6 +41,7 @@ type settings struct {
 	tree       bool
 	keepLocked bool
 	git        bool
+	platforms  []string
 }
 
 // withEnv lets MODFETCH_NAME stand for each flag --name.
@@ -109,6 +110,8 @@ func (s *settings) verifyingMirror() cli.Section {
 func (s *settings) mirroring() cli.Section {
 	return cli.Section{Title: "Besides archives", Flags: []cli.Flag{
 		{Name: "git", Usage: "Each pinned git commit, with its submodules, for tools that run git themselves", Value: cli.Switch(&s.git)},
+		s.providersFlag("The providers that each root's .terraform.lock.hcl names"),
+		{Name: "platform", Usage: "A platform of those providers, such as linux_amd64; may be repeated (default: this one)", Value: cli.Value{Placeholder: "OS_ARCH", Store: s.addPlatform}},
 	}}
 }
 

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/mirror"
 	"github.com/modfetch/modfetch/terraform"
@@ -14,25 +16,38 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 	if len(operands) == 0 {
 		return a.usageError("say where the mirror is to be: a directory, or a prefix of a GCS or S3 bucket")
 	}
+	if err := a.checkPlatforms(); err != nil {
+		return err
+	}
 	to, err := a.openMirror(operands[0])
 	if err != nil {
 		return err
 	}
-	client, dirs, err := a.prepare(operands[1:], dirsWith(lock.FileName))
+	client, dirs, err := a.prepare(operands[1:], a.mirroredDirs())
 	if err != nil {
 		return err
 	}
-	// Given no directory, Seed would take the working directory.
-	if needing := a.needingLocks(ctx, dirs); len(needing) > 0 {
-		dirs = needing
+	var report mirror.Report
+	if needing := a.needingLocks(ctx, a.withModules(ctx, dirs)); len(needing) > 0 {
+		report, err = a.seedModules(ctx, client, to, needing)
+	} else if !a.flags.terraform.Providers { // Seed says what the directories lack.
+		report, err = a.seedModules(ctx, client, to, dirs)
 	}
+	if err == nil && a.flags.terraform.Providers {
+		var providers mirror.Report
+		providers, err = mirror.SeedProviders(ctx, client, to, a.providerOptions(), rootsAmong(dirs)...)
+		report = withProviders(report, providers)
+	}
+	a.report.Mirror(report, err)
+	return nil
+}
+
+func (a *app) seedModules(ctx context.Context, client *modfetch.Client, to *mirror.Mirror, dirs []string) (mirror.Report, error) {
 	findRequests := func(ctx context.Context, roots []string) ([]modfetch.Request, error) {
 		return terraform.Requests(ctx, client, a.terraformOptions(), roots...)
 	}
 	options := mirror.SeedOptions{Requests: a.requestsOnDisk(ctx, dirs), FindRequests: findRequests}
-	report, err := mirror.Seed(ctx, client, to, options, dirs...)
-	a.report.Mirror(report, err)
-	return nil
+	return mirror.Seed(ctx, client, to, options, dirs...)
 }
 
 // requestsOnDisk returns the calls of Terraform roots that can be read without any
@@ -58,17 +73,29 @@ func (a *app) mirrorVerify(ctx context.Context, operands []string) error {
 	if len(operands) == 0 {
 		return a.usageError("say which mirror to verify")
 	}
+	if err := a.checkPlatforms(); err != nil {
+		return err
+	}
 	m, err := a.openMirror(operands[0])
 	if err != nil {
 		return err
 	}
+	var dirs []string
 	var locks []*lock.File
 	if len(operands) > 1 || a.flags.recursive {
-		if locks, err = a.locks(ctx, operands[1:]); err != nil {
+		if dirs, err = a.dirs(operands[1:], a.mirroredDirs()); err != nil {
+			return err
+		}
+		if locks, err = a.locksIn(ctx, a.withModules(ctx, dirs)); err != nil {
 			return err
 		}
 	}
 	report, err := mirror.Verify(ctx, m, locks...)
+	// After any other failure of the mirror as a whole, the providers would only repeat it.
+	if a.flags.terraform.Providers && (err == nil || errors.Is(err, getter.ErrIntegrity)) {
+		providers, providersErr := mirror.VerifyProviders(ctx, m, a.providerOptions(), rootsAmong(dirs)...)
+		report, err = withProviders(report, providers), errors.Join(err, providersErr)
+	}
 	a.report.Mirror(report, err)
 	return nil
 }

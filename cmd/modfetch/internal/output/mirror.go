@@ -28,12 +28,12 @@ func (r *Report) Mirror(report mirror.Report, err error) {
 		states[item.State]++
 		total += item.Size
 	}
-	commits := r.addCommits(report.Commits)
+	others := r.addCommits(report.Commits) + r.addProviderZips(report.Providers)
 	r.Fail(err)
-	if err != nil && len(report.Items) == 0 {
+	if err != nil && len(report.Items) == 0 && len(report.Providers) == 0 {
 		return
 	}
-	r.setSummaryLine("%s (%s) in %s%s%s", count(len(report.Items), "archive"), size(total), r.elapsed(), stateCounts(states), commits)
+	r.setSummaryLine("%s (%s) in %s%s%s", count(len(report.Items), "archive"), size(total), r.elapsed(), stateCounts(states), others)
 }
 
 // stateCounts returns a text such as ": 2 present, 1 added".

@@ -28,21 +28,22 @@ type Report struct {
 	Command  string `json:"command"`
 	ExitCode int    `json:"exit_code"`
 
-	Results   []Result    `json:"results,omitzero"`
-	Providers []Provider  `json:"providers,omitzero"`
-	Locks     []Lock      `json:"locks,omitzero"`
-	Summary   *Summary    `json:"summary,omitzero"`
-	Trees     []Tree      `json:"trees,omitzero"`
-	Items     []CacheItem `json:"items,omitzero"`
-	Archives  []Archive   `json:"archives,omitzero"`
-	Commits   []Commit    `json:"commits,omitzero"`
-	DryRun    bool        `json:"dry_run,omitzero"`
-	CacheDir  string      `json:"cache_dir,omitzero"`
-	CacheKey  string      `json:"cache_key,omitzero"`
-	Program   *Program    `json:"program,omitzero"`
-	Text      string      `json:"text,omitzero"` // a help page or a script
-	Warnings  []string    `json:"warnings,omitzero"`
-	Errors    []Problem   `json:"errors"`
+	Results   []Result      `json:"results,omitzero"`
+	Providers []Provider    `json:"providers,omitzero"`
+	Locks     []Lock        `json:"locks,omitzero"`
+	Summary   *Summary      `json:"summary,omitzero"`
+	Trees     []Tree        `json:"trees,omitzero"`
+	Items     []CacheItem   `json:"items,omitzero"`
+	Archives  []Archive     `json:"archives,omitzero"`
+	Commits   []Commit      `json:"commits,omitzero"`
+	Zips      []ProviderZip `json:"provider_zips,omitzero"`
+	DryRun    bool          `json:"dry_run,omitzero"`
+	CacheDir  string        `json:"cache_dir,omitzero"`
+	CacheKey  string        `json:"cache_key,omitzero"`
+	Program   *Program      `json:"program,omitzero"`
+	Text      string        `json:"text,omitzero"` // a help page or a script
+	Warnings  []string      `json:"warnings,omitzero"`
+	Errors    []Problem     `json:"errors"`
 
 	// ShowTrees prints the trees in place of a line for each result.
 	ShowTrees bool `json:"-"`

@@ -51,6 +51,7 @@ func writeResults(out *strings.Builder, r *Report) {
 	}
 	writeArchives(out, r.Archives)
 	writeCommits(out, r.Commits)
+	writeProviderZips(out, r.Zips)
 }
 
 func writeLock(out *strings.Builder, file Lock) {
