@@ -11,6 +11,8 @@ import (
 
 	svchost "github.com/hashicorp/terraform-svchost"
 	"golang.org/x/net/idna"
+
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 )
 
 // The names of the files that lead the tools to a server.
@@ -61,7 +63,7 @@ func (s *Server) cliConfig(contents *Contents, token string) string {
 
 // providerDir returns the directory that holds the mirror's providers, or "".
 func (s *Server) providerDir() string {
-	dir := filepath.Join(s.store.dir, "providers")
+	dir := filepath.Join(s.store.dir, mirrorformat.ProviderDir)
 	if info, err := os.Stat(dir); s.store.bucket != nil || err != nil || !info.IsDir() {
 		return ""
 	}

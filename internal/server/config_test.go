@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/hcl"
 
+	"github.com/modfetch/modfetch/internal/gitmirror"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -76,6 +78,29 @@ func TestWithoutHTTPSProvidersComeFromTheDirectory(t *testing.T) {
 	if text := s.writeConfig(dir); !strings.Contains(text, "filesystem_mirror {\n    path = "+hclString(filepath.Join(s.dir, "providers"))) {
 		t.Errorf("with providers:\n%s", text)
 	}
+}
+
+func TestProvidersAreListedAndNeedHTTPS(t *testing.T) {
+	s := newSite(t)
+	zip := func(version, platform string) mirrorformat.ProviderZip {
+		return mirrorformat.ProviderZip{Address: "example.com/acme/null", Version: version, Platform: platform}
+	}
+	zips := []mirrorformat.ProviderZip{zip("2.0.0", "linux_amd64"), zip("1.0.0", "linux_amd64"), zip("1.0.0", "darwin_arm64")}
+	s.must(mirrorformat.AddToCatalog(t.Context(), mirrorformat.Directory(s.dir), zips))
+	for address, warns := range map[string]bool{"http://localhost": false, "http://example.com": true, "https://example.com": false} {
+		public, err := ParseURL(address)
+		s.must(err)
+		page := s.start(Options{URL: public}).want(200, "/", "<div>1.0.0 darwin_arm64 linux_amd64</div><div>2.0.0 linux_amd64</div>")
+		if strings.Contains(page.body, "Warning: Terraform and OpenTofu take providers") != warns {
+			t.Errorf("at %s, the page is:\n%s", address, page.body)
+		}
+	}
+
+	// Damage to one list costs nothing else.
+	files{mirrorformat.CatalogName: "{", gitmirror.IndexName: "{"}.Write(t, s.dir)
+	s.start(Options{}).want(200, "/", "list of providers cannot be read")
+	s.want(200, "/", "list of git commits cannot be read")
+	s.want(200, labelPath+"/versions", "1.0.0")
 }
 
 func TestParseURLRefusesWhatCannotBeABase(t *testing.T) {

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net"
 	"os/exec"
 	"slices"
+	"strings"
 
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/gitmirror"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 )
 
 // Contents is what a mirror has for unmodified tools at one moment. Each list is sorted.
@@ -52,6 +56,14 @@ func (s *Server) Contents(ctx context.Context) (*Contents, error) {
 	} else {
 		c.addCommits(commits)
 	}
+	if catalog, err := s.providers.current(ctx); err != nil {
+		s.warnOfUnreadable(c, "providers", err)
+	} else {
+		c.Providers = describeProviders(*catalog)
+	}
+	if len(c.Providers) > 0 && s.options.URL.Scheme != "https" {
+		s.warnOfPlainProviders(c)
+	}
 	slices.SortFunc(c.Gaps, func(a, b Gap) int { return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Reason, b.Reason)) })
 	return c, ctx.Err()
 }
@@ -60,6 +72,31 @@ func (s *Server) Contents(ctx context.Context) (*Contents, error) {
 func (s *Server) warnOfUnreadable(c *Contents, what string, err error) {
 	s.options.Logger.Debug("a list of the mirror cannot be read", "of", what, "error", err)
 	c.Warnings = append(c.Warnings, "the mirror's list of "+what+" cannot be read; `modfetch mirror verify` says why")
+}
+
+// warnOfPlainProviders says nothing if all clients are on the machine that has the files.
+func (s *Server) warnOfPlainProviders(c *Contents) {
+	const rule = "Terraform and OpenTofu take providers from a server only over HTTPS, so "
+	host := s.options.URL.Hostname()
+	switch isLocal := host == "localhost" || net.ParseIP(host).IsLoopback(); {
+	case s.store.bucket != nil:
+		c.Warnings = append(c.Warnings, rule+"they get none; give the server a certificate, or a proxy that has one")
+	case !isLocal:
+		c.Warnings = append(c.Warnings, rule+CLIConfigName+" names the mirror's directory, which each machine must have at the same path")
+	}
+}
+
+// describeProviders gives each provider a line for each version, with its platforms.
+func describeProviders(catalog mirrorformat.Catalog) (items []Item) {
+	for _, ofProvider := range batch.GroupBy(catalog, func(zip mirrorformat.ProviderZip) string { return zip.Address }) {
+		item := Item{Name: ofProvider[0].Address}
+		for _, zips := range batch.GroupBy(ofProvider, func(zip mirrorformat.ProviderZip) string { return zip.Version }) {
+			platforms := batch.Map(zips, func(zip mirrorformat.ProviderZip) string { return zip.Platform })
+			item.Details = append(item.Details, zips[0].Version+" "+strings.Join(platforms, " "))
+		}
+		items = append(items, item)
+	}
+	return items
 }
 
 func (c *Contents) addCommits(catalog *gitmirror.Catalog) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"cmp"
 	"crypto/sha256"
@@ -73,11 +74,13 @@ func (s *Server) sendWithoutLinks(w http.ResponseWriter, r *http.Request, name s
 	if len(found.omitted) > 0 {
 		s.options.Logger.Warn("a package is sent without the links that no copy can stand for", "archive", name, "links", found.omitted)
 	}
-	compressed, err := gzip.NewWriterLevel(w, gzip.BestSpeed)
+	// Any other level holds a megabyte for as long as the client takes.
+	compressed, err := gzip.NewWriterLevel(w, gzip.StatelessCompression)
 	if err != nil {
 		return err
 	}
-	c := &copier{out: tar.NewWriter(compressed), left: maps.Clone(found.copies), withOriginals: true}
+	blocks := bufio.NewWriterSize(compressed, 64<<10)
+	c := &copier{out: tar.NewWriter(blocks), left: maps.Clone(found.copies), withOriginals: true}
 	for c.withOriginals || len(c.left) > 0 {
 		before := c.written
 		if err := s.store.unpack(r.Context(), name, c); err != nil {
@@ -88,7 +91,7 @@ func (s *Server) sendWithoutLinks(w http.ResponseWriter, r *http.Request, name s
 		}
 		c.withOriginals = false
 	}
-	return cmp.Or(c.out.Close(), compressed.Close())
+	return cmp.Or(c.out.Close(), blocks.Flush(), compressed.Close())
 }
 
 // A copier is a getter.Tree that writes the files of one reading of an archive, and as

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -15,6 +16,15 @@ import (
 
 // maxVersionFile bounds the list of one version's packages.
 const maxVersionFile = 1 << 20
+
+func (s *Server) readProviders(ctx context.Context) (*mirrorformat.Catalog, error) {
+	catalog, err := mirrorformat.ReadCatalog(ctx, s.store)
+	return &catalog, err
+}
+
+func (s *Server) serveProviderCatalog(w http.ResponseWriter, r *http.Request) error {
+	return s.sendStored(w, r, mirrorformat.CatalogName, lacks("providers", " --providers"))
+}
 
 // serveProviderFile speaks the network mirror protocol, whose answers are the mirror's files.
 func (s *Server) serveProviderFile(w http.ResponseWriter, r *http.Request) error {

@@ -10,9 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/mirror"
 )
 
 const (
@@ -44,6 +46,25 @@ func TestFilesOfADirectoryTakeRangesAndConditions(t *testing.T) {
 	s.want(404, "/providers/registry.example.com/acme/other/index.json", "the provider registry.example.com/acme/other; to add it, run `modfetch mirror seed MIRROR --providers`")
 	s.want(404, "/"+nullDir+"2.0.0.json", "version 2.0.0 of the provider")
 	s.want(404, "/"+nullDir+"terraform-provider-null_1.0.0_darwin_arm64.zip", "--platform")
+}
+
+func TestPagesOfTheIndexAreServed(t *testing.T) {
+	s := newSite(t)
+	// One such entry nearly fills a file, so the second moves the module to a page.
+	for _, name := range []string{"a", "b"} {
+		s.seed(lock.Entry{Source: "./" + name, Pin: getter.Pin(strings.Repeat("0", mirrorformat.MaxIndexSize*2/3))}, files{"a": ""})
+	}
+	s.start(Options{})
+	if strings.Contains(s.want(200, "/"+mirrorformat.IndexName, `"pages"`).body, labelSource) {
+		t.Fatal("the module is still in the head")
+	}
+	s.want(200, labelPath+"/versions", "1.0.0")
+	served, err := mirror.Open(s.base, mirror.Options{})
+	s.must(err)
+	defer served.Close()
+	if entries, err := served.Index(t.Context()); err != nil || len(entries) != 3 {
+		t.Errorf("modfetch reads %d entries: %v", len(entries), err)
+	}
 }
 
 func TestNoRequestLeavesTheMirrorOrChangesIt(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/modfetch/modfetch/internal/disk"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 // Serve answers on listener until ctx ends, and closes it. Requests that have begun by
 // then get some time to finish.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	listener = limitClients(listener, connectionsPerRequest*s.options.MaxRequests, s.options.StallTimeout)
+	listener = limitClients(listener, disk.Connections(connectionsPerRequest*s.options.MaxRequests), s.options.StallTimeout)
 	// Only HTTP/1 is offered. Each download then has its own connection, whose progress
 	// can be watched.
 	if s.options.Certificate != nil {

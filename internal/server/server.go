@@ -57,10 +57,11 @@ type Server struct {
 	// turns holds a value for each request that is being answered.
 	turns chan struct{}
 
-	index    *watched[index]
-	commits  *watched[gitmirror.Catalog]
-	packages *packages
-	git      lazyGit
+	index     *watched[index]
+	commits   *watched[gitmirror.Catalog]
+	providers *watched[mirrorformat.Catalog]
+	packages  *packages
+	git       lazyGit
 }
 
 // New returns a server, once it has read the mirror's index.
@@ -84,6 +85,7 @@ func New(ctx context.Context, options Options) (*Server, error) {
 	s.routes = s.newRoutes()
 	s.index = watch(files, options.Logger, s.readIndex, mirrorformat.IndexName)
 	s.commits = watch(files, options.Logger, s.readCommits, mirrorformat.IndexName, gitmirror.IndexName)
+	s.providers = watch(files, options.Logger, s.readProviders, mirrorformat.CatalogName)
 	if _, err := s.index.refresh(ctx); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/modfetch/modfetch/internal/server"
 )
 
+// maxGaps is how many of the sources that cannot be served are named at the start.
+const maxGaps = 200
+
 // A ServerStart describes a server that listens.
 type ServerStart struct {
 	Mirror, URL, Listening string
@@ -28,8 +31,12 @@ func (c *Console) ServerStarted(start ServerStart) {
 	for _, warning := range slices.Concat(start.Warnings, start.Contents.Warnings) {
 		warnings.add("", warning, nil)
 	}
-	for _, gap := range start.Contents.Gaps {
-		warnings.add(gap.Source, "only modfetch can have this from the mirror: "+gap.Reason, nil)
+	gaps := start.Contents.Gaps
+	for _, gap := range gaps[:min(len(gaps), maxGaps)] {
+		warnings.add(gap.Source, "unmodified tools cannot be served this: "+gap.Reason, nil)
+	}
+	if len(gaps) > maxGaps {
+		warnings.add("", fmt.Sprintf("nor can they be served %s; see the front page", count(len(gaps)-maxGaps, "other source")), nil)
 	}
 	var out strings.Builder
 	for _, n := range warnings.list {
