@@ -3,6 +3,9 @@ package e2e
 import (
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/internal/testing/testgcs"
+	"github.com/modfetch/modfetch/internal/testing/testprovider"
 	"github.com/modfetch/modfetch/internal/testing/testregistry"
 	"github.com/modfetch/modfetch/internal/testing/tests3"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
@@ -113,9 +117,9 @@ func parseGuide(lines []string) []step {
 	return steps
 }
 
-// variableText matches what may differ from run to run: durations, ids, and sizes, which
-// depend on the version of git and of the compressor.
-var variableText = regexp.MustCompile(`\b(\d+m)?[\d.]+m?s\b|\b[0-9a-f]{12,}\b|\b[\d.]+ k?B\b`)
+// variableText matches what may differ from run to run: durations, ids, a free port, the
+// platform, and sizes, which depend on the version of git and of the compressor.
+var variableText = regexp.MustCompile(`\b(\d+m)?[\d.]+m?s\b|\b[0-9a-f]{12,}\b|\b[\d.]+ k?B\b|127\.0\.0\.1:\d+|(linux|darwin)_(amd|arm)64`)
 
 // outputMatches reports whether got is what a guide shows. A line "..." there stands
 // for any number of lines.
@@ -149,6 +153,11 @@ empty_cache() { rm -rf "$MODFETCH_CACHE_DIR"; }
 use_proxy() { export http_proxy="$1" https_proxy="$1" HTTP_PROXY="$1" HTTPS_PROXY="$1"; }
 cut_network() { use_proxy "$INSIDE"; }
 restore_network() { use_proxy "$OUTSIDE"; }
+terraform_root() { cp -r "$ROOT/." . && export TF_CLI_ARGS_init=-no-color MODFETCH_TOOL=tofu MODFETCH_LISTEN=127.0.0.1:0; }
+wait_for_server() {
+	server=$! && trap 'kill $server; wait $server' EXIT && export no_proxy=127.0.0.1
+	until grep -qs '^serving' "$1"; do kill -0 $server && sleep 0.1 || return; done
+}
 `
 
 // runSteps runs the steps in an empty directory, which their output calls
@@ -195,6 +204,22 @@ func buildInstaller(t *testing.T) string {
 	return dir
 }
 
+// guideRoot is the configuration that the hidden command terraform_root writes.
+const guideRoot = `
+terraform {
+  required_providers {
+    cloud = { source = "registry.example.com/acme/cloud" }
+  }
+}
+module "dns" {
+  source = "git::https://example.com/infra.git//modules/dns?ref=main"
+}
+module "label" {
+  source  = "registry.example.com/acme/label/null"
+  version = "~> 1.0"
+}
+`
+
 // serveExampleHosts starts the servers that the guides name, and returns the
 // environment that leads to them. Every request for a host name goes through a proxy
 // on loopback, which reaches no other host.
@@ -222,7 +247,20 @@ func serveExampleHosts(t *testing.T) []string {
 	label.Tag("v1.1.0", label.Commit("main", testserver.Files{"main.tf": "# label\n"}))
 	modules := testregistry.New(t, testregistry.Options{})
 	modules.Add("acme/label/null", "1.1.0", "git::https://example.com/label.git?ref=v1.1.0")
-	registry := testserver.NewServer(t, modules.Config.Handler, testserver.Options{CA: ca})
+	cloud := testprovider.NewPackage(t, "registry.example.com/acme/cloud", "2.3.0", testprovider.Platform, nil)
+	providers, err := url.Parse(testprovider.New(t, testprovider.Options{}, cloud).URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	services := http.NewServeMux()
+	services.Handle("/", httputil.NewSingleHostReverseProxy(providers))
+	services.Handle("/v1/modules/", modules.Config.Handler)
+	services.HandleFunc("/.well-known/terraform.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.Write([]byte(`{"modules.v1": "/v1/modules/", "providers.v1": "/v1/providers/"}`))
+	})
+	registry := testserver.NewServer(t, services, testserver.Options{CA: ca})
+	root := testserver.Files{"main.tf": guideRoot, ".terraform.lock.hcl": cloud.Lock()}.Write(t, t.TempDir())
 
 	www := t.TempDir()
 	web := testserver.ServeDir(t, www, testserver.Options{CA: ca})
@@ -238,7 +276,7 @@ func serveExampleHosts(t *testing.T) []string {
 	inside.Route("mirror.example.com", web.Host)
 	return slices.Concat(ca.Vars(), outside.Vars(), gcs.Vars(), []string{
 		"AWS_ENDPOINT_URL_S3=" + s3.URL, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
-		"INFRA=" + infra.Dir, "WWW=" + www, "INSIDE=" + inside.URL, "OUTSIDE=" + outside.URL,
+		"INFRA=" + infra.Dir, "ROOT=" + root, "WWW=" + www, "INSIDE=" + inside.URL, "OUTSIDE=" + outside.URL,
 	})
 }
 
