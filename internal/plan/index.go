@@ -11,32 +11,69 @@ import (
 	"github.com/modfetch/modfetch/lock"
 )
 
-// An Index finds the entries of a lock file that serve tasks.
+// An Index finds the entries of a lock file, or of mirrors, that serve tasks.
 type Index struct {
-	file *lock.File
+	find func(lock.Key) (lock.Entry, bool)
 	// versions has each registry module's entries by their versions. It is built only
 	// if an entry is missing.
-	versions func() map[lock.Key]map[string]lock.Entry
+	versions func() moduleVersions
 }
+
+type moduleVersions map[lock.Key]map[string]lock.Entry
 
 // NewIndex returns the index of file, which may be nil.
 func NewIndex(file *lock.File) *Index {
-	return &Index{file, sync.OnceValue(func() map[lock.Key]map[string]lock.Entry { return versionsByModule(file) })}
+	return &Index{file.Find, sync.OnceValue(func() moduleVersions {
+		modules := moduleVersions{}
+		for _, entry := range file.Entries() {
+			modules.add(entry)
+		}
+		return modules
+	})}
 }
 
-func versionsByModule(file *lock.File) map[lock.Key]map[string]lock.Entry {
-	modules := map[lock.Key]map[string]lock.Entry{}
-	for _, entry := range file.Entries() {
-		module := entry.Key()
-		module.Source, _, _ = strings.Cut(module.Source, "?version=")
-		if modules[module] == nil {
-			modules[module] = map[string]lock.Entry{}
-		}
-		if entry.Version != "" {
-			modules[module][entry.Version] = entry
+// NewMirrorIndex returns the index of the first entry for each key. There may be millions,
+// so it neither copies nor sorts them.
+func NewMirrorIndex(lists [][]lock.Entry) *Index {
+	count := 0
+	for _, entries := range lists {
+		count += len(entries)
+	}
+	first := make(map[lock.Key]*lock.Entry, count)
+	for _, entries := range slices.Backward(lists) {
+		for i := len(entries) - 1; i >= 0; i-- {
+			first[entries[i].Key()] = &entries[i]
 		}
 	}
-	return modules
+	find := func(key lock.Key) (lock.Entry, bool) {
+		if entry := first[key]; entry != nil {
+			return *entry, true
+		}
+		return lock.Entry{}, false
+	}
+	return &Index{find, sync.OnceValue(func() moduleVersions {
+		modules := moduleVersions{}
+		for _, entry := range first {
+			modules.add(*entry)
+		}
+		return modules
+	})}
+}
+
+// add takes in an entry that has a version. Of several for one version, the one whose
+// address sorts last counts.
+func (m moduleVersions) add(entry lock.Entry) {
+	if entry.Version == "" {
+		return
+	}
+	module := entry.Key()
+	module.Source, _, _ = strings.Cut(module.Source, "?version=")
+	if m[module] == nil {
+		m[module] = map[string]lock.Entry{}
+	}
+	if entry.Source > m[module][entry.Version].Source {
+		m[module][entry.Version] = entry
+	}
 }
 
 // Lookup returns the entry that serves a task, or the zero entry.
@@ -44,7 +81,7 @@ func versionsByModule(file *lock.File) map[lock.Key]map[string]lock.Entry {
 // For a registry module, that may be an entry that was made for another constraint,
 // if the task's admits its version. So loosening a constraint moves no module.
 func (x *Index) Lookup(getters remote.Getters, task Task) lock.Entry {
-	entry, found := x.file.Find(task.LockKey())
+	entry, found := x.find(task.LockKey())
 	if registry, ok := getters[task.Wanted.Getter()].(getter.Registry); ok && !found {
 		module := lock.Key{Source: task.Wanted.WithParam("version", "").String(), Package: task.Request.Package}
 		if versions := x.versions()[module]; len(versions) > 0 {

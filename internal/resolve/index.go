@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
@@ -41,7 +39,7 @@ func keeps(entry, wanted lock.Entry) bool {
 
 // readIndexes returns the first entry for each source, of all indexes that can be read.
 func (r *Resolver) readIndexes(ctx context.Context) (*plan.Index, error) {
-	first := map[lock.Key]lock.Entry{}
+	var lists [][]lock.Entry
 	var errs []error
 	for _, mirror := range r.remotes.Mirrors {
 		var entries []lock.Entry
@@ -55,11 +53,7 @@ func (r *Resolver) readIndexes(ctx context.Context) (*plan.Index, error) {
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", mirror.Name, err))
 		}
-		for _, entry := range entries {
-			if _, seen := first[entry.Key()]; !seen {
-				first[entry.Key()] = entry
-			}
-		}
+		lists = append(lists, entries)
 	}
-	return plan.NewIndex(lock.New(slices.Collect(maps.Values(first))...)), errors.Join(errs...)
+	return plan.NewMirrorIndex(lists), errors.Join(errs...)
 }
