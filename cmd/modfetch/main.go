@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -24,14 +23,9 @@ import (
 	"github.com/modfetch/modfetch/internal/waiting"
 )
 
-// heapTarget is the garbage collector's soft memory limit. Far below it the
-// collector runs seldom, which makes short runs faster.
-const heapTarget = 80 << 20
-
 func main() {
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		debug.SetMemoryLimit(heapTarget)
-		debug.SetGCPercent(300)
+		tuneCollector()
 	}
 	os.Exit(run(untilSignal(), os.Args[1:], os.Stdout, os.Stderr))
 }
