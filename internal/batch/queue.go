@@ -5,7 +5,13 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/modfetch/modfetch/internal/parallel"
 )
+
+// maxLanes is how many lanes one caller works on at once. Each holds a stack of tens of
+// kilobytes, even while it only waits for a job to be free.
+const maxLanes = 256
 
 // A Queue does each piece of work once, and remembers the outcome.
 //
@@ -61,16 +67,13 @@ func (q *Queue[Key, In, Out]) Do(ctx context.Context, ins []In) []Out {
 	items := q.join(ins)
 	defer q.leave(items)
 
-	var lanes sync.WaitGroup
 	open := slices.DeleteFunc(slices.Clone(items), (*item[In, Out]).isDone)
-	for _, sameLane := range GroupBy(open, func(i *item[In, Out]) *lane[In, Out] { return i.lane }) {
-		lanes.Go(func() {
-			for _, i := range sameLane {
-				q.await(ctx, i)
-			}
-		})
-	}
-	lanes.Wait()
+	byLane := GroupBy(open, func(i *item[In, Out]) *lane[In, Out] { return i.lane })
+	parallel.Each(maxLanes, byLane, func(sameLane []*item[In, Out]) {
+		for _, i := range sameLane {
+			q.await(ctx, i)
+		}
+	})
 
 	outs := make([]Out, len(ins))
 	for n, i := range items {

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -92,5 +93,22 @@ func TestWorkThatNobodyWaitsForIsNotDone(t *testing.T) {
 		close(r.proceed)
 		r.want(t, leader, "A1")
 		r.want(t, patient, "A3", "a1", "a3")
+	})
+}
+
+func TestOnlySoManyLanesRunAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRecorder()
+		r.Lane = r.Key
+		var words []string
+		for n := range 2 * maxLanes {
+			words = append(words, "w"+strconv.Itoa(n))
+		}
+		outcome := r.start(t.Context(), strings.Join(words, " "))
+		if len(r.batches) != maxLanes {
+			t.Errorf("%d lanes have begun, want %d", len(r.batches), maxLanes)
+		}
+		close(r.proceed)
+		r.want(t, outcome, strings.ToUpper(strings.Join(words, " ")))
 	})
 }
