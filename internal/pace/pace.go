@@ -159,6 +159,11 @@ func (t *Turn) tryToStart(deadline time.Time) (*wait, error) {
 	if t.caller.Patient {
 		held = p.timeHeld()
 	}
+	// The answer to the request that is finding out whether the host is back may end the hold.
+	isProbing := p.startedAt.After(p.refusedAt) && !p.givenUp
+	if left := time.Until(deadline); isProbing && left > 0 && held > left {
+		return &wait{p.changed, time.After(left)}, nil
+	}
 	if held > 0 && (p.givenUp || held > time.Until(deadline)) {
 		return nil, Throttled(getter.Errorf(ErrHeldBack, "%s has refused other requests, so this one was not sent", p.host.Address), held)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // A Policy says how often to try. The zero value is a sound default.
@@ -105,6 +106,7 @@ func WhileThrottled[T any](ctx context.Context, request func() (T, error)) (T, e
 			return result, err // The host is given up, so the attempt is the last, and says why.
 		}
 		pace.Report(ctx, err, pause)
+		waiting.Unlock(ctx)
 		if err := parallel.Sleep(ctx, pause); err != nil {
 			return result, err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/retry"
+	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // These tests run the policy and the pacer together on synctest's clock, so that minutes
@@ -328,6 +329,45 @@ func TestALongWaitForAConnectionIsReportedAndCanBeCancelled(t *testing.T) {
 		last.End(nil)
 		if _, err := pace.Connect(ctx, server); err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+func TestAllGoOnOnceTheHostAnswersAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var answeredAt time.Duration
+		closed := closedFor(10*time.Second, 0)
+		h := newHost(retry.Policy{}, func(age time.Duration, source int) error {
+			err := closed(age, source)
+			if err == nil && answeredAt == 0 {
+				answeredAt = age
+			}
+			return err
+		})
+		// The last source that was refused may pause for longer, so the median counts.
+		ends := parallel.Map(20, numbers(20), func(source int) time.Duration {
+			time.Sleep(time.Duration(source) * 30 * time.Millisecond)
+			ctx := h.policy.Context(t.Context())
+			if err := h.policy.Do(ctx, func() error { return h.request(ctx, source) }); err != nil {
+				t.Error(err)
+			}
+			return h.age()
+		})
+		slices.Sort(ends)
+		if median := ends[len(ends)/2]; median > answeredAt+time.Second {
+			t.Errorf("the host answered after %s, and half the sources were not done until %s", answeredAt, median)
+		}
+	})
+}
+
+func TestAPauseWithinAnAttemptHoldsNoLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHost(retry.Policy{}, closedFor(time.Second, time.Second))
+		unlockedAt := time.Hour
+		ctx := waiting.WithUnlock(h.policy.Context(t.Context()), func() { unlockedAt = min(unlockedAt, h.age()) })
+		_, err := retry.WhileThrottled(ctx, func() (int, error) { return 0, h.request(ctx, 0) })
+		if err != nil || unlockedAt >= time.Second {
+			t.Errorf("unlocked after %s: %v", unlockedAt, err)
 		}
 	})
 }
