@@ -17,8 +17,9 @@ type Env struct {
 	TempDir string
 	// Logger is never nil.
 	Logger hclog.Logger
-	// Progress reports n more bytes received. It is never nil, and is safe for
-	// concurrent use.
+	// Progress reports n more bytes received, or with zero that the work advances in
+	// another way. Runs that wait for this one go by it. It is never nil, and is safe
+	// for concurrent use.
 	Progress func(n int64)
 	// Limits are enforced by each job's Tree. They are here for what a getter
 	// stores on the way, such as a zip file.

@@ -101,7 +101,9 @@ func (v *Visit) Env() (getter.Env, error) {
 	env.Dir, env.TempDir = v.workdir.Dir, v.workdir.TempDir
 	env.Logger = env.Logger.Named(v.src.Getter()).With("remote", v.src.Remote())
 	env.Progress = func(n int64) {
-		v.progress.Add(n)
+		if n > 0 {
+			v.progress.Add(n)
+		}
 		v.workdir.Advance()
 	}
 	return env, v.workdir.Load()

@@ -24,6 +24,8 @@ type stderrTail struct {
 	text []byte
 	// written counts all bytes, and may be read while the command runs.
 	written atomic.Int64
+	// meterMoved is set whenever a progress line is overwritten.
+	meterMoved atomic.Bool
 }
 
 func (t *stderrTail) Write(p []byte) (int, error) {
@@ -37,6 +39,7 @@ func (t *stderrTail) Write(p []byte) (int, error) {
 			lineStart := bytes.LastIndexByte(t.text[:last], '\n') + 1
 			if isProgress(t.text[lineStart:]) {
 				t.text = t.text[:lineStart]
+				t.meterMoved.Store(true)
 			}
 		}
 		t.text = append(t.text, b)

@@ -81,6 +81,11 @@ func (t *transfer) reportProgress() {
 		t.received += growth
 		t.Env.Progress(growth)
 	}
+	// Runs that wait for this one must also learn of work that brings no bytes, such as the
+	// server's packing. Other output, such as a greeting, is no sign of work.
+	if t.stderr.meterMoved.Swap(false) {
+		t.Env.Progress(0)
+	}
 }
 
 // sizeOf adds up the files below dir, apart from those that git derives itself.
