@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/modfetch/modfetch/internal/disk"
 )
@@ -31,10 +32,22 @@ func copyTree(from, to string, mayLink bool) error {
 			if mayLink && os.Link(path, target) == nil {
 				return nil
 			}
-			return disk.CopyFile(path, target)
+			return copyWithTime(path, target)
 		}
 		return nil
 	})
+}
+
+// copyWithTime keeps a file's time, by which a getter may tell how old its content is.
+func copyWithTime(from, to string) error {
+	info, err := os.Lstat(from)
+	if err == nil {
+		err = disk.CopyFile(from, to)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Chtimes(to, time.Time{}, info.ModTime())
 }
 
 // shareWithGroup lets the group read and write every file below dir, if it may write to

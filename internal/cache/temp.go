@@ -23,13 +23,18 @@ const (
 // in nobody's use.
 const abandonedAfter = 24 * time.Hour
 
-// TempDir returns the run's own directory, which it makes at the first call.
+// TempDir returns the run's own directory. It makes one at the first call, and another
+// if the cache has been deleted since.
 func (c *Cache) TempDir() (string, error) {
 	if err := c.Writable(); err != nil {
 		return "", err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.runLock != nil && !exists(c.runLock.Path()) {
+		_ = c.runLock.Close() // It no longer keeps a sweep from the directory.
+		c.runLock = nil
+	}
 	// Another run's sweep may take a new lock before this run does.
 	for c.runLock == nil {
 		if err := os.MkdirAll(c.path("tmp"), 0o777); err != nil {

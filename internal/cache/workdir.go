@@ -57,6 +57,12 @@ func (c *Cache) Workdir(key, label string, mayLink bool) (*Workdir, error) {
 	return w, nil
 }
 
+// IsLost reports whether somebody has deleted the workdir, as with the whole cache.
+func (w *Workdir) IsLost() bool {
+	// A getter may have made its directories again, but not the run's lock.
+	return !exists(w.TempDir) || !exists(filepath.Dir(w.TempDir)+lockSuffix)
+}
+
 func (w *Workdir) remotePath(name string) string { return filepath.Join(w.remoteDir, name) }
 
 // Lock waits for the remote's lock, and reports whether another run had it. If that run
@@ -142,14 +148,18 @@ func (w *Workdir) Load() error {
 
 func (w *Workdir) isOriginalCurrent() bool {
 	current, _ := os.Lstat(w.remotePath(dataName))
-	return current == nil && w.original == nil || os.SameFile(current, w.original)
+	if current == nil || w.original == nil {
+		return current == w.original
+	}
+	// A file system soon gives the identity of a removed directory to a new one.
+	return os.SameFile(current, w.original) && current.ModTime().Equal(w.original.ModTime())
 }
 
 // Save puts the copy in the place of the original. It does not if another run has
 // replaced that meanwhile, or is about to. That, like a failure, only costs a later
 // download.
 func (w *Workdir) Save() error {
-	if !w.isLoaded || w.remoteDir == "" {
+	if !w.isLoaded || w.remoteDir == "" || w.IsLost() {
 		return nil
 	}
 	if entries, _ := os.ReadDir(w.Dir); len(entries) == 0 && w.original == nil {

@@ -269,3 +269,20 @@ func TestTwoUsersShareACache(t *testing.T) {
 		return err
 	}))
 }
+
+func TestJobOutlivesTheDeletionOfItsCache(t *testing.T) {
+	t.Parallel()
+	r := newRunner(t)
+	deleteCache := sync.OnceFunc(func() { _ = os.RemoveAll(r.cache) }) // git may be adding to it.
+	git := testserver.GitHandler(testserver.GitOptions{Root: r.server.Root})
+	server := testserver.NewServer(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		deleteCache()
+		git.ServeHTTP(w, request)
+	}), testserver.Options{})
+
+	got := r.run(0, "get", "git::"+server.URL+"/infra.git?ref=v1", "job/dest").stderr.String()
+	if !strings.Contains(got, "the cache was deleted") {
+		t.Errorf("the job did not say why it tried again:\n%s", got)
+	}
+	r.wantFiles("job/dest", testserver.Files{"main.tf": "v1"})
+}

@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sync/semaphore"
@@ -73,8 +74,18 @@ func (v *Visit) Each(ctx context.Context, count int, try func(ctx context.Contex
 			return slices.Repeat([]error{err}, len(indexes))
 		}
 		defer v.EndTurn()
-		return try(waiting.WithUnlock(ctx, v.workdir.Unlock), indexes)
+		return v.retryIfLost(try(waiting.WithUnlock(ctx, v.workdir.Unlock), indexes))
 	})
+}
+
+// retryIfLost makes the failures of an attempt transient if its files were deleted meanwhile.
+func (v *Visit) retryIfLost(errs []error) []error {
+	for i, err := range errs {
+		if err != nil && v.workdir.IsLost() {
+			errs[i] = &getter.TransientError{Err: fmt.Errorf("the cache was deleted while it was in use: %w", err)}
+		}
+	}
+	return errs
 }
 
 // Do is Each for one item.
@@ -84,7 +95,10 @@ func (v *Visit) Do(ctx context.Context, try func(ctx context.Context) error) err
 
 func (v *Visit) makeWorkdir() (err error) {
 	if v.workdir != nil {
-		return nil
+		if !v.workdir.IsLost() {
+			return nil
+		}
+		v.workdir.Close()
 	}
 	key := keyOf(v.src)
 	if v.src.IsConcealed() {
