@@ -83,7 +83,7 @@ func IsDamaged(err error) bool { return errors.Is(err, errDamaged) }
 
 // ReadCatalog returns the providers of a mirror. There are none if it has no catalog.
 func ReadCatalog(ctx context.Context, store Store) (catalog Catalog, err error) {
-	data, err := readFile(ctx, store, CatalogName)
+	data, err := readIfPresent(ctx, store, CatalogName)
 	if err == nil {
 		catalog, err = decodeCatalog(data)
 	}
@@ -126,8 +126,8 @@ func AddToCatalog(ctx context.Context, store WritableStore, zips []ProviderZip) 
 	})
 }
 
-// readFile returns a small file, or nil if there is none.
-func readFile(ctx context.Context, store Store, name string) ([]byte, error) {
+// readIfPresent returns a small file, or nil if there is none.
+func readIfPresent(ctx context.Context, store Store, name string) ([]byte, error) {
 	file, err := store.Open(ctx, name)
 	if MayBeMissing(err) {
 		return nil, nil
@@ -169,7 +169,7 @@ func updateJSON[T any](ctx context.Context, store WritableStore, name string, ed
 		}
 		return data, nil
 	}
-	data, err := changed(readFile(ctx, store, name))
+	data, err := changed(readIfPresent(ctx, store, name))
 	if data != nil {
 		err = store.Swap(ctx, name, func(old io.Reader) ([]byte, error) { return changed(readBounded(old)) })
 	}

@@ -50,7 +50,7 @@ func parseOrEmpty[List versionList | platformList](data []byte) (list List) {
 // CheckLists fails with getter.ErrIntegrity unless the tools' lists lead to the zip file,
 // and give its hashes.
 func CheckLists(ctx context.Context, store Store, zip ProviderZip) error {
-	data, err := readFile(ctx, store, zip.platformListName())
+	data, err := readIfPresent(ctx, store, zip.platformListName())
 	if err != nil {
 		return fmt.Errorf("%s: %w", zip.platformListName(), err)
 	}
@@ -58,7 +58,7 @@ func CheckLists(ctx context.Context, store Store, zip ProviderZip) error {
 	if got.URL != want.URL || !slices.Equal(got.Hashes, want.Hashes) {
 		return getter.Errorf(getter.ErrIntegrity, "%s does not list the zip file with its hashes", zip.platformListName())
 	}
-	data, err = readFile(ctx, store, zip.versionListName())
+	data, err = readIfPresent(ctx, store, zip.versionListName())
 	if err != nil {
 		return fmt.Errorf("%s: %w", zip.versionListName(), err)
 	}
