@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -123,10 +124,26 @@ func (p *providerRun) install(ctx context.Context) {
 			removed, err := p.fetcher.Install(ctx, r.dir, r.dataDir, r.placements)
 			r.report.RemovedProviders = batch.Map(removed, provider.Release.String)
 			r.fail(err)
+			p.linkForInit(ctx, r)
 		}
 		r.reportInstalled(p.frozen, ctx.Err())
 	})
 	p.warnOfSettings(ctx)
+}
+
+// linkForInit does nothing if the root's providers are OpenTofu's plugin cache, since it is
+// then quicker without the links.
+func (p *providerRun) linkForInit(ctx context.Context, r *rootProviders) {
+	config, err := p.fetcher.Config(ctx, cliconfig.Tool(r.tool))
+	if err != nil { // The providers have failed with it.
+		return
+	}
+	pluginCache := cmp.Or(os.Getenv("TF_PLUGIN_CACHE_DIR"), config.PluginCacheDir)
+	for _, placement := range r.placements {
+		if r.tool != OpenTofu || !placement.IsPluginsDir(pluginCache) {
+			p.fetcher.LinkForInit(placement, r.dataDir)
+		}
+	}
 }
 
 func (r *rootProviders) reportInstalled(frozen bool, stopped error) {

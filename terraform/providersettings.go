@@ -1,10 +1,8 @@
 package terraform
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/modfetch/modfetch"
@@ -29,7 +27,7 @@ func (p *providerRun) warnOfSettings(ctx context.Context) {
 			if placement.Placed == "" {
 				continue
 			}
-			warnings := []string{installationWarning(config, placement.Request), pluginCacheWarning(config)}
+			warnings := []string{installationWarning(config, placement.Request)}
 			if placement.From == modfetch.FromOrigin && len(config.Problems) > 0 { // It may have named a mirror.
 				warnings = append(warnings, config.Problems[0].Error()+"; providers were fetched without it")
 			}
@@ -49,7 +47,7 @@ func installationWarning(config *cliconfig.Config, request provider.Request) str
 	case slices.ContainsFunc(flags, func(flag initargs.Flag) bool { return request.IsPluginsDir(flag.Value) }):
 		return ""
 	case len(flags) > 0:
-		return "init will ignore the installed providers, because of the -plugin-dir in TF_CLI_ARGS or TF_CLI_ARGS_init; add " + pluginDirFlag
+		return "init will ignore " + provider.PluginsDir + ", because of the -plugin-dir in TF_CLI_ARGS or TF_CLI_ARGS_init; add " + pluginDirFlag
 	case config.Installation == nil:
 		return ""
 	}
@@ -60,22 +58,14 @@ func installationWarning(config *cliconfig.Config, request provider.Request) str
 	isRemote := func(m cliconfig.Method) bool { return m.Kind != cliconfig.FilesystemMirror }
 	switch {
 	case len(methods) == 0 || !isOurs(methods[0]):
-		return fmt.Sprintf("init will ignore the installed providers, because %s has a provider_installation block; "+
+		return fmt.Sprintf("init will ignore %s and ask elsewhere for versions, because %s has a provider_installation block; "+
 			"add filesystem_mirror { path = %q } at the top of that block, or run init with %s, which also spares it all requests",
-			config.Installation.File, provider.PluginsDir, pluginDirFlag)
+			provider.PluginsDir, config.Installation.File, provider.PluginsDir, pluginDirFlag)
 	case slices.ContainsFunc(methods, isRemote):
 		return fmt.Sprintf("init will use the installed providers, but still ask the other methods in %s for versions; with %s it makes no request",
 			config.Installation.File, pluginDirFlag)
 	}
 	return ""
-}
-
-func pluginCacheWarning(config *cliconfig.Config) string {
-	if cmp.Or(os.Getenv("TF_PLUGIN_CACHE_DIR"), config.PluginCacheDir) == "" {
-		return ""
-	}
-	return "init will fill its plugin cache with links into this root, on which other roots then depend; " +
-		"unset TF_PLUGIN_CACHE_DIR and plugin_cache_dir, which the installed providers make needless"
 }
 
 // warnOfOtherTool is for a lock file that names the default registry of the other tool.

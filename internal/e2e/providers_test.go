@@ -127,7 +127,7 @@ var updateProviders = operation{
 
 func TestInitAfterProvidersMakesNoRequest(t *testing.T) {
 	t.Parallel()
-	testserver.Require(t, "tofu", "terraform")
+	testserver.Require(t, "tofu", "terraform", "env")
 	program, version := testprovider.RealProgram("archive")
 	if program == "" && os.Getenv("CI") != "true" {
 		t.Skip("conda-forge's terraform-provider-archive is not installed beside tofu")
@@ -171,10 +171,20 @@ resource "archive_file" "a" {
 			run(".", "git", "commit", "-m", "roots")
 
 			s.run(0, "tf", "--providers", "--frozen", "a", "b", "mac").says("has no h1: hash", tool+" providers lock -platform=")
+			// With -chdir the tool asks for versions, but downloads nothing.
+			cliConfig := testserver.Files{"cli.tfrc": registry.CLIConfig()}.Write(t, t.TempDir())
+			run(".", "env", "TF_CLI_CONFIG_FILE="+filepath.Join(cliConfig, "cli.tfrc"), tool, "-chdir=b", "init")
 			registry.Close()
 			s.run(0, "cache", "prune", "--max-size=1")
-			run("a", tool, "init")
+			pluginCache := t.TempDir()
+			run("a", "env", "TF_PLUGIN_CACHE_DIR="+pluginCache, tool, "init")
+			if added, _ := os.ReadDir(pluginCache); len(added) > 0 {
+				t.Errorf("the plugin cache has got %v", added)
+			}
 			run("a", tool, "apply", "-auto-approve")
+			must(t, os.RemoveAll(s.path("a/.data")))
+			run("a", "env", "TF_PLUGIN_CACHE_DIR=terraform.d/plugins", tool, "init")
+			must(t, os.RemoveAll(s.path("b/.data")))
 			run(".", tool, "-chdir=b", "init", "-lockfile=readonly", "-plugin-dir=terraform.d/plugins")
 			if status := run(".", "git", "status", "--porcelain", "--untracked-files=all"); status != "" {
 				t.Errorf("git status:\n%s", status)
@@ -208,6 +218,10 @@ func TestProvidersFollowTheLockAndSpareTheUsersFiles(t *testing.T) {
 	own := testserver.ReadFiles(t, s.path("terraform.d"))
 	s.run(3, "verify", "--providers").says("not installed", "modfetch tf --providers")
 	s.run(0, "tf", "--providers").says("linked", "1 provider: 1 fetched")
+	s.env = append(s.env, "TF_PLUGIN_CACHE_DIR=terraform.d/plugins")
+	must(t, os.RemoveAll(s.path(".terraform")))
+	s.run(0, "tf", "--providers", "--tool=tofu")
+	s.wantAbsent(".terraform")
 	s.run(0, "tf", "--providers", "--json").says(`"placed": "kept"`, `"hash": "`+v1.H1)
 
 	s.lockProviders(v2.Lock(), ".")
@@ -345,12 +359,11 @@ func TestSettingsThatHideProvidersAreNamed(t *testing.T) {
 	t.Parallel()
 	const ours = "filesystem_mirror { path = \"./terraform.d/plugins\" }\n"
 	for name, test := range map[string]struct{ methods, env, want string }{
-		"none":         {},
-		"block":        {methods: "direct {}", want: `add filesystem_mirror { path = "terraform.d/plugins" }`},
-		"ours first":   {methods: ours + "direct {}", want: "still ask the other methods"},
-		"with flag":    {methods: "direct {}", env: "TF_CLI_ARGS_init=-plugin-dir=terraform.d/plugins"},
-		"other flag":   {env: "TF_CLI_ARGS_init=-plugin-dir=vendor", want: "add -plugin-dir=terraform.d/plugins"},
-		"plugin cache": {env: "TF_PLUGIN_CACHE_DIR=plugins", want: "unset TF_PLUGIN_CACHE_DIR"},
+		"none":       {},
+		"block":      {methods: "direct {}", want: `add filesystem_mirror { path = "terraform.d/plugins" }`},
+		"ours first": {methods: ours + "direct {}", want: "still ask the other methods"},
+		"with flag":  {methods: "direct {}", env: "TF_CLI_ARGS_init=-plugin-dir=terraform.d/plugins"},
+		"other flag": {env: "TF_CLI_ARGS_init=-plugin-dir=vendor", want: "add -plugin-dir=terraform.d/plugins"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSandbox(t)

@@ -199,10 +199,7 @@ func (in *installation) remove(e entry) error {
 		return err
 	}
 	// OpenTofu refuses to install a package in the place of init's link, if that leads nowhere.
-	link := filepath.Join(in.dataDir, "providers", e.Address(), e.dirName())
-	if _, err := os.Stat(link); errors.Is(err, fs.ErrNotExist) {
-		_ = os.Remove(link) // Mostly there is none.
-	}
+	removeIfDangling(e.linkIn(in.dataDir))
 	defer in.removeEmptyDirs(filepath.Dir(dest))
 	return in.editRecord(e.Address(), func(entries []entry) []entry {
 		return slices.DeleteFunc(entries, func(other entry) bool { return other == e })

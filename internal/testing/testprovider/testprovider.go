@@ -1,6 +1,6 @@
 // Package testprovider is a provider registry on loopback, for tests. It is a network mirror
-// of the same packages too. It signs nothing, so the tools can read the mirror, and only
-// modfetch the registry.
+// of the same packages too. It signs nothing, so the tools can download from the mirror, and
+// only modfetch from the registry.
 package testprovider
 
 import (
@@ -137,6 +137,7 @@ func New(t testserver.T, options Options, packages ...Package) *Registry {
 		writeJSON(w, map[string]string{"providers.v1": "/v1/providers/"})
 	})
 	mux.HandleFunc("GET /v1/providers/{namespace}/{type}/{version}/download/{os}/{arch}", r.withToken(r.serveLocation))
+	mux.HandleFunc("GET /v1/providers/{namespace}/{type}/versions", r.withToken(r.serveVersions))
 	mux.HandleFunc("GET /mirror/{host}/{namespace}/{type}/{file}", r.withToken(r.serveMirror))
 	mux.HandleFunc("GET /zips/{namespace}/{type}/{file}", r.serveZip)
 	r.Server = testserver.NewServer(t, mux, testserver.Options{CA: options.CA})
@@ -206,6 +207,14 @@ func (r *Registry) platformsOf(req *http.Request, version string) map[string]lis
 		}
 	}
 	return platforms
+}
+
+func (r *Registry) serveVersions(w http.ResponseWriter, req *http.Request) {
+	var versions []map[string]string
+	for _, p := range r.packagesOf(req) {
+		versions = append(versions, map[string]string{"version": p.Version})
+	}
+	writeJSON(w, map[string][]map[string]string{"versions": versions})
 }
 
 func (r *Registry) serveLocation(w http.ResponseWriter, req *http.Request) {
