@@ -27,12 +27,13 @@ type bench struct {
 }
 
 func newBench(t testserver.T, cfg config, progress io.Writer) *bench {
+	servers := newServers(t, cfg.repos, progress)
 	return &bench{
 		t: t, cfg: cfg, progress: progress,
-		servers:  newServers(t, cfg.repos, progress),
+		servers:  servers,
 		home:     testserver.NewHome(t),
 		outside:  testserver.NewProxy(t),
-		support:  testserver.Files{"tofu-stub": testserver.Exec(tofuStub), "tofurc": ""}.Write(t, t.TempDir()),
+		support:  testserver.Files{"tofu-stub": testserver.Exec(tofuStub), "tofurc": servers.cliConfig()}.Write(t, t.TempDir()),
 		programs: map[string]string{},
 	}
 }
@@ -165,6 +166,12 @@ func (b *bench) measure(ctx context.Context, t testserver.T, w workload, players
 		b.measureServing(ctx, t, w, all)
 		return
 	}
+	var providers []provider
+	if w.name == initWorkloadName {
+		if providers = b.prepareInit(); providers == nil {
+			return
+		}
+	}
 	wants, next := b.offer(w.roots), b.offer(w.next)
 	for _, player := range players {
 		all.drop(w.name, player.name)
@@ -185,7 +192,7 @@ func (b *bench) measure(ctx context.Context, t testserver.T, w workload, players
 	for range b.cfg.runs {
 		var again []tool
 		for _, player := range players {
-			first := trial{tool: player, state: cold, wants: wants, shaping: b.shaping(w), workspace: t.TempDir(), cache: t.TempDir()}
+			first := trial{tool: player, state: cold, wants: wants, providers: providers, shaping: b.shaping(w), workspace: t.TempDir(), cache: t.TempDir()}
 			first.shaping.record = w.audit && player.name == toolGet
 			s, ok := record(first)
 			if !ok {
@@ -194,7 +201,7 @@ func (b *bench) measure(ctx context.Context, t testserver.T, w workload, players
 			for _, tr := range first.sequels(t, next, w.jobs) {
 				record(tr)
 			}
-			if s.Seconds <= b.cfg.once.Seconds() {
+			if player.isRepeated(s.Seconds > b.cfg.once.Seconds()) {
 				again = append(again, player)
 			}
 		}
@@ -217,7 +224,7 @@ func (b *bench) serve(ctx context.Context, chosen []workload, stdout io.Writer) 
 				continue
 			}
 			for _, player := range w.among(pick(tools(), b.cfg.tools)) {
-				if player.program == earlierProgram || player.plan == nil {
+				if player.program == earlierProgram || player.plan == nil || player.inits {
 					continue
 				}
 				files, commands := player.plan(b.offer(roots))

@@ -1,7 +1,7 @@
 // Bench measures modfetch beside go-getter, OpenTofu and Terragrunt, and says
 // which of the project's speed targets are met.
 //
-//	go -C tools run ./bench -repos DIR -out DIR           # everything
+//	go -C tools run ./bench -repos DIR -providers DIR -out DIR # everything
 //	go -C tools run ./bench -workloads small,mono -runs 5 # a part
 //	go -C tools run ./bench -scale 0.02 -runs 1           # a quick look at whether it all works
 //	go -C tools run ./bench -earlier OLD -tools modfetch,earlier # against an earlier binary
@@ -13,7 +13,7 @@
 // It prints a Markdown report. With -out it also writes results.md,
 // results.json and chart.svg, anew after each workload. It exits with 1 if
 // modfetch failed or placed wrong files; a missed target is only reported. At
-// full size it needs about 12 GB free in the temporary directory.
+// full size it needs about 20 GB free in the temporary directory.
 //
 // -serve measures nothing. It writes each workload's manifests, roots or units
 // for each tool, with a script that runs the tool there, and prints a line for
@@ -50,6 +50,7 @@
 //	next-tag         mono at v56.0.0, then at v57.0.0 with the same cache
 //	next-tag-depth1  the same with depth=1
 //	20-jobs          mono, then 20 jobs of it at once
+//	init             12 roots that each call vpc and two subdirectories of eks, and lock three providers
 //	archive          a tar.gz of 100 MB
 //	gcs              a prefix of 2,000 objects of 2 kB
 //	serve-small      200 clients that each download an archive of 100 kB 100 times
@@ -62,6 +63,23 @@
 // 12 and 120 roots, 3,000 and 30,000 files, archives of 100 MB and 1 GB, 2,000
 // and 20,000 tags. They are always generated, and run with no delay and no
 // bandwidth limit, since waiting for the link would hide how the work grows.
+//
+// # The workload init
+//
+// Its time runs until "tofu init" has ended in every root, two at a time:
+//
+//	tf-init        "modfetch tf --providers" on all roots, then init
+//	init-cached    init alone, with TF_PLUGIN_CACHE_DIR
+//	init-uncached  init alone, which takes minutes and 12 GB, and runs once
+//
+// "-tools tf-init,init-cached" leaves out the last. -once does not apply.
+//
+// -providers names a directory with the providers aws, cloudinit and null, each as
+// terraform-provider-TYPE_VERSION_OS_ARCH.zip. The published figures use conda-forge's
+// programs, zipped, with aws and cloudinit stripped. Without it the workload is left out,
+// unless -scale is below 1, which uses small stand-ins. The registry is behind the link, and
+// signs nothing.
+// A time counts only if every root has the zip files' own files in .terraform/providers.
 //
 // # States
 //

@@ -19,7 +19,7 @@ import (
 type config struct {
 	workloads, tools, merge []string
 	repos, binary, earlier  string
-	out, serve              string
+	out, serve, providers   string
 	runs                    int
 	once, timeout           time.Duration
 	setup                   setup
@@ -57,6 +57,7 @@ func parseFlags(args []string, usage io.Writer) (config, error) {
 	list(&cfg.tools, "tools", "`names` to run, with commas (default all that are installed): "+strings.Join(choices(tools()), ", "))
 	list(&cfg.merge, "merge", "earlier results.json `files` to start from, with commas")
 	flags.StringVar(&cfg.repos, "repos", "", "`directory` with vpc.git, eks.git and fabric.git (default: generate them)")
+	flags.StringVar(&cfg.providers, "providers", "", "`directory` with the zip files of the providers aws, cloudinit and null, for the workload init")
 	flags.StringVar(&cfg.binary, "modfetch", "", "the `binary` to measure (default: build it)")
 	flags.StringVar(&cfg.earlier, "earlier", "", "an earlier modfetch `binary` to compare with in the same run")
 	flags.StringVar(&cfg.out, "out", "", "`directory` for results.md, results.json and chart.svg")

@@ -61,6 +61,7 @@ type result struct {
 
 type sample struct {
 	Seconds            float64 `json:"seconds"`
+	BeforeInit         float64 `json:"seconds_before_init,omitempty"`
 	Bytes              int64   `json:"bytes"`
 	Requests           int     `json:"requests"`
 	Processes          int     `json:"git_processes"`
@@ -73,11 +74,12 @@ type sample struct {
 // summary has the median of each figure, and the worst of memory and census.
 func (r *result) summary() sample {
 	s := sample{
-		Seconds:   median(r.Samples, func(s sample) float64 { return s.Seconds }),
-		Bytes:     median(r.Samples, func(s sample) int64 { return s.Bytes }),
-		Requests:  median(r.Samples, func(s sample) int { return s.Requests }),
-		Processes: median(r.Samples, func(s sample) int { return s.Processes }),
-		Disk:      median(r.Samples, func(s sample) int64 { return s.Disk }),
+		Seconds:    median(r.Samples, func(s sample) float64 { return s.Seconds }),
+		BeforeInit: median(r.Samples, func(s sample) float64 { return s.BeforeInit }),
+		Bytes:      median(r.Samples, func(s sample) int64 { return s.Bytes }),
+		Requests:   median(r.Samples, func(s sample) int { return s.Requests }),
+		Processes:  median(r.Samples, func(s sample) int { return s.Processes }),
+		Disk:       median(r.Samples, func(s sample) int64 { return s.Disk }),
 	}
 	for _, each := range r.Samples {
 		s.Memory, s.MemoryWithChildren = max(s.Memory, each.Memory), max(s.MemoryWithChildren, each.MemoryWithChildren)

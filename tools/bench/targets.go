@@ -74,7 +74,7 @@ func targets() []target {
 			}
 		}
 	}
-	return append(list, servingTargets()...)
+	return slices.Concat(list, initTargets(), servingTargets())
 }
 
 // A ruling is a target, judged for one command.
@@ -92,7 +92,7 @@ func (all *results) rulings() (rulings []ruling, skipped []string) {
 			!slices.Contains(skipped, t.workload) {
 			skipped = append(skipped, t.workload)
 		}
-		for _, tool := range []string{toolGet, toolSync, toolTF, toolServe} {
+		for _, tool := range []string{toolGet, toolSync, toolTF, toolTFInit, toolServe} {
 			r := ruling{caseKey: caseKey{t.workload, tool, t.state}, goal: t.goal, found: "fails", verdict: missed}
 			if all.find(r.caseKey) == nil || t.only != "" && t.only != tool {
 				continue

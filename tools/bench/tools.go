@@ -38,6 +38,7 @@ func (w want) dest() string { return path.Join(w.root, "modules", w.name) }
 type tool struct {
 	name, program string
 	locks, warms  bool // it has a locked state; it has a warm one
+	inits         bool // "tofu init" follows it in every root
 
 	// plan returns a workspace's files, and the arguments of each process to
 	// run in it.
@@ -57,12 +58,21 @@ func (t tool) labels() []string {
 	return []string{"peers", t.name}
 }
 
+// isRepeated reports whether the tool runs again after a cold run. Every tool is slow at
+// init, where only the one that takes minutes is spared.
+func (t tool) isRepeated(wasSlow bool) bool {
+	if t.inits {
+		return t.name != toolInitUncached
+	}
+	return !wasSlow
+}
+
 func earlierTool(name string) string { return earlierProgram + "-" + name }
 
 func isEarlier(tool string) bool { return strings.HasPrefix(tool, earlierTool("")) }
 
 func isOwn(tool string) bool {
-	return tool == toolGet || tool == toolSync || tool == toolTF || tool == toolServe
+	return tool == toolGet || tool == toolSync || tool == toolTF || tool == toolServe || tool == toolTFInit
 }
 
 func tools() []tool {
@@ -70,23 +80,25 @@ func tools() []tool {
 	get := tool{name: toolGet, program: ownProgram, plan: planGet, verify: verifyDest}
 	sync := tool{name: toolSync, program: ownProgram, locks: true, warms: true, plan: planRoots("sync", "modfetch.hcl"), verify: verifyDest}
 	tf := tool{name: toolTF, program: ownProgram, locks: true, warms: true, plan: planRoots("tf", "main.tf"), verify: verifyTree}
+	tofu := tool{name: toolTofu, program: "tofu", plan: planTofu, verify: verifyModule, adds: isGit,
+		omits: func(name string) bool { return strings.Contains("/"+name, "/.") }}
 	earlier := func(t tool, verify func(*checker, string, want) error) tool {
 		t.name, t.program, t.verify = earlierTool(t.name), earlierProgram, verify
 		return t
 	}
-	return []tool{
+	all := []tool{
 		get, earlier(get, verifyDest),
 		sync, earlier(sync, verifyDest),
 		tf, earlier(tf, verifyPackage),
 		{name: toolServe, program: ownProgram}, // It runs only in measureServing.
 		{name: toolGoGetter, program: "go-getter", plan: planGoGetter, verify: verifyDest, adds: isGit},
-		{name: toolTofu, program: "tofu", plan: planTofu, verify: verifyModule, adds: isGit,
-			omits: func(name string) bool { return strings.Contains("/"+name, "/.") }},
+		tofu,
 		{name: toolTerragrunt, program: "terragrunt", warms: true, plan: planTerragrunt, verify: verifyUnit,
 			adds: func(name string) bool {
 				return isGit(name) || name == "terragrunt.hcl" || strings.HasPrefix(path.Base(name), ".terragrunt-")
 			}},
 	}
+	return append(all, initTools(tf, tofu)...)
 }
 
 func planGet(wants []want) (testserver.Files, [][]string) {

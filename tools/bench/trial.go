@@ -36,6 +36,7 @@ type trial struct {
 	tool             tool
 	state            state
 	wants            []want
+	providers        []provider // those that each root locks
 	shaping          shaping
 	workspace, cache string
 	locksFrom        string  // the workspace whose lock files to use, if any
@@ -67,7 +68,7 @@ func (tr trial) sequels(t testserver.T, nextWants []want, jobs int) []trial {
 	if tr.tool.warms {
 		trials = append(trials, sequel(warm))
 	}
-	if tr.tool.locks {
+	if tr.tool.locks && !tr.tool.inits {
 		trials = append(trials, sequel(locked))
 	}
 	return trials
@@ -95,6 +96,11 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	for _, job := range jobs {
 		files.Write(t, job.workspace)
 	}
+	if tr.tool.inits {
+		for _, root := range tr.roots() {
+			providerFiles(tr.providers).Write(t, root)
+		}
+	}
 	if err := tr.copyLocks(); err != nil {
 		return sample{}, err
 	}
@@ -113,15 +119,18 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	samples := make([]sample, len(jobs))
 	var running errgroup.Group
 	for i, job := range jobs {
+		env := slices.Concat(env, []string{"HOME=" + job.cache, "XDG_CACHE_HOME=" + filepath.Join(job.cache, ".cache")})
 		running.Go(func() error {
 			for _, args := range commands {
 				cmd := exec.CommandContext(ctx, b.programs[tr.tool.program], slices.Concat(args, job.flags())...)
-				cmd.Dir = job.workspace
-				cmd.Env = slices.Concat(env, []string{"HOME=" + job.cache, "XDG_CACHE_HOME=" + filepath.Join(job.cache, ".cache")})
+				cmd.Dir, cmd.Env = job.workspace, env
 				// Watching the memory of every job would take much of a core.
 				if err := samples[i].run(cmd, filepath.Join(logs, fmt.Sprint("output", i)), i == 0); err != nil {
 					return err
 				}
+			}
+			if job.tool.inits {
+				return b.initRoots(ctx, job, env, logs, &samples[i])
 			}
 			return nil
 		})
@@ -163,7 +172,7 @@ func (tr trial) verify() error {
 			return errors.New(strings.ReplaceAll(err.Error(), tr.workspace+string(filepath.Separator), ""))
 		}
 	}
-	return nil
+	return verifyProviders(tr.roots(), tr.providers)
 }
 
 func (tr trial) flags() []string {

@@ -58,6 +58,7 @@ func workloads(scale float64) []workload {
 		all[i].groups = []string{"git"}
 	}
 	all = append(all,
+		initWorkload(vpc, eks),
 		workload{name: "archive", roots: one(call{origin: tarball{scaled(100e6, scale)}}), tools: plain},
 		workload{name: "gcs", roots: one(call{origin: prefix{scaled(2000, scale)}}), tools: plain})
 
