@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"runtime"
 	"slices"
@@ -125,7 +126,7 @@ func (c *Client) PruneCache(ctx context.Context, opts PruneOptions) ([]CacheItem
 	if err := open.Writable(); err != nil {
 		return nil, err
 	}
-	removed, err := c.remove(ctx, open, selected, opts.roots())
+	removed, err := c.remove(ctx, open, slices.Values(selected), opts.roots())
 	return withoutEmpty(removed), err
 }
 
@@ -136,24 +137,45 @@ func (c *Client) limitCache(open *cache.Cache) {
 		return
 	}
 	items, err := c.cacheItems(open)
-	// A job may still be working in a workspace whose links lead into the cache.
-	mayBeLinkedTo := func(item CacheItem) bool {
-		return item.Kind == CacheSnapshot && time.Since(item.LastUse) < cache.LinkedGrace && open.IsUnpacked(item.Digest.Hex())
-	}
-	selected := slices.DeleteFunc(PruneOptions{MaxSize: c.opts.CacheMaxSize}.choose(items, time.Now()), mayBeLinkedTo)
-	if slices.ContainsFunc(selected, func(item CacheItem) bool { return !isEmpty(item) }) {
-		_, err = c.remove(context.Background(), open, selected, nil)
+	if err == nil {
+		err = c.shrink(open, items)
 	}
 	if err != nil {
 		c.opts.Logger.Warn("the cache could not be kept within its size", "error", err)
 	}
 }
 
+// shrink removes the items that do not fit, but none that a job may have links to.
+func (c *Client) shrink(open *cache.Cache, items []CacheItem) error {
+	snapshots := store.Store(cache.Dir(c.opts.CacheDir))
+	mayBeLinkedTo := func(item CacheItem) bool {
+		if item.Kind != CacheSnapshot || !open.IsUnpacked(item.Digest.Hex()) {
+			return false
+		}
+		since := time.Now().Add(-cache.LinkedGrace)
+		return item.LastUse.After(since) || snapshots.WasUsedAfter(store.Digest(item.Digest), since)
+	}
+	selected := slices.DeleteFunc(PruneOptions{MaxSize: c.opts.CacheMaxSize}.choose(items, time.Now()), mayBeLinkedTo)
+	if !slices.ContainsFunc(selected, func(item CacheItem) bool { return !isEmpty(item) }) {
+		return nil
+	}
+	// Removing takes time, in which a job may link to a snapshot whose turn is yet to come.
+	stillUnused := func(yield func(CacheItem) bool) {
+		for _, item := range selected {
+			if !mayBeLinkedTo(item) && !yield(item) {
+				return
+			}
+		}
+	}
+	_, err := c.remove(context.Background(), open, stillUnused, nil)
+	return err
+}
+
 // remove removes the items that it can, and the records of snapshots that are gone. The
 // links of ownRoots protect nothing.
-func (c *Client) remove(ctx context.Context, open *cache.Cache, items []CacheItem, ownRoots []string) (removed []CacheItem, err error) {
+func (c *Client) remove(ctx context.Context, open *cache.Cache, items iter.Seq[CacheItem], ownRoots []string) (removed []CacheItem, err error) {
 	var errs []error
-	for _, item := range items {
+	for item := range items {
 		if ctx.Err() != nil {
 			return removed, ctx.Err()
 		}

@@ -71,6 +71,16 @@ func (s Store) Touch(digest Digest) {
 	}
 }
 
+// WasUsedAfter reports whether a snapshot was published or touched after the given time.
+func (s Store) WasUsedAfter(digest Digest, since time.Time) bool {
+	for _, path := range []string{s.PackPath(digest), s.PackPath(digest) + UsedSuffix} {
+		if info, err := os.Lstat(path); err == nil && info.ModTime().After(since) {
+			return true
+		}
+	}
+	return false
+}
+
 // Remove removes a snapshot's pack. Runs that use it go on reading it, except on Windows,
 // where the error then matches [ErrInUse].
 func (s Store) Remove(digest Digest) error {
