@@ -343,6 +343,27 @@ func TestCacheOfProvidersIsPrunedForSaving(t *testing.T) {
 	s.run(1, "tf", "--providers", "--offline", "new").says("--offline lacks 1 source", demoProvider+" 2.0.0")
 }
 
+func TestProvidersComeFromMirrorsFirstAndAreChecked(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	pkg := demoPackage(t, "1.0.0")
+	registry := s.serveProviders(pkg)
+	s.lockProviders(pkg.Lock(), ".")
+	name := "providers/" + demoProvider + "/" + pkg.ZipName()
+	mirrorOf := func(files testserver.Files) string {
+		return "--mirror=" + testserver.NewFileServer(t, files, testserver.Options{}).URL
+	}
+	empty, forged := mirrorOf(nil), mirrorOf(testserver.Files{name: string(demoPackage(t, "6.6.6").Zip)})
+	s.run(1, "tf", "--providers", "--offline", empty).says("--offline lacks 1 source")
+	s.run(3, "tf", "--providers", "--offline", forged).says("which .terraform.lock.hcl lacks")
+	s.wantAbsent("terraform.d")
+	s.run(0, "tf", "--providers", "--json", empty, forged, mirrorOf(testserver.Files{name: string(pkg.Zip)})).says(`"from": "mirror"`, "warning:")
+	s.wantDemo(".", "1.0.0")
+	if requests := registry.Requests(); len(requests) > 0 {
+		t.Errorf("the registry was asked: %v", requests)
+	}
+}
+
 func TestLockOfTheOtherToolIsNamed(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

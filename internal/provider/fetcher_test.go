@@ -17,7 +17,6 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/testing/testprovider"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
-	"github.com/modfetch/modfetch/mirror"
 )
 
 func TestZipForAnyPlatformByEitherHash(t *testing.T) {
@@ -177,28 +176,6 @@ func TestNoHashIsNotAWrongHash(t *testing.T) {
 				t.Errorf("it left %v", left)
 			}
 		})
-	}
-}
-
-func TestMirrorsComeFirstAndAreChecked(t *testing.T) {
-	w := newWorld(t, testprovider.Options{})
-	name := w.request(w.pkg).Package().MirrorPath()
-	forged := testprovider.NewPackage(t, demo, "6.6.6", testprovider.Platform, nil)
-	for _, files := range []testserver.Files{{}, {name: string(forged.Zip)}, {name: string(w.pkg.Zip)}} {
-		m, err := mirror.Open(testserver.NewFileServer(t, files, testserver.Options{}).URL, mirror.Options{})
-		w.must(err)
-		w.options.Mirrors = append(w.options.Mirrors, m)
-	}
-	w.options.Offline = true
-	if got := w.unpacked(modfetch.FromMirror); len(got.Warnings) != 1 {
-		t.Errorf("warnings: %q", got.Warnings)
-	}
-	w.options.Mirrors, w.options.CacheDir = w.options.Mirrors[:1], t.TempDir()
-	if _, err := w.begin().Unpacked(t.Context(), w.request(w.pkg)); !errors.Is(err, modfetch.ErrOffline) {
-		t.Errorf("got %v", err)
-	}
-	if requests := w.registry.Requests(); len(requests) > 0 {
-		t.Errorf("the registry was asked: %v", requests)
 	}
 }
 
