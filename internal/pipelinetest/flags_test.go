@@ -23,10 +23,12 @@ func TestTheLibraryNamesNoFlagOfTheCommand(t *testing.T) {
 		if slices.Contains([]string{"cmd", "tools", "examples", "internal/testing", "internal/e2e"}, name) {
 			return fs.SkipDir
 		}
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+		// Only the command runs the server, whose answers tell its clients what to type.
+		answersClients := path.Dir(name) == "internal/server" || name == "internal/gitmirror/handler.go"
+		if err != nil || answersClients || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
 			return err
 		}
-		runsPrograms := strings.HasPrefix(name, "getter/git/") || strings.HasPrefix(name, "getter/hg/")
+		runsPrograms := strings.HasPrefix(name, "getter/git/") || strings.HasPrefix(name, "getter/hg/") || path.Dir(name) == "internal/gitmirror"
 		for _, text := range stringsIn(t, repository, name) {
 			isArgument := runsPrograms && !strings.Contains(text, " ")
 			isLockHeader := path.Dir(name) == "lock" && strings.HasPrefix(text, "# Written by modfetch.")
