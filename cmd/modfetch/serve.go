@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/url"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 
@@ -86,6 +88,7 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	if len(operands) != 1 {
 		return a.usageError("name one mirror to serve: a directory, or a prefix of a GCS or S3 bucket")
 	}
+	useDefaultCollector()
 	m, err := a.openMirror(operands[0])
 	if err != nil {
 		return err
@@ -141,6 +144,15 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	log.Flush()
 	a.console.ServerStarted(start)
 	return s.Serve(ctx, listener)
+}
+
+// useDefaultCollector undoes the settings for short runs. A server holds its index, and
+// with one past their limit would do little but collect garbage.
+func useDefaultCollector() {
+	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+		debug.SetMemoryLimit(math.MaxInt64)
+		debug.SetGCPercent(100)
+	}
 }
 
 // serverLogger shows the access log, unless the flags say otherwise.

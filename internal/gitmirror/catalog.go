@@ -44,11 +44,13 @@ func Load(ctx context.Context, store mirrorformat.Store, entries []lock.Entry) (
 	catalog := &Catalog{Repositories: index.Sorted(), index: index}
 	// A source whose commit is lacking is sent here too, to learn what to seed.
 	rewritten := slices.Clone(catalog.Repositories)
+	isRewritten := map[Address]bool{}
 	for _, pin := range latest {
 		if reason := index.WhyUnserved(pin); reason != "" {
 			catalog.Unserved = append(catalog.Unserved, Unserved{pin.Source, reason})
 		}
-		if pin.Commit != "" {
+		if pin.Commit != "" && !isRewritten[pin.Address] {
+			isRewritten[pin.Address] = true
 			rewritten = append(rewritten, &Repository{Path: pin.Path, Users: []string{pin.User}})
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter/registry"
-	"github.com/modfetch/modfetch/internal/gitmirror"
 	"github.com/modfetch/modfetch/internal/kind"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/lock"
@@ -25,7 +24,8 @@ type index struct {
 	modules map[module]map[string]release
 	// gaps has the reason why a source cannot be served to unmodified tools.
 	gaps map[string]string
-	// gitEntries are the entries that pin a git commit, in the index's order.
+	// gitEntries are the entries of git sources, in the index's order. Their gaps are in
+	// the catalog of commits.
 	gitEntries []lock.Entry
 }
 
@@ -51,24 +51,22 @@ func (s *Server) readIndex(ctx context.Context) (*index, error) {
 	}
 	x := &index{modules: map[module]map[string]release{}, gaps: map[string]string{}}
 	for _, entry := range entries {
-		if _, isGit := gitmirror.PinOf(entry); isGit {
+		if strings.HasPrefix(entry.Source, "git::") {
 			x.gitEntries = append(x.gitEntries, entry)
-		}
-		if reason := x.add(entry); reason != "" {
+		} else if reason := x.add(entry); reason != "" {
 			x.gaps[entry.Source] = reason
 		}
 	}
 	return x, nil
 }
 
-// add returns the reason if unmodified tools cannot be served the entry. For git, the
-// catalog of commits has the reasons.
+// add returns the reason if unmodified tools cannot be served the entry.
 func (x *index) add(entry lock.Entry) (reason string) {
 	src, err := source.Parse(entry.Source)
 	switch {
 	case err != nil:
 		return "this modfetch cannot read the address"
-	case src.IsLocal() || src.Getter() == "git":
+	case src.IsLocal():
 		return ""
 	case !kind.IsRegistry(src):
 		return "only registry modules, providers and git can be led to a mirror"

@@ -68,7 +68,7 @@ func (s *Server) record(w *response, r *http.Request, began time.Time) {
 	}
 	fields := []any{
 		"method", r.Method, "path", s.withoutToken(r.URL.Path), "status", status,
-		"bytes", w.bytes, "duration", elapsed.Round(time.Microsecond).String(), "client", r.RemoteAddr,
+		"bytes", w.bytes, "ms", elapsed.Milliseconds(), "client", r.RemoteAddr,
 	}
 	// The tools do not show the body of a 404, so whoever runs the server must learn what to seed.
 	if w.err != nil {
