@@ -35,6 +35,8 @@ type packCache struct {
 	dir      string
 	slots    *semaphore.Weighted
 	loading  sync.WaitGroup
+	// making keeps two callers from both making dir again, which one of them would fail at.
+	making sync.Mutex
 
 	mu      sync.Mutex
 	entries map[string]*cachedPack
@@ -156,6 +158,8 @@ func (c *packCache) read(commit string) (loaded pack, err error) {
 
 // makeDir makes a directory beside those of the packs.
 func (c *packCache) makeDir(prefix string) (string, error) {
+	c.making.Lock()
+	defer c.making.Unlock()
 	dir, err := os.MkdirTemp(c.dir, prefix)
 	if errors.Is(err, os.ErrNotExist) && os.Mkdir(c.dir, 0o700) == nil {
 		dir, err = os.MkdirTemp(c.dir, prefix)
