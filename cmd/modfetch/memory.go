@@ -19,9 +19,13 @@ func tuneCollector() {
 // followLiveHeap keeps the limit above what is in use, such as a large index of a mirror.
 // Otherwise the collector would run without a pause, and free nothing.
 func followLiveHeap() {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetMemoryLimit(max(heapTarget, int64(live[0].Value.Uint64())*4/3))
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	limit := int64(heapTarget)
+	if live := int64(samples[0].Value.Uint64()); live > limit {
+		limit = live * 4 / 3
+	}
+	debug.SetMemoryLimit(limit)
 }
 
 func afterEachCollection(do func()) {
