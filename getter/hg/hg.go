@@ -17,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
@@ -100,6 +101,8 @@ type repository struct {
 	host   pace.Host
 	config []string
 	rev    string
+
+	stallTimeout time.Duration
 }
 
 // refuseLocalSubrepos is a [subpaths] rule that turns every subrepository that is not
@@ -124,8 +127,8 @@ func newRepository(hg *commandServer, env getter.Env, src source.Source) (*repos
 	if u.Path == "" {
 		u.Path = "/"
 	}
-	stall := cmp.Or(env.StallTimeout, getter.DefaultStallTimeout)
-	r.config = []string{"ui.archivemeta=false", fmt.Sprint("http.timeout=", math.Ceil(stall.Seconds()))}
+	r.stallTimeout = cmp.Or(env.StallTimeout, getter.DefaultStallTimeout)
+	r.config = []string{"ui.archivemeta=false", fmt.Sprint("http.timeout=", math.Ceil(r.stallTimeout.Seconds()))}
 	if !src.IsLocal() {
 		r.config = append(r.config, refuseLocalSubrepos)
 	}
@@ -157,7 +160,7 @@ func (r *repository) run(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	out, err := r.hg.run(ctx, append(options, args...))
+	out, err := r.runWatched(ctx, append(options, args...))
 	turn.End(cmp.Or(ctx.Err(), err))
 	return out, err
 }
