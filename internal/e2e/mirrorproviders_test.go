@@ -33,6 +33,33 @@ func (p *process) zipStates(want string) {
 	}
 }
 
+// seedProviders is the operation that adds a version of a provider to a mirror, from the cache.
+var seedProviders = operation{
+	args: []string{"mirror", "seed", "mirror", "--providers", "ws"},
+	prepare: func(p *project) {
+		old, current := demoPackage(p.t, "1.0.0"), demoPackage(p.t, "2.0.0")
+		p.serveProviders(old, current)
+		p.lockProviders(old.Lock(), "ws")
+		p.run(0, "mirror", "seed", "mirror", "--providers", "ws")
+		p.lockProviders(current.Lock(), "ws")
+		p.run(0, "tf", "--providers", "ws")
+	},
+	intact: func(p *project, _, after testserver.Files) {
+		p.t.Helper()
+		p.run(0, "mirror", "verify", "mirror", "--providers")
+		// Each of these is written only after the one that it leads to.
+		now, isComplete := p.outcome(), true
+		for _, name := range []string{demoPackage(p.t, "2.0.0").ZipName(), "2.0.0.json", "index.json"} {
+			name = "mirror/" + mirroredDemo + name
+			isWritten := now[name] == after[name]
+			if after[name] == "" || isWritten && !isComplete {
+				p.t.Fatalf("%s is never written, or too early", name)
+			}
+			isComplete = isWritten
+		}
+	},
+}
+
 func TestToolsReadSeededProvidersAsTheyAre(t *testing.T) {
 	t.Parallel()
 	testserver.Require(t, "tofu", "terraform")

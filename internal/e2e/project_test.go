@@ -161,9 +161,10 @@ func syncBoth(p *project) {
 }
 
 var operations = map[string]operation{
-	"sync":      update("sync", "ws/modfetch.lock.hcl"),
-	"tf":        update("tf", "ws/modfetch.lock.hcl", "ws/.terraform/modules/modules.json"),
-	"providers": updateProviders,
+	"sync":           update("sync", "ws/modfetch.lock.hcl"),
+	"tf":             update("tf", "ws/modfetch.lock.hcl", "ws/.terraform/modules/modules.json"),
+	"providers":      updateProviders,
+	"seed-providers": seedProviders,
 	"seed": {
 		args:    []string{"mirror", "seed", "mirror", "ws"},
 		prepare: syncBoth,
