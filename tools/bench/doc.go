@@ -68,11 +68,12 @@
 //
 // Its time runs until "tofu init" has ended in every root, two at a time:
 //
-//	tf-init        "modfetch tf --providers" on all roots, then init
-//	init-cached    init alone, with TF_PLUGIN_CACHE_DIR
-//	init-uncached  init alone, which takes minutes and 12 GB, and runs once
+//	tf-init         "modfetch tf --providers" on all roots, then init
+//	tf-init-cached  the same with TF_PLUGIN_CACHE_DIR=terraform.d/plugins, which spares init a hash
+//	init-cached     init alone, with one TF_PLUGIN_CACHE_DIR for all roots
+//	init-uncached   init alone, which takes minutes and 12 GB, and runs once
 //
-// "-tools tf-init,init-cached" leaves out the last. -once does not apply.
+// "-tools modfetch,init-cached" leaves out the last. -once does not apply.
 //
 // -providers names a directory with the providers aws, cloudinit and null, each as
 // terraform-provider-TYPE_VERSION_OS_ARCH.zip. The published figures use conda-forge's

@@ -16,6 +16,7 @@ import (
 // Each of these tools ends with "tofu init" in every root.
 const (
 	toolTFInit       = "tf-init"
+	toolTFInitCached = "tf-init-cached"
 	toolInitCached   = "init-cached"
 	toolInitUncached = "init-uncached"
 
@@ -29,7 +30,7 @@ func initWorkload(vpc, eks *shape) workload {
 		{origin: eks, ref: eks.newTag, subdir: "modules/eks-managed-node-group"},
 		{origin: eks, ref: eks.newTag, subdir: "modules/karpenter"},
 	}
-	return workload{name: initWorkloadName, roots: slices.Repeat(layout{calls}, 12), tools: []string{toolTFInit, toolInitCached, toolInitUncached}}
+	return workload{name: initWorkloadName, roots: slices.Repeat(layout{calls}, 12), tools: []string{toolTFInit, toolTFInitCached, toolInitCached, toolInitUncached}}
 }
 
 // initTools derives the workload's tools from those that only get modules.
@@ -44,7 +45,9 @@ func initTools(tf, tofu tool) []tool {
 	}
 	cached := tofu
 	cached.name, cached.warms = toolInitCached, true
-	return []tool{tf, cached, tofu}
+	tfCached := tf
+	tfCached.name = toolTFInitCached
+	return []tool{tf, tfCached, cached, tofu}
 }
 
 func initTargets() []target {
@@ -91,11 +94,19 @@ func (tr trial) roots() []string {
 	return slices.Compact(dirs)
 }
 
+// pluginCacheVars returns the variable that gives the trial's tool a plugin cache, if it has one.
+func (tr trial) pluginCacheVars() []string {
+	switch tr.tool.name {
+	case toolInitCached:
+		return []string{"TF_PLUGIN_CACHE_DIR=" + tr.cache}
+	case toolTFInitCached:
+		return []string{"TF_PLUGIN_CACHE_DIR=terraform.d/plugins"}
+	}
+	return nil
+}
+
 // initRoots runs "tofu init" in every root, and adds the time until the last has ended to s.
 func (b *bench) initRoots(ctx context.Context, tr trial, env []string, logs string, s *sample) error {
-	if tr.tool.name == toolInitCached {
-		env = append(slices.Clone(env), "TF_PLUGIN_CACHE_DIR="+tr.cache)
-	}
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(initsAtOnce)
 	began := time.Now()

@@ -92,7 +92,7 @@ func (all *results) rulings() (rulings []ruling, skipped []string) {
 			!slices.Contains(skipped, t.workload) {
 			skipped = append(skipped, t.workload)
 		}
-		for _, tool := range []string{toolGet, toolSync, toolTF, toolTFInit, toolServe} {
+		for _, tool := range ownTools() {
 			r := ruling{caseKey: caseKey{t.workload, tool, t.state}, goal: t.goal, found: "fails", verdict: missed}
 			if all.find(r.caseKey) == nil || t.only != "" && t.only != tool {
 				continue

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/testing/testserver"
@@ -71,8 +72,12 @@ func earlierTool(name string) string { return earlierProgram + "-" + name }
 
 func isEarlier(tool string) bool { return strings.HasPrefix(tool, earlierTool("")) }
 
+func ownTools() []string {
+	return []string{toolGet, toolSync, toolTF, toolTFInit, toolTFInitCached, toolServe}
+}
+
 func isOwn(tool string) bool {
-	return tool == toolGet || tool == toolSync || tool == toolTF || tool == toolServe || tool == toolTFInit
+	return slices.Contains(ownTools(), tool)
 }
 
 func tools() []tool {

@@ -119,7 +119,7 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	samples := make([]sample, len(jobs))
 	var running errgroup.Group
 	for i, job := range jobs {
-		env := slices.Concat(env, []string{"HOME=" + job.cache, "XDG_CACHE_HOME=" + filepath.Join(job.cache, ".cache")})
+		env := slices.Concat(env, []string{"HOME=" + job.cache, "XDG_CACHE_HOME=" + filepath.Join(job.cache, ".cache")}, job.pluginCacheVars())
 		running.Go(func() error {
 			for _, args := range commands {
 				cmd := exec.CommandContext(ctx, b.programs[tr.tool.program], slices.Concat(args, job.flags())...)
