@@ -71,6 +71,8 @@ func readProviders(r *root) *rootProviders {
 
 func (r *rootProviders) lacksLock() bool { return errors.Is(r.lockErr, fs.ErrNotExist) }
 
+func (r *rootProviders) hasBadLock() bool { return r.lockErr != nil && !r.lacksLock() }
+
 func (r *rootProviders) stale() []string {
 	locks := batch.Map(r.requests, func(request provider.Request) provider.Locked { return request.Locked })
 	return batch.Map(provider.Stale(r.dir, locks), provider.Release.String)
@@ -118,7 +120,7 @@ func (p *providerRun) install(ctx context.Context) {
 	p.working.Wait()
 	each(p.roots, func(r *rootProviders) {
 		switch {
-		case r.lockErr != nil && !r.lacksLock():
+		case r.hasBadLock():
 			r.fail(r.lockErr)
 		case !r.failed() && ctx.Err() == nil:
 			removed, err := p.fetcher.Install(ctx, r.dir, r.dataDir, r.placements)
@@ -169,7 +171,8 @@ func warnOfStaleProviders(r *root) {
 	if !provider.IsInstalled(r.dir) {
 		return
 	}
-	if stale := readProviders(r).stale(); len(stale) > 0 {
+	providers := readProviders(r)
+	if stale := providers.stale(); len(stale) > 0 && !providers.hasBadLock() {
 		r.warnf("%s still has %s, which is no longer locked and keeps init from looking for other versions; a run that installs providers removes it",
 			provider.PluginsDir, listSome(stale, 3))
 	}
@@ -180,7 +183,7 @@ func verifyProviders(ctx context.Context, roots []*root) {
 	verifier := provider.NewVerifier()
 	each(roots, func(root *root) {
 		r := readProviders(root)
-		if r.lockErr != nil && !r.lacksLock() {
+		if r.hasBadLock() {
 			r.fail(r.lockErr)
 			return
 		}

@@ -35,11 +35,10 @@ func (a *app) pinned(ctx context.Context, operands []string) (pinned, error) {
 		return pinned{}, err
 	}
 	var p pinned
-	var problems []error
 	for _, dir := range dirs {
 		locks, err := provider.ReadLock(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			problems = append(problems, fmt.Errorf("%s: %w", dir, err))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // Those who install no providers must not fail on it.
+			a.report.Warn(fmt.Sprintf("the providers of %s are left out: %v", dir, err))
 		}
 		p.providers = append(p.providers, locks...)
 		for _, locked := range locks {
@@ -50,5 +49,5 @@ func (a *app) pinned(ctx context.Context, operands []string) (pinned, error) {
 		dirs = slices.DeleteFunc(dirs, func(dir string) bool { return lacks(dir, lock.FileName) })
 	}
 	p.modules, err = a.locksIn(ctx, dirs)
-	return p, errors.Join(append(problems, err)...)
+	return p, err
 }

@@ -269,6 +269,27 @@ func TestRootWithoutUsableHashGetsItsModules(t *testing.T) {
 	}
 }
 
+func TestUnreadableLockOfProvidersFailsOnlyWhatNeedsIt(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	pkg := demoPackage(t, "1.0.0")
+	s.serveProviders(pkg)
+	s.lockProviders(pkg.Lock(), "sound", "merged")
+	s.run(0, "tf", "--providers", "merged")
+	s.lockProviders("<<<<<<< HEAD\n"+pkg.Lock(), "merged")
+
+	key := s.run(0, "cache", "key", "--recursive").says("merged are left out: .terraform.lock.hcl:1").stdout.String()
+	if want := s.run(0, "cache", "key", "sound").stdout.String(); key != want {
+		t.Errorf("the key is %q, want %q", key, want)
+	}
+	s.run(0, "cache", "prune", "--keep-locked", "sound", "merged").says("merged are left out")
+	if printed := s.run(0, "tf", "merged").stderr.String(); strings.Contains(printed, "no longer locked") {
+		t.Errorf("tf cannot know that:\n%s", printed)
+	}
+	s.run(2, "tf", "--providers", "merged").says(".terraform.lock.hcl:1")
+	s.wantDemo("merged", "1.0.0")
+}
+
 func TestEditedProviderIsNoticedEverywhere(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
