@@ -129,11 +129,14 @@ func (o ProviderOptions) readRoots(roots []string) (jobs providerJobs, warnings 
 	for _, root := range slices.Compact(slices.Sorted(slices.Values(roots))) {
 		locks, err := provider.ReadLock(root)
 		tool := cmp.Or(chosen, toolOf(locks))
-		if errors.Is(err, fs.ErrNotExist) {
-			warnings = append(warnings, fmt.Sprintf("root %s has no %s; if it needs providers, run %s there and commit the file",
-				root, provider.LockName, provider.LockCommand(tool, platforms[0])))
-		} else if err != nil {
+		advice := "if it needs providers, run " + provider.LockCommand(tool, platforms[0]) + " there and commit the file"
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			warnings = append(warnings, fmt.Sprintf("root %s has no %s; %s", root, provider.LockName, advice))
+		case err != nil:
 			problems = append(problems, inRoot(root, err))
+		case len(locks) == 0:
+			warnings = append(warnings, fmt.Sprintf("root %s has a %s that names nothing; %s", root, provider.LockName, advice))
 		}
 		for _, locked := range locks {
 			for _, platform := range platforms {

@@ -73,6 +73,17 @@ func (r *rootProviders) lacksLock() bool { return errors.Is(r.lockErr, fs.ErrNot
 
 func (r *rootProviders) hasBadLock() bool { return r.lockErr != nil && !r.lacksLock() }
 
+// whyNone says why the root locks no provider. It returns "" if it locks any, or if that is not known.
+func (r *rootProviders) whyNone() string {
+	switch {
+	case r.lacksLock():
+		return "there is no " + provider.LockName
+	case r.lockErr == nil && len(r.requests) == 0:
+		return provider.LockName + " names nothing"
+	}
+	return ""
+}
+
 func (r *rootProviders) stale() []string {
 	locks := batch.Map(r.requests, func(request provider.Request) provider.Locked { return request.Locked })
 	return batch.Map(provider.Stale(r.dir, locks), provider.Release.String)
@@ -149,9 +160,9 @@ func (p *providerRun) linkForInit(ctx context.Context, r *rootProviders) {
 }
 
 func (r *rootProviders) reportInstalled(frozen bool, stopped error) {
-	if r.lacksLock() {
-		r.warnf("there is no %s, so no provider is installed; if the root needs any, run %s there and commit the file",
-			provider.LockName, provider.LockCommand(cliconfig.Tool(r.tool), provider.CurrentPlatform()))
+	if why := r.whyNone(); why != "" {
+		r.warnf("%s, so no provider is installed; if the root needs any, run %s there and commit the file",
+			why, provider.LockCommand(cliconfig.Tool(r.tool), provider.CurrentPlatform()))
 	}
 	r.warnOfOtherTool()
 	for _, p := range r.placements {
@@ -187,8 +198,8 @@ func verifyProviders(ctx context.Context, roots []*root) {
 			r.fail(r.lockErr)
 			return
 		}
-		if r.lacksLock() {
-			r.warnf("there is no %s, so no provider is checked", provider.LockName)
+		if why := r.whyNone(); why != "" {
+			r.warnf("%s, so no provider is checked", why)
 		}
 		for _, request := range r.requests {
 			p := verifier.Verify(ctx, request)

@@ -290,6 +290,17 @@ func TestUnreadableLockOfProvidersFailsOnlyWhatNeedsIt(t *testing.T) {
 	s.wantDemo("merged", "1.0.0")
 }
 
+func TestLockThatNamesNoProviderIsNotPassedInSilence(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.lockProviders("", "empty")
+	s.lockProviders(strings.ReplaceAll("# A heading.\n"+demoPackage(t, "1.0.0").Lock(), "\n", "\r"), "cr")
+	for _, command := range [][]string{{"tf"}, {"verify"}, {"mirror", "seed", "m"}, {"mirror", "verify", "m"}} {
+		s.run(0, append(command, "--providers", "empty")...).says("names nothing")
+		s.run(2, append(command, "--providers", "cr")...).says("end in CR alone")
+	}
+}
+
 func TestEditedProviderIsNoticedEverywhere(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -62,6 +63,9 @@ func ReadLock(dir string) ([]Locked, error) {
 func ParseLock(data []byte) ([]Locked, error) {
 	if isTooLarge(data) {
 		return nil, getter.Errorf(getter.ErrLimit, "%s is too large to be a lock file of providers", LockName)
+	}
+	if bytes.Contains(data, []byte("\r")) && !bytes.Contains(data, []byte("\n")) { // Its first comment would hide the rest.
+		return nil, lockErrorAt(hcl.Range{Start: hcl.InitialPos}, "its lines end in CR alone, and must end in LF or CRLF")
 	}
 	file, problems := hclsyntax.ParseConfig(data, LockName, hcl.InitialPos)
 	if problems.HasErrors() {
