@@ -48,7 +48,9 @@ func (a *app) tf(ctx context.Context, operands []string) error {
 }
 
 func (a *app) verify(ctx context.Context, operands []string) error {
-	hasProviders := func(dir string) bool { return a.flags.terraform.Providers || provider.IsInstalled(dir) }
+	hasProviders := func(dir string) bool {
+		return provider.IsInstalled(dir) || a.flags.terraform.Providers && terraform.IsModule(dir)
+	}
 	client, dirs, err := a.prepare(operands, dirsWithAnyLock(hasProviders))
 	if err != nil {
 		return err

@@ -301,6 +301,18 @@ func TestLockThatNamesNoProviderIsNotPassedInSilence(t *testing.T) {
 	}
 }
 
+func TestVerifyPassesOverALockWithoutARoot(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	pkg := demoPackage(t, "1.0.0")
+	s.serveProviders(pkg)
+	s.lockProviders(pkg.Lock(), "root")
+	s.write(testserver.Files{"unit/terragrunt.hcl": "", "unit/.terraform.lock.hcl": pkg.Lock()})
+	s.run(3, "verify", "--providers", "--recursive").says("not installed")
+	s.run(0, "tf", "--providers", "--recursive")
+	s.run(0, "verify", "--providers", "--recursive").says("1 provider: 1 as locked")
+}
+
 func TestEditedProviderIsNoticedEverywhere(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
