@@ -83,7 +83,7 @@ type Options struct {
 // A Mirror is one mirror. It implements modfetch.Mirror, and is safe for
 // concurrent use.
 type Mirror struct {
-	forProviders
+	lentReader
 	name    string
 	options Options
 	reader  mirrorformat.Reader
@@ -91,8 +91,8 @@ type Mirror struct {
 	hosts pace.Hosts
 }
 
-// forProviders lends the files of a mirror to the installer of providers.
-type forProviders = hidden.Field[*mirrorformat.Reader]
+// lentReader lends the files of a mirror to the installer of providers, and to the server.
+type lentReader = hidden.Field[*mirrorformat.Reader]
 
 // Open returns the mirror at address: a directory, a file, http or https URL,
 // or a kind in [Options.Stores]. It does no I/O. The address may hold secrets.
@@ -101,7 +101,7 @@ func Open(address string, options Options) (*Mirror, error) {
 		return nil, getter.Errorf(getter.ErrInvalid, "the mirror's address is empty")
 	}
 	m := &Mirror{name: address, options: options.withDefaults()}
-	m.forProviders = hidden.NewField(&m.reader)
+	m.lentReader = hidden.NewField(&m.reader)
 	if isPath(address) {
 		m.reader.Store = mirrorformat.Directory(address)
 		return m, nil

@@ -22,6 +22,8 @@ import (
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/output"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/hidden"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/server"
 )
 
@@ -109,8 +111,9 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	log := a.console.ServerLog()
 	defer log.Flush()
 	host, _, _ := net.SplitHostPort(listen) // It has been checked.
+	reader, _ := hidden.Get[*mirrorformat.Reader](m)
 	options := server.Options{
-		Store: m.Store(), URL: cmp.Or(flags.url, server.DefaultURL(host, listener, certificate)),
+		Store: reader.Store, URL: cmp.Or(flags.url, server.DefaultURL(host, listener, certificate)),
 		Certificate: certificate, Token: token, MaxRequests: flags.maxRequests,
 		StallTimeout: a.flags.client.StallTimeout, Limits: a.flags.client.Limits,
 		RetryTimeout: a.flags.client.RetryTimeout, Logger: a.serverLogger(log),
