@@ -188,11 +188,8 @@ func descendants(pid int) (found []*os.Process) {
 func (r *soakRun) stopForLong() error {
 	family := append(r.signal(syscall.SIGSTOP), r.Process)
 	defer signalAll(family, oneOf(r.w.random, syscall.SIGCONT, syscall.SIGKILL))
-	const childStopped = 5 // CLD_STOPPED
-	var info unix.Siginfo
-	err := unix.Waitid(unix.P_PID, r.Process.Pid, &info, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil)
-	if err != nil || info.Code != childStopped {
-		return nil // It ended first.
+	if r.endsBeforeStopping() {
+		return nil
 	}
 	r.stopped = true
 	r.w.soak.count(countStops)
@@ -202,6 +199,22 @@ func (r *soakRun) stopForLong() error {
 	}
 	<-longEnough
 	return nil
+}
+
+// endsBeforeStopping waits for a stop signal to take effect. A run whose child is stopped
+// between fork and exec never reports that: the forking thread waits for the child, while
+// all others stop. So a run that reports nothing counts as stopped.
+func (r *soakRun) endsBeforeStopping() bool {
+	const childStopped = 5 // CLD_STOPPED
+	for range 500 {
+		var info unix.Siginfo
+		err := unix.Waitid(unix.P_PID, r.Process.Pid, &info, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT|unix.WNOHANG, nil)
+		if err != nil || info.Code != 0 {
+			return info.Code != childStopped
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	return false
 }
 
 func (r *soakRun) killed() bool {
