@@ -15,10 +15,14 @@ import (
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
+// soakStepsPerReset is how many steps the workers take, on average, for each reset.
+const soakStepsPerReset = 6
+
 // resetConnection breaks a coming response, at its start or in its body.
 func (s *soak) resetConnection(random *rand.Rand) {
 	server := oneOf(random, s.origins.git.Server, s.origins.git.Server, s.origins.web)
 	server.Reset() // The log would grow without end.
+	server.Heal()  // Resets that piled up would all meet one command.
 	server.Inject(testserver.Fault{
 		Reset: true, Times: 1,
 		Match: oneOf(random, "", "", "command=fetch"),

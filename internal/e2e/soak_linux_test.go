@@ -65,9 +65,8 @@ func TestSoak(t *testing.T) {
 
 	ctx, calm := context.WithCancel(t.Context())
 	var troubles, workers sync.WaitGroup
-	resets, damages := soakRandom(-1), soakRandom(-2)
+	damages := soakRandom(-1)
 	troubles.Go(func() { repeat(ctx, time.Second, s.origins.publish) })
-	troubles.Go(func() { repeat(ctx, 300*time.Millisecond, func() { s.resetConnection(resets) }) })
 	troubles.Go(func() { repeat(ctx, 150*time.Millisecond, func() { s.damageCache(damages) }) })
 	last := make([]*workspace, soakWorkers)
 	for i := range last {
@@ -100,6 +99,11 @@ func repeat(ctx context.Context, interval time.Duration, do func()) {
 func (s *soak) work(random *rand.Rand) *workspace {
 	w := s.newWorkspace(random)
 	for !s.over() {
+		// Resets come with new commands and not with time, or else the last command to run
+		// would meet one at every attempt.
+		if random.IntN(soakStepsPerReset) == 0 {
+			s.resetConnection(random)
+		}
 		err := w.step()
 		if err != nil {
 			s.fail(w, err)
