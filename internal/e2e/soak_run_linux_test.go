@@ -188,6 +188,8 @@ func descendants(pid int) (found []*os.Process) {
 func (r *soakRun) stopForLong() error {
 	family := append(r.signal(syscall.SIGSTOP), r.Process)
 	defer signalAll(family, oneOf(r.w.random, syscall.SIGCONT, syscall.SIGKILL))
+	// Stopping the group also stops a child that has not left it yet.
+	defer func() { signalAll(descendants(r.Process.Pid), syscall.SIGCONT) }()
 	if r.endsBeforeStopping() {
 		return nil
 	}
