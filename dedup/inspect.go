@@ -230,7 +230,12 @@ func (e *inspector) inspectShared(ctx context.Context, path, dir string, digest 
 func (e *inspector) readCopy(ctx context.Context, path, dir string, digest Digest) (copyContent, error) {
 	return e.readOnce(path, string(digest), func() (copyContent, error) {
 		rec, _ := readRecord(joinUncleaned(dir, digest.Hex()+filesSuffix)) // Without a record, the digest says what it should hold.
+		before, _ := os.Stat(path)
 		files, err := listFiles(ctx, path)
+		// A copy in the cache is read without its lock, so a prune may take it meanwhile.
+		if after, _ := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !os.SameFile(before, after) {
+			return copyContent{}, nil
+		}
 		return copyContent{files: files, record: rec, shared: true}, err
 	})
 }
