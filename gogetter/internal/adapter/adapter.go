@@ -36,7 +36,8 @@ type Adapter struct {
 	// go-getter sets this on every getter of its map, at every download.
 	Client atomic.Pointer[upstream.Client]
 
-	hosts pace.Hosts
+	// hosts is a pointer, so that the drop-ins stay comparable as they were released.
+	hosts atomic.Pointer[pace.Hosts]
 }
 
 // A Transfer is one call from go-getter.
@@ -83,7 +84,8 @@ func (a *Adapter) Call(name string, u *url.URL, timeout time.Duration, limits ge
 	if err := errors.Join(os.Mkdir(t.Env.Dir, 0o700), os.Mkdir(t.Env.TempDir, 0o700)); err != nil {
 		return err
 	}
-	policy := retry.Policy{Attempts: attempts, Hosts: &a.hosts}
+	a.hosts.CompareAndSwap(nil, new(pace.Hosts))
+	policy := retry.Policy{Attempts: attempts, Hosts: a.hosts.Load()}
 	ctx = policy.Context(ctx)
 	err = policy.Do(ctx, func() error { return do(ctx, t) })
 	return CleanError(ctx, src, withHints(err))
