@@ -29,10 +29,6 @@ func (p *process) withFewFiles() *process {
 	return p.after("ulimit -n 128")
 }
 
-func moduleBlock(name, source string, arguments ...string) string {
-	return fmt.Sprintf("module %q {\n  source = %q\n%s}\n", name, source, strings.Join(arguments, ""))
-}
-
 func numbered(i int) testserver.Files { return testserver.Files{"main.tf": fmt.Sprintln("#", i)} }
 
 func TestManyRootsWithFewOpenFiles(t *testing.T) {

@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/modfetch/modfetch/internal/testing/testserver"
@@ -41,6 +43,10 @@ func (s *sandbox) wantFiles(name string, files testserver.Files) {
 	if diff := files.Diff(testserver.ReadFiles(s.t, s.path(name))); diff != "" {
 		s.t.Fatalf("%s is wrong:\n%s", name, diff)
 	}
+}
+
+func moduleBlock(name, source string, arguments ...string) string {
+	return fmt.Sprintf("module %q {\n  source = %q\n%s}\n", name, source, strings.Join(arguments, ""))
 }
 
 // A process is one run of the binary. Its output may be read after wait.
