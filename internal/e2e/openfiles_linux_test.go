@@ -29,8 +29,6 @@ func (p *process) withFewFiles() *process {
 	return p.after("ulimit -n 128")
 }
 
-func numbered(i int) testserver.Files { return testserver.Files{"main.tf": fmt.Sprintln("#", i)} }
-
 func TestManyRootsWithFewOpenFiles(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

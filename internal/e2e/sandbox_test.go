@@ -49,6 +49,8 @@ func moduleBlock(name, source string, arguments ...string) string {
 	return fmt.Sprintf("module %q {\n  source = %q\n%s}\n", name, source, strings.Join(arguments, ""))
 }
 
+func numbered(i int) testserver.Files { return testserver.Files{"main.tf": fmt.Sprintln("#", i)} }
+
 // A process is one run of the binary. Its output may be read after wait.
 type process struct {
 	*exec.Cmd
