@@ -139,7 +139,8 @@ func (w *workspace) step() error {
 	case locked && n < 8:
 		return w.maintain(upkeep, "cache prune", "--keep-locked", "-r")
 	case locked && n < 20:
-		return w.maintain(upkeep, "mirror seed", w.soak.mirror, "-r")
+		// The lock on a directory's index cannot be bypassed, so a seeder must outwait a stop.
+		return w.maintain(upkeep, "mirror seed", w.soak.mirror, "-r", "--stall-timeout=50s")
 	case locked && n < 32 && !w.storeLinked:
 		return w.maintain(upkeep, "verify", "-r")
 	}
