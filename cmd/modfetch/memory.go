@@ -12,7 +12,7 @@ const heapTarget = 80 << 20
 
 func tuneCollector() {
 	debug.SetMemoryLimit(heapTarget)
-	debug.SetGCPercent(300)
+	debug.SetGCPercent(800)
 	afterEachCollection(followLiveHeap)
 }
 
