@@ -133,7 +133,6 @@ func (d *downloader) fromRemote(ctx context.Context, orders []order) []delivery 
 	errs := visit.Each(ctx, len(orders), func(ctx context.Context, indexes []int) []error {
 		open := make([]openOrder, len(indexes))
 		for n, i := range indexes {
-			deliveries[i].err = nil
 			open[n] = openOrder{orders[i], &deliveries[i]}
 		}
 		err := d.attempt(ctx, visit, open)
@@ -289,12 +288,7 @@ func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
 	for i, o := range j.orders {
 		got := o.delivery
 		got.from, got.pin, got.branch = resolve.FromOrigin, j.Pin, cmp.Or(got.branch, j.Branch)
-		got.escaping, got.err = parts[i].Escaping, parts[i].Err
-		for _, warning := range j.Warnings {
-			if !slices.Contains(got.warnings, warning) { // An earlier attempt may have given it.
-				got.warnings = append(got.warnings, warning)
-			}
-		}
+		got.escaping, got.warnings, got.err = parts[i].Escaping, append(got.warnings, j.Warnings...), parts[i].Err
 		if got.err == nil {
 			got.files, got.err = d.store.openNew(parts[i].Digest)
 		}
