@@ -30,7 +30,6 @@ import (
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // A Client fetches sources. It is safe for concurrent use, and any number of
@@ -73,11 +72,6 @@ func (c *Client) inRun(ctx context.Context, tasks []plan.Task, do func(*Run) []R
 		results[i].snapshot = nil // It cannot be read after the run.
 	}
 	return results, Failures(results)
-}
-
-// waitingContext returns a context in which waits for other runs are reported and bounded.
-func (c *Client) waitingContext(ctx context.Context) context.Context {
-	return waiting.WithRules(ctx, waiting.Rules{StallTimeout: c.opts.StallTimeout, Report: c.remotes.Events.Wait})
 }
 
 func isValid(task plan.Task) bool { return task.Err == nil }

@@ -46,7 +46,7 @@ func (r *Run) Place(ctx context.Context, requests ...Request) []Result {
 
 func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
 	snapshots := r.snapshotsOf(ctx, tasks)
-	placements := r.placer.Place(r.client.waitingContext(ctx), snapshots)
+	placements := r.placer.Place(r.client.remotes.WaitingContext(ctx), snapshots)
 	results := make([]Result, len(tasks))
 	for i := range tasks {
 		results[i] = placedResult(snapshots[i], placements[i])
@@ -57,7 +57,7 @@ func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
 // snapshotsOf returns a snapshot for each task, in order. The queue calls
 // resolveAndAcquire for those that the run has not seen yet.
 func (r *Run) snapshotsOf(ctx context.Context, tasks []plan.Task) []acquire.Snapshot {
-	shared := r.snapshots.Do(r.client.waitingContext(ctx), batch.Filter(tasks, isValid))
+	shared := r.snapshots.Do(r.client.remotes.WaitingContext(ctx), batch.Filter(tasks, isValid))
 	snapshots := make([]acquire.Snapshot, len(tasks))
 	for i, task := range tasks {
 		if task.Err != nil {
@@ -114,7 +114,7 @@ func (r *Run) resolve(ctx context.Context, tasks []plan.Task) []Result {
 
 // Begin starts a run, which the caller must close.
 func (c *Client) Begin(ctx context.Context) (*Run, error) {
-	shared, err := cache.Open(c.waitingContext(ctx), c.opts.CacheDir)
+	shared, err := cache.Open(c.remotes.WaitingContext(ctx), c.opts.CacheDir)
 	if err != nil {
 		return nil, err
 	}

@@ -261,7 +261,7 @@ func (c *Client) openCache(ctx context.Context) (*cache.Cache, []CacheItem, erro
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	}
-	open, err := cache.Open(c.waitingContext(ctx), c.opts.CacheDir)
+	open, err := cache.Open(c.remotes.WaitingContext(ctx), c.opts.CacheDir)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -87,20 +87,21 @@ func (t *Turn) End() {
 
 // Replace gives the file the content that write produces, and keeps its
 // permissions. After an error the file is as it was.
-func (t *Turn) Replace(write func(io.Writer) error) error { return t.replace(write, true) }
+func (t *Turn) Replace(write func(io.Writer) error) error { return t.replace(t.path, write, true) }
 
 // Put is Replace for a file that can be generated again. If the file is new, Put does
 // not wait for the disk, since a crash of the machine can then lose no earlier content.
 func (t *Turn) Put(data []byte) error {
 	_, err := os.Lstat(t.path)
 	exists := err == nil
-	return t.replace(func(out io.Writer) error {
+	return t.replace(t.path, func(out io.Writer) error {
 		_, err := out.Write(data)
 		return err
 	}, exists)
 }
 
-func (t *Turn) replace(write func(io.Writer) error, waitForDisk bool) error {
+// replace writes the turn's temporary file, and renames it to target.
+func (t *Turn) replace(target string, write func(io.Writer) error, waitForDisk bool) error {
 	name := sibling(t.path, tempSuffix)
 	if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fault.Disk(err)
@@ -117,7 +118,7 @@ func (t *Turn) replace(write func(io.Writer) error, waitForDisk bool) error {
 		err = temp.Sync()
 	}
 	if err = errors.Join(err, temp.Close()); err == nil {
-		err = disk.Rename(name, t.path)
+		err = disk.Rename(name, target)
 	}
 	return fault.Disk(err)
 }

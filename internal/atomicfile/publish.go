@@ -3,13 +3,8 @@ package atomicfile
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
-	"os"
 	"path/filepath"
-
-	"github.com/modfetch/modfetch/internal/disk"
-	"github.com/modfetch/modfetch/internal/fault"
 )
 
 // Publish gives path the content that write produces, and waits for no other writer.
@@ -23,15 +18,5 @@ func Publish(ctx context.Context, path string, write func(io.Writer) error) erro
 		return err
 	}
 	defer turn.End()
-	temp, err := os.OpenFile(sibling(private, tempSuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return fault.Disk(err)
-	}
-	if err = write(temp); err == nil {
-		err = temp.Sync()
-	}
-	if err = errors.Join(err, temp.Close()); err == nil {
-		err = disk.Rename(temp.Name(), path)
-	}
-	return fault.Disk(err)
+	return turn.replace(path, write, true)
 }

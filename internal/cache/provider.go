@@ -73,14 +73,7 @@ func (s *ProviderSlot) Unlock() { s.turn.Unlock() }
 func (s *ProviderSlot) Dir() string { return s.turn.remotePath(dataName) }
 
 // NewDir makes an empty directory that lasts as long as the run.
-func (s *ProviderSlot) NewDir() (string, error) {
-	parent, err := s.turn.cache.TempDir()
-	if err != nil {
-		return "", err
-	}
-	dir, err := disk.MkdirTemp(parent, "")
-	return dir, s.turn.cache.explain(err)
-}
+func (s *ProviderSlot) NewDir() (string, error) { return s.turn.cache.newDir() }
 
 // Hashes returns what the data is said to be, if there is any.
 func (s *ProviderSlot) Hashes() (ProviderHashes, bool) {
@@ -98,10 +91,7 @@ func (s *ProviderSlot) Checkpoints() []dirhash.Checkpoints {
 func (s *ProviderSlot) HasChanged() bool {
 	before := s.seen
 	s.seen, _ = os.Lstat(filepath.Join(s.Dir(), hashesName))
-	if before == nil || s.seen == nil {
-		return before != s.seen
-	}
-	return !os.SameFile(before, s.seen) || !before.ModTime().Equal(s.seen.ModTime())
+	return !isSameVersion(before, s.seen)
 }
 
 func readHashes(dir string) (storedHashes, bool) {

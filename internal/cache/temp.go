@@ -50,6 +50,16 @@ func (c *Cache) TempDir() (string, error) {
 	return dir, c.explain(os.MkdirAll(dir, 0o777))
 }
 
+// newDir makes an empty directory that lasts as long as the run.
+func (c *Cache) newDir() (string, error) {
+	parent, err := c.TempDir()
+	if err != nil {
+		return "", err
+	}
+	dir, err := disk.MkdirTemp(parent, "")
+	return dir, c.explain(err)
+}
+
 func dirOfRun(lock *flock.Flock) string { return strings.TrimSuffix(lock.Path(), lockSuffix) }
 
 // removeRun removes a run's directory and lock. A child of a dead run may still be

@@ -42,13 +42,9 @@ type Workdir struct {
 // label. With no key, nothing is kept. mayLink allows a copy made of hard links, for a
 // getter that changes no file in place. The caller must close it.
 func (c *Cache) Workdir(key, label string, mayLink bool) (*Workdir, error) {
-	parent, err := c.TempDir()
+	temp, err := c.newDir()
 	if err != nil {
 		return nil, err
-	}
-	temp, err := disk.MkdirTemp(parent, "")
-	if err != nil {
-		return nil, c.explain(err)
 	}
 	w := &Workdir{Dir: temp + "-" + dataName, TempDir: temp, cache: c, label: label, mayLink: mayLink}
 	if key != "" {
@@ -148,11 +144,16 @@ func (w *Workdir) Load() error {
 
 func (w *Workdir) isOriginalCurrent() bool {
 	current, _ := os.Lstat(w.remotePath(dataName))
-	if current == nil || w.original == nil {
-		return current == w.original
+	return isSameVersion(current, w.original)
+}
+
+// isSameVersion reports whether a and b describe one unchanged file, or are both nil.
+func isSameVersion(a, b fs.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == b
 	}
-	// A file system soon gives the identity of a removed directory to a new one.
-	return os.SameFile(current, w.original) && current.ModTime().Equal(w.original.ModTime())
+	// A file system soon gives the identity of a removed file to a new one.
+	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime())
 }
 
 // Save puts the copy in the place of the original. It does not if another run has

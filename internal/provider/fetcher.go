@@ -21,7 +21,6 @@ import (
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/stage"
-	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // A Request is for a locked provider, on any platform.
@@ -127,17 +126,12 @@ func (f *Fetcher) get(ctx context.Context, request Request, wantFiles bool) (Cop
 		}
 		defer turn.Release(1)
 		j := &job{Fetcher: f, request: request, wantFiles: wantFiles, slot: f.slotOf(key.pkg)}
-		return j.run(f.waitingContext(ctx), sources)
+		return j.run(f.session.WaitingContext(ctx), sources)
 	})
 }
 
 func (f *Fetcher) slotOf(pkg Package) *cache.ProviderSlot {
 	return f.session.Cache.ProviderSlot(pkg.String())
-}
-
-// waitingContext returns a context in which waits for other runs are reported and bounded.
-func (f *Fetcher) waitingContext(ctx context.Context) context.Context {
-	return waiting.WithRules(ctx, waiting.Rules{StallTimeout: f.session.Env.StallTimeout, Report: f.session.Events.Wait})
 }
 
 // A job gets one package.

@@ -38,7 +38,7 @@ func (f *Fetcher) Install(ctx context.Context, root, dataDir string, placements 
 	if !wasKilled && len(in.unwanted()) == 0 && !slices.ContainsFunc(placements, (*Placement).isPending) {
 		return nil, nil
 	}
-	ctx = f.waitingContext(ctx)
+	ctx = f.session.WaitingContext(ctx)
 	turn, err := in.takeTurn(ctx)
 	defer in.removeEmptyDirs(in.workPath())
 	if err != nil {

@@ -4,6 +4,7 @@
 package remote
 
 import (
+	"context"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/retry"
+	"github.com/modfetch/modfetch/internal/waiting"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -44,6 +46,11 @@ type Config struct {
 	Jobs   int
 	Retry  retry.Policy
 	Events *Events
+}
+
+// WaitingContext returns a context in which waits for other runs are reported and bounded.
+func (c Config) WaitingContext(ctx context.Context) context.Context {
+	return waiting.WithRules(ctx, waiting.Rules{StallTimeout: c.Env.StallTimeout, Report: c.Events.Wait})
 }
 
 // A Visitor visits remotes for one run. It is safe for concurrent use.
