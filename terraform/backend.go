@@ -11,9 +11,9 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/initargs"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/terraform/internal/address"
-	"github.com/modfetch/modfetch/terraform/internal/config"
-	"github.com/modfetch/modfetch/terraform/internal/initargs"
 )
 
 // defaultBackendHost is HCP Terraform's.
@@ -43,10 +43,10 @@ func (w *rootWalk) replaceGenericHost(c *moduleCall) error {
 
 // findBackendHost returns the host of the root's cloud block or remote backend,
 // or "" if it has neither.
-func (r *root) findBackendHost(module *config.Module) (string, error) {
+func (r *root) findBackendHost(module *tfconfig.Module) (string, error) {
 	backend, err := module.Backend()
 	if err != nil || backend == nil {
-		return "", config.Within(r.top.dir, err)
+		return "", tfconfig.Within(r.top.dir, err)
 	}
 	if backend.Type != "cloud" && backend.Type != "remote" {
 		return "", nil
@@ -68,7 +68,7 @@ func (r *root) findBackendHost(module *config.Module) (string, error) {
 	parsed, err := url.Parse("//" + host)
 	if err != nil || parsed.Host != host || isGenericHost(strings.ToLower(host)) {
 		// The text is not shown, since a URL in its place may hold a password.
-		err := getter.Errorf(getter.ErrInvalid, "%s: the hostname is not that of a server", config.Position("", backend.At))
+		err := getter.Errorf(getter.ErrInvalid, "%s: the hostname is not that of a server", tfconfig.Position("", backend.At))
 		return "", hint.With(err, "write it as tfe.example.com, with no scheme or path")
 	}
 	return host, nil
@@ -89,7 +89,7 @@ func (r *root) hostFromInitArgs() (host string, err error) {
 			}
 			continue
 		}
-		hostname, err := config.ReadHostname(r.top.dir, filepath.ToSlash(flag.Value))
+		hostname, err := tfconfig.ReadHostname(r.top.dir, filepath.ToSlash(flag.Value))
 		if err == nil && hostname != nil {
 			host, err = r.top.scope.String(hostname)
 		}
@@ -109,7 +109,7 @@ func (r *root) hostFromLastInit() string {
 			Config struct{ Hostname string }
 		}
 	}
-	data, err := config.ReadAll(config.Dir{Root: r.dataDir}, "terraform.tfstate")
+	data, err := tfconfig.ReadAll(tfconfig.Dir{Root: r.dataDir}, "terraform.tfstate")
 	if err != nil || json.Unmarshal(data, &state) != nil || state.Backend.Type != "remote" {
 		return ""
 	}

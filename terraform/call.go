@@ -12,17 +12,17 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/eval"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/terraform/internal/address"
-	"github.com/modfetch/modfetch/terraform/internal/config"
-	"github.com/modfetch/modfetch/terraform/internal/eval"
 )
 
 // A moduleCall is one call in a root's tree. [Call] is what a report shows of it.
 type moduleCall struct {
 	parent   *moduleCall
 	children []*moduleCall
-	block    *config.Call
+	block    *tfconfig.Call
 	key      string
 	depth    int
 
@@ -36,7 +36,7 @@ type moduleCall struct {
 	// link is set if the address is a directory on this machine.
 	link *directoryLink
 
-	dir config.Dir
+	dir tfconfig.Dir
 	// scope is nil until the module has been read.
 	scope *eval.Scope
 }
@@ -80,7 +80,7 @@ func (c *moduleCall) openPackage(files fs.FS) {
 	c.dir.Package, c.dir.Path = files, findSubdir(files, written, c.result.Subdir)
 }
 
-func (c *moduleCall) position() string { return config.Position(c.parent.dir.String(), c.block.At) }
+func (c *moduleCall) position() string { return tfconfig.Position(c.parent.dir.String(), c.block.At) }
 
 // evaluate sets the call's address, and returns its version constraint.
 func (c *moduleCall) evaluate(tool Tool) (constraint string, err error) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // A CallError is a failure of one module call. [errors.As] finds it in a
@@ -56,8 +56,8 @@ func headlineOf(err error) string {
 
 // wrap adds the call, and those that lead to it, to an error about it.
 func (c *moduleCall) wrap(err error) *CallError {
-	_, inModule := err.(*config.Error) //nolint:errorlint // Only a mistake in c's own module is not wrapped yet.
-	failure := &CallError{Err: config.Within(c.dir, err), inModule: inModule}
+	_, inModule := err.(*tfconfig.Error) //nolint:errorlint // Only a mistake in c's own module is not wrapped yet.
+	failure := &CallError{Err: tfconfig.Within(c.dir, err), inModule: inModule}
 	for step := c; step.parent != nil; step = step.parent {
 		failure.Chain = append(failure.Chain, Call{Name: step.block.Name, Key: step.key, Position: step.position()})
 	}

@@ -10,14 +10,14 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/eval"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/terraform/internal/address"
-	"github.com/modfetch/modfetch/terraform/internal/config"
-	"github.com/modfetch/modfetch/terraform/internal/eval"
 )
 
 // IsModule reports whether dir has configuration files of either tool.
 func IsModule(dir string) bool {
-	files, err := config.List(config.Dir{Root: dir, Path: "."})
+	files, err := tfconfig.List(tfconfig.Dir{Root: dir, Path: "."})
 	return err == nil && files.IsModule()
 }
 
@@ -40,14 +40,14 @@ func FindRoots(dir string) ([]string, error) {
 		if name != "." && (isIgnored || isModulesDir || dedup.Placed(filepath.Join(dir, name))) {
 			return fs.SkipDir
 		}
-		found = append(found, &candidate{dir: config.Dir{Root: dir, Path: name}})
+		found = append(found, &candidate{dir: tfconfig.Dir{Root: dir, Path: name}})
 		return nil
 	})
 	if err != nil {
 		return nil, getter.Errorf(getter.ErrInvalid, "looking for roots in %s: %w", dir, err)
 	}
 
-	var parser config.Parser
+	var parser tfconfig.Parser
 	each(found, func(c *candidate) { c.examine(&parser) })
 	called := map[string]bool{}
 	for _, c := range found {
@@ -69,15 +69,15 @@ func FindRoots(dir string) ([]string, error) {
 
 // A candidate is a directory that may be a root.
 type candidate struct {
-	dir                    config.Dir
+	dir                    tfconfig.Dir
 	isModule, isSurelyRoot bool
 	// calls are the other directories that it calls.
 	calls []string
 }
 
 // examine ignores mistakes, which Install will report in their context.
-func (c *candidate) examine(parser *config.Parser) {
-	files, err := config.List(c.dir)
+func (c *candidate) examine(parser *tfconfig.Parser) {
+	files, err := tfconfig.List(c.dir)
 	c.isModule = err == nil && files.IsModule()
 	if !c.isModule {
 		return

@@ -11,9 +11,9 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
-	"github.com/modfetch/modfetch/terraform/internal/config"
 )
 
 // A directoryLink is how the tools install a directory that is named by its absolute
@@ -77,7 +77,7 @@ func canMakeLinks(dir string) bool {
 
 // enterLinked reads c's module from the link's target, since the link may not exist yet.
 func (w *rootWalk) enterLinked(c *moduleCall) error {
-	reached, _, err := config.Dir{}.FollowUntil(filepath.ToSlash(c.link.target), w.isModulesDir)
+	reached, _, err := tfconfig.Dir{}.FollowUntil(filepath.ToSlash(c.link.target), w.isModulesDir)
 	if err != nil {
 		return err
 	}

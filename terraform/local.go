@@ -8,7 +8,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
-	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // A localCall is a call by relative path that leads into the modules directory.
@@ -18,7 +18,7 @@ type localCall struct {
 	*moduleCall
 	// modules is the modules directory, as the tools spell it once they have
 	// followed the links on the way.
-	modules config.Dir
+	modules tfconfig.Dir
 	// packageKey is the entry of the modules directory, and inside the path in it.
 	packageKey, inside string
 }
@@ -28,7 +28,7 @@ type localCall struct {
 // may be missing, or of another version.
 func (w *rootWalk) followLocal(c *moduleCall) error {
 	target := path.Join(c.parent.dir.String(), c.address.Recorded)
-	dir, rest, err := config.Dir{Root: w.dir}.FollowUntil(target, w.isModulesDir)
+	dir, rest, err := tfconfig.Dir{Root: w.dir}.FollowUntil(target, w.isModulesDir)
 	if err != nil {
 		return err
 	}
@@ -48,9 +48,9 @@ func (w *rootWalk) followLocal(c *moduleCall) error {
 // any file, so with arguments of its choice a package could have one sent away.
 func (w *rootWalk) enterUsersDir(c *moduleCall, name string) (err error) {
 	if c.parent.owner != nil {
-		return config.LeadsOut(c.address.Recorded)
+		return tfconfig.LeadsOut(c.address.Recorded)
 	}
-	if c.dir, err = (config.Dir{Root: w.dir}).Follow(name); err != nil {
+	if c.dir, err = (tfconfig.Dir{Root: w.dir}).Follow(name); err != nil {
 		return err
 	}
 	return w.enter(c)
@@ -100,7 +100,7 @@ func (w *rootWalk) tryPackage(call localCall) (handled bool, err error) {
 	if !hasArrived {
 		return false, nil
 	}
-	top := config.Dir{Root: w.dir, Package: owner.dir.Package, Mount: path.Join(call.modules.Path, call.packageKey), Path: "."}
+	top := tfconfig.Dir{Root: w.dir, Package: owner.dir.Package, Mount: path.Join(call.modules.Path, call.packageKey), Path: "."}
 	if call.dir, err = top.Follow(call.inside); err != nil {
 		return true, err
 	}
@@ -121,7 +121,7 @@ func (w *rootWalk) tryDisk(call localCall) (handled bool, err error) {
 
 func (w *rootWalk) reportNotInstalled(call localCall) (handled bool, err error) {
 	if call.parent.owner != nil || call.parent.link != nil {
-		return true, config.LeadsOut(call.address.Recorded)
+		return true, tfconfig.LeadsOut(call.address.Recorded)
 	}
 	err = getter.Errorf(getter.ErrNotFound, "%s leads into %s, and no call installs a package there",
 		call.address.Recorded, path.Join(w.mount, call.packageKey))

@@ -10,9 +10,9 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/eval"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/terraform/internal/eval"
 )
 
 // checkLock fails if the root, once placed, could not have the lock file it needs.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
-	"github.com/modfetch/modfetch/terraform/internal/eval"
-	"github.com/modfetch/modfetch/terraform/internal/initargs"
+	"github.com/modfetch/modfetch/internal/eval"
+	"github.com/modfetch/modfetch/internal/initargs"
 )
 
 // Options say how roots are read and installed. Every zero value is a good

@@ -7,8 +7,8 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/initargs"
 	"github.com/modfetch/modfetch/internal/provider"
-	"github.com/modfetch/modfetch/terraform/internal/initargs"
 )
 
 // pluginDirFlag makes init read a root's providers, and ask nobody else.

@@ -13,8 +13,8 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/relock"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/terraform/internal/config"
 )
 
 // maxProblems is how many problems of one root are reported.
@@ -94,7 +94,7 @@ func checkModulesDirs(roots []*root) error {
 
 // open reads the lock file and the installed tree, and detects the tool if none is given.
 func (r *root) open(tool Tool, tools *detector) error {
-	files, err := config.List(config.Dir{Root: r.dir, Path: "."})
+	files, err := tfconfig.List(tfconfig.Dir{Root: r.dir, Path: "."})
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (r *root) open(tool Tool, tools *detector) error {
 
 // followLinks returns where an absolute path leads, which need not exist yet.
 func followLinks(name string) (string, error) {
-	dir, err := config.Dir{}.Follow(filepath.ToSlash(name))
+	dir, err := tfconfig.Dir{}.Follow(filepath.ToSlash(name))
 	return dir.Path, err
 }
 

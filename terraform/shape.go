@@ -5,8 +5,8 @@ import (
 	"path"
 
 	"github.com/modfetch/modfetch/dedup"
-	"github.com/modfetch/modfetch/terraform/internal/config"
-	"github.com/modfetch/modfetch/terraform/internal/memo"
+	"github.com/modfetch/modfetch/internal/memo"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // shapePackages decides how each package is laid out on disk. It runs last: a
@@ -29,9 +29,9 @@ func (w *rootWalk) shapePackages() {
 // recordUses tells each package's request what is called and read in it.
 func (w *rootWalk) recordUses() {
 	modules := append(w.calls(), w.top)
-	var readsByModule memo.Map[moduleID, config.Reads]
-	readsOf := func(c *moduleCall) config.Reads {
-		return readsByModule.Get(c.moduleID(), func() config.Reads { return findReads(c) })
+	var readsByModule memo.Map[moduleID, tfconfig.Reads]
+	readsOf := func(c *moduleCall) tfconfig.Reads {
+		return readsByModule.Get(c.moduleID(), func() tfconfig.Reads { return findReads(c) })
 	}
 	each(modules, func(c *moduleCall) { readsOf(c) })
 
@@ -60,20 +60,20 @@ func (w *rootWalk) recordUses() {
 
 const wholePackage = "."
 
-func findReads(c *moduleCall) config.Reads {
+func findReads(c *moduleCall) tfconfig.Reads {
 	if c.scope == nil {
-		return config.Reads{} // The walk did not read this module.
+		return tfconfig.Reads{} // The walk did not read this module.
 	}
-	reads, err := config.FindReads(c.dir)
+	reads, err := tfconfig.FindReads(c.dir)
 	if err != nil {
 		// In doubt, a copy costs only space.
-		return config.Reads{Paths: []string{"."}, GoesUp: true}
+		return tfconfig.Reads{Paths: []string{"."}, GoesUp: true}
 	}
 	return reads
 }
 
 // pathsRead returns what the module in dir may read, from the top of its package.
-func pathsRead(dir config.Dir, reads config.Reads, anyGoesUp bool) []string {
+func pathsRead(dir tfconfig.Dir, reads tfconfig.Reads, anyGoesUp bool) []string {
 	var paths []string
 	for _, relative := range reads.Paths {
 		name := dir.Path + "/" + relative

@@ -12,9 +12,9 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/memo"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/terraform/internal/config"
-	"github.com/modfetch/modfetch/terraform/internal/memo"
 )
 
 // A Tool is the program that a root is for. The two differ in their default
@@ -88,7 +88,7 @@ func newDetector() *detector {
 }
 
 // detect weighs the evidence, strongest first. It returns "" if there is none.
-func (d *detector) detect(dir string, files config.Listing, locked *lock.File) Tool {
+func (d *detector) detect(dir string, files tfconfig.Listing, locked *lock.File) Tool {
 	for _, evidence := range []func() Tool{
 		terragruntTool,
 		func() Tool { return toolIf(false, files.HasTofuFiles()) },
@@ -115,7 +115,7 @@ func terragruntTool() Tool {
 // providerLockTool reads the command in the header of .terraform.lock.hcl. The
 // tools keep an existing header, so after a migration the providers tell more.
 func providerLockTool(dir string) Tool {
-	data, _ := config.ReadAll(config.Dir{Root: dir}, ".terraform.lock.hcl") // Without it there is no evidence.
+	data, _ := tfconfig.ReadAll(tfconfig.Dir{Root: dir}, ".terraform.lock.hcl") // Without it there is no evidence.
 	text := string(data)
 	if strings.Contains(text, `"`+registry.OpenTofuHost+"/") {
 		return OpenTofu
@@ -127,7 +127,7 @@ func providerLockTool(dir string) Tool {
 func (d *detector) versionFileTool(dir string) Tool {
 	return d.byVersionFile.Get(dir, func() Tool {
 		terraform, tofu := exists(filepath.Join(dir, ".terraform-version")), exists(filepath.Join(dir, ".opentofu-version"))
-		versions, _ := config.ReadAll(config.Dir{Root: dir}, ".tool-versions") // Without it there is no evidence.
+		versions, _ := tfconfig.ReadAll(tfconfig.Dir{Root: dir}, ".tool-versions") // Without it there is no evidence.
 		for line := range strings.Lines(strings.TrimPrefix(string(versions), "\ufeff")) {
 			if fields := strings.Fields(line); len(fields) > 0 {
 				terraform, tofu = terraform || fields[0] == "terraform", tofu || fields[0] == "opentofu"

@@ -14,14 +14,14 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/eval"
+	"github.com/modfetch/modfetch/internal/memo"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/terraform/internal/address"
-	"github.com/modfetch/modfetch/terraform/internal/config"
-	"github.com/modfetch/modfetch/terraform/internal/eval"
-	"github.com/modfetch/modfetch/terraform/internal/memo"
 )
 
-// maxDepth bounds a root's tree, as config.MaxCalls does: twenty modules that each
+// maxDepth bounds a root's tree, as tfconfig.MaxCalls does: twenty modules that each
 // call the next twice make a million calls.
 const maxDepth = 64
 
@@ -47,7 +47,7 @@ type walker struct {
 	files   func(modfetch.Result) fs.FS
 
 	modules memo.Map[moduleKey, loadedModule]
-	parser  config.Parser
+	parser  tfconfig.Parser
 }
 
 type moduleKey struct {
@@ -136,9 +136,9 @@ func requestsOf(calls []*moduleCall) []modfetch.Request {
 }
 
 // load reads c's module, unless another call has led to the same files.
-func (w *walker) load(c *moduleCall, tool Tool) (*config.Module, error) {
+func (w *walker) load(c *moduleCall, tool Tool) (*tfconfig.Module, error) {
 	loaded := w.modules.Get(moduleKey{c.moduleID(), tool}, func() loadedModule {
-		files, err := config.List(c.dir)
+		files, err := tfconfig.List(c.dir)
 		if err != nil {
 			return loadedModule{err: err}
 		}
@@ -152,21 +152,21 @@ func (w *walker) load(c *moduleCall, tool Tool) (*config.Module, error) {
 }
 
 type loadedModule struct {
-	module *config.Module
+	module *tfconfig.Module
 	err    error
 }
 
 // start reads the root module, and follows its calls and those of its tests.
 func (w *rootWalk) start() {
-	dir := config.Dir{Root: w.dir, Path: "."}
+	dir := tfconfig.Dir{Root: w.dir, Path: "."}
 	w.top, w.byKey = &moduleCall{dir: dir}, map[string]*moduleCall{}
 	module, err := w.load(w.top, w.tool)
 	if err != nil {
-		w.fail(config.Within(dir, err))
+		w.fail(tfconfig.Within(dir, err))
 		return
 	}
-	tests, err := config.TestCalls(dir, filepath.ToSlash(w.TestDir), w.tool == OpenTofu)
-	w.fail(config.Within(dir, err))
+	tests, err := tfconfig.TestCalls(dir, filepath.ToSlash(w.TestDir), w.tool == OpenTofu)
+	w.fail(tfconfig.Within(dir, err))
 
 	w.top.scope = eval.NewRoot(module, eval.Root{Dir: w.dir, DataDir: w.dataDir, Given: w.inputs, IsModulesDir: w.isModulesDir})
 	w.backendHost = sync.OnceValues(func() (string, error) { return w.findBackendHost(module) })
@@ -212,7 +212,7 @@ func (w *rootWalk) enter(c *moduleCall) error {
 	return nil
 }
 
-func (w *rootWalk) followAll(parent *moduleCall, blocks []*config.Call) {
+func (w *rootWalk) followAll(parent *moduleCall, blocks []*tfconfig.Call) {
 	for _, block := range blocks {
 		if w.tooLarge {
 			return
@@ -242,7 +242,7 @@ func (w *rootWalk) follow(c *moduleCall) error {
 		return getter.Errorf(getter.ErrInvalid, "its package would take the place of %s; rename it", manifestName)
 	}
 
-	c.dir = config.Dir{Root: w.dir, Mount: path.Join(w.mount, c.key)}
+	c.dir = tfconfig.Dir{Root: w.dir, Mount: path.Join(w.mount, c.key)}
 	request := modfetch.Request{
 		Name: c.key, Source: c.address.Fetch, Version: constraint, Package: true, Tool: string(w.tool),
 		Dir: w.dir, Dest: filepath.Join(w.modulesDir, c.key), Workspace: w.dataDir, Group: w.dir,
@@ -268,9 +268,9 @@ func (w *rootWalk) register(c *moduleCall) error {
 		w.tooLarge = true
 		return hint.With(getter.Errorf(getter.ErrLimit, "calls are nested more than %d deep", maxDepth),
 			"look for a cycle: a module that calls itself, or one of its callers")
-	case len(w.byKey) > config.MaxCalls:
+	case len(w.byKey) > tfconfig.MaxCalls:
 		w.tooLarge = true
-		return getter.Errorf(getter.ErrLimit, "the root has more than %d calls", config.MaxCalls)
+		return getter.Errorf(getter.ErrLimit, "the root has more than %d calls", tfconfig.MaxCalls)
 	}
 	return nil
 }

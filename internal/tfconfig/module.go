@@ -1,10 +1,10 @@
-// Package config reads as much of a Terraform or OpenTofu module as its
+// Package tfconfig reads as much of a Terraform or OpenTofu module as its
 // installation needs: the calls, the named values that their sources may use,
 // and the places that it writes to.
 //
 // It parses only files that can hold what is asked for, so it does not
 // validate a configuration. It evaluates nothing.
-package config
+package tfconfig
 
 import (
 	"cmp"

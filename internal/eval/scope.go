@@ -16,7 +16,7 @@ import (
 
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 const (
@@ -24,15 +24,15 @@ const (
 	maxChain = 1000
 	// maxValue bounds a named value, in bytes of text plus elementSize for each
 	// element. Locals that each double the one before would otherwise fill the memory.
-	maxValue    = config.MaxFileSize
+	maxValue    = tfconfig.MaxFileSize
 	elementSize = 8
 )
 
 // A Scope is a module as one call sees it. The scopes of one root are for one
 // goroutine at a time.
 type Scope struct {
-	module *config.Module
-	dir    config.Dir
+	module *tfconfig.Module
+	dir    tfconfig.Dir
 	root   *rootState
 	// caller and arguments are nil in the root's scope.
 	caller    *Scope
@@ -67,7 +67,7 @@ type outcome struct {
 }
 
 // Call returns the scope of the module that call leads to.
-func (s *Scope) Call(call *config.Call, module *config.Module, dir config.Dir) *Scope {
+func (s *Scope) Call(call *tfconfig.Call, module *tfconfig.Module, dir tfconfig.Dir) *Scope {
 	return &Scope{module: module, dir: dir, root: s.root, caller: s, arguments: call.Arguments}
 }
 
@@ -129,7 +129,7 @@ func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
 		// The details of a function's failure often quote its arguments.
 		return cty.DynamicVal, s.errorf(expr.Range(), fault.ErrInvalid, "%s; the details may hold a sensitive value, and are left out", diags[0].Summary)
 	case diags.HasErrors():
-		return cty.DynamicVal, config.Within(s.dir, config.FromDiagnostics(diags))
+		return cty.DynamicVal, tfconfig.Within(s.dir, tfconfig.FromDiagnostics(diags))
 	case size(value, maxValue) > maxValue:
 		return cty.DynamicVal, s.errorf(expr.Range(), fault.ErrLimit, "the value is larger than %d MiB", maxValue>>20)
 	case value.IsWhollyKnown():
@@ -158,7 +158,7 @@ func size(value cty.Value, limit int) int {
 }
 
 func (s *Scope) errorf(at hcl.Range, kind error, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", config.Position(s.dir.String(), at), fault.Errorf(kind, format, args...))
+	return fmt.Errorf("%s: %w", tfconfig.Position(s.dir.String(), at), fault.Errorf(kind, format, args...))
 }
 
 // lookUp computes each reference once. With an error, the value is at least partly unknown.
@@ -206,7 +206,7 @@ func (s *Scope) compute(ref reference, at hcl.Range) (cty.Value, error) {
 
 	values, err := s.module.Values()
 	if err != nil {
-		return cty.DynamicVal, config.Within(s.dir, err)
+		return cty.DynamicVal, tfconfig.Within(s.dir, err)
 	}
 	local, declared := values.Locals[ref.name], values.Variable(ref.name)
 	if ref.kind == "local" && local != nil {

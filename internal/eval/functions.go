@@ -24,13 +24,13 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
-	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // functions returns the functions of the language that modfetch has, for a
 // module in dir. It leaves out those whose result the tool would not repeat (uuid,
 // bcrypt, plantimestamp), and rsadecrypt, whose result is a secret.
-func functions(dir config.Dir, isModulesDir func(string) bool) map[string]function.Function {
+func functions(dir tfconfig.Dir, isModulesDir func(string) bool) map[string]function.Function {
 	anyList := cty.List(cty.DynamicPseudoType)
 	files := &fileReader{dir: dir, isModulesDir: isModulesDir}
 	table := map[string]function.Function{
@@ -160,7 +160,7 @@ func unknownOnRefusal(original function.Function) function.Function {
 // does not have counts as one.
 func refusalIn(diag *hcl.Diagnostic) error {
 	if _, unknown := hcl.DiagnosticExtra[hclsyntax.FunctionCallUnknownDiagExtra](diag); unknown {
-		return refusal{config.FromDiagnostics(hcl.Diagnostics{diag})}
+		return refusal{tfconfig.FromDiagnostics(hcl.Diagnostics{diag})}
 	}
 	if call, ok := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag); ok {
 		if cause, ok := errors.AsType[refusal](call.FunctionCallError()); ok {

@@ -1,4 +1,4 @@
-package config
+package tfconfig
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ import (
 
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/terraform/internal/memo"
+	"github.com/modfetch/modfetch/internal/memo"
 )
 
 // MaxFileSize bounds each file that is read.

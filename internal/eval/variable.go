@@ -15,8 +15,8 @@ import (
 
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/terraform/internal/config"
-	"github.com/modfetch/modfetch/terraform/internal/initargs"
+	"github.com/modfetch/modfetch/internal/initargs"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // Inputs are values for the variables of roots, by name.
@@ -49,12 +49,12 @@ func (in Inputs) Assign(assignment string) error {
 func (in Inputs) Read(file VarFile) error { return in.read(file.Dir, file.Name, file) }
 
 func (in Inputs) read(dir, name string, namedAs VarFile) error {
-	from := config.Dir{Root: dir}
-	values, err := config.ReadValues(from, filepath.ToSlash(name))
+	from := tfconfig.Dir{Root: dir}
+	values, err := tfconfig.ReadValues(from, filepath.ToSlash(name))
 	for name, attr := range values {
 		in[name] = input{expr: attr.Expr, file: namedAs}
 	}
-	return config.Within(from, err)
+	return tfconfig.Within(from, err)
 }
 
 // addInitArgs adds the -var and -var-file flags that the environment gives init.
@@ -97,14 +97,14 @@ type rootState struct {
 }
 
 // NewRoot returns the scope of a root module.
-func NewRoot(module *config.Module, root Root) *Scope {
+func NewRoot(module *tfconfig.Module, root Root) *Scope {
 	state := &rootState{Root: root, automatic: sync.OnceValues(root.readAutomaticInputs)}
-	return &Scope{module: module, dir: config.Dir{Root: root.Dir, Path: "."}, root: state}
+	return &Scope{module: module, dir: tfconfig.Dir{Root: root.Dir, Path: "."}, root: state}
 }
 
 // readAutomaticInputs reads the root's own files of values, and then TF_CLI_ARGS.
 func (r Root) readAutomaticInputs() (Inputs, error) {
-	names, err := config.ValueFiles(config.Dir{Root: r.Dir, Path: "."})
+	names, err := tfconfig.ValueFiles(tfconfig.Dir{Root: r.Dir, Path: "."})
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (s *Scope) unmarkedVariable(name string, declared hcl.Attributes, at hcl.Ra
 	if attr := declared["type"]; attr != nil {
 		var err error
 		if kind, defaults, err = parseType(attr.Expr); err != nil {
-			return cty.DynamicVal, config.Within(s.dir, err)
+			return cty.DynamicVal, tfconfig.Within(s.dir, err)
 		}
 		isPlainText = kind.IsPrimitiveType()
 	}
@@ -170,7 +170,7 @@ func (s *Scope) unmarkedVariable(name string, declared hcl.Attributes, at hcl.Ra
 		}
 		var diags hcl.Diagnostics
 		if value, diags = declared["default"].Expr.Value(nil); diags.HasErrors() {
-			return cty.DynamicVal, config.Within(s.dir, config.FromDiagnostics(diags))
+			return cty.DynamicVal, tfconfig.Within(s.dir, tfconfig.FromDiagnostics(diags))
 		}
 	}
 	if defaults != nil && !value.IsNull() {
@@ -192,7 +192,7 @@ func parseType(expr hcl.Expression) (cty.Type, *typeexpr.Defaults, error) {
 		return cty.Map(cty.DynamicPseudoType), nil, nil
 	}
 	kind, defaults, diags := typeexpr.TypeConstraintWithDefaults(expr)
-	return kind, defaults, config.FromDiagnostics(diags)
+	return kind, defaults, tfconfig.FromDiagnostics(diags)
 }
 
 // supplied returns what the caller or the user gives a variable.
@@ -220,15 +220,15 @@ func (in input) value(name string, isPlainText bool) (cty.Value, error) {
 	}
 	var err error
 	if in.expr == nil {
-		in.expr, err = config.ParseExpression("the value given for var."+name, in.text)
+		in.expr, err = tfconfig.ParseExpression("the value given for var."+name, in.text)
 	}
 	if err == nil {
 		value, diags := in.expr.Value(nil)
-		if err = config.FromDiagnostics(diags); err == nil {
+		if err = tfconfig.FromDiagnostics(diags); err == nil {
 			return value, nil
 		}
 	}
-	return cty.DynamicVal, config.Within(config.Dir{}, err)
+	return cty.DynamicVal, tfconfig.Within(tfconfig.Dir{}, err)
 }
 
 func (s *Scope) withHintToSet(name string, err error) error {

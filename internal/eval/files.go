@@ -17,7 +17,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/modfetch/modfetch/internal/batch"
-	"github.com/modfetch/modfetch/terraform/internal/config"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // maxTemplateDepth is how many templates may render one another in a row.
@@ -27,26 +27,26 @@ const maxTemplateDepth = 100
 // a module in a package to that package's files. Otherwise the module could put
 // any file of the user's into an address, and have it sent away.
 type fileReader struct {
-	dir          config.Dir
+	dir          tfconfig.Dir
 	isModulesDir func(string) bool
 	// functions are those that templates may call.
 	functions     map[string]function.Function
 	templateDepth int
 }
 
-func (r *fileReader) locate(name cty.Value) (config.Dir, error) {
+func (r *fileReader) locate(name cty.Value) (tfconfig.Dir, error) {
 	expanded, err := expandHome(name.AsString())
 	if err != nil {
-		return config.Dir{}, err
+		return tfconfig.Dir{}, err
 	}
 	target, err := r.dir.Locate(expanded)
 	if err != nil {
-		return config.Dir{}, refusal{err}
+		return tfconfig.Dir{}, refusal{err}
 	}
 	// Until the run ends, the disk has the previous version of a package, or none.
-	reached, _, err := config.Dir{Root: target.Root}.FollowUntil(target.Path, r.isModulesDir)
+	reached, _, err := tfconfig.Dir{Root: target.Root}.FollowUntil(target.Path, r.isModulesDir)
 	if target.Mount == "" && err == nil && r.isModulesDir(reached.Path) {
-		return config.Dir{}, refusal{fmt.Errorf("%s is among the packages that this run installs, so an address cannot depend on it; "+
+		return tfconfig.Dir{}, refusal{fmt.Errorf("%s is among the packages that this run installs, so an address cannot depend on it; "+
 			"keep that file in your own configuration", expanded)}
 	}
 	return target, nil
@@ -57,7 +57,7 @@ func (r *fileReader) read(name cty.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := config.ReadAll(target, ".")
+	data, err := tfconfig.ReadAll(target, ".")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, refusal{err}
 	}
@@ -142,7 +142,7 @@ func (r *fileReader) render(name, text string, variables cty.Value) (cty.Value, 
 	if r.templateDepth >= maxTemplateDepth {
 		return cty.NilVal, refusal{errors.New("templates render one another too deeply")}
 	}
-	template, err := config.ParseTemplate(name, text)
+	template, err := tfconfig.ParseTemplate(name, text)
 	if err != nil {
 		return cty.NilVal, refusal{err}
 	}
@@ -155,7 +155,7 @@ func (r *fileReader) render(name, text string, variables cty.Value) (cty.Value, 
 			return cty.NilVal, cause
 		}
 	}
-	return value, config.FromDiagnostics(diags)
+	return value, tfconfig.FromDiagnostics(diags)
 }
 
 func pathExpand(args []cty.Value) (cty.Value, error) {
