@@ -143,7 +143,7 @@ func TestUnpacksWhileDownloadingAndBypassesStalledRun(t *testing.T) {
 			hasBegun = info.Size() > 500<<10
 		}
 	}
-	w.options.StallTimeout = 500 * time.Millisecond
+	w.options.StallTimeout = 2 * time.Second
 	w.unpacked(modfetch.FromOrigin)
 }
 

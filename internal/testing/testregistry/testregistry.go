@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // Host is a name for the registry that only a host block can lead to.
@@ -62,7 +64,7 @@ func New(t testing.TB, options Options) *Registry {
 	mux.HandleFunc("GET /v1/modules/{namespace}/{name}/{system}/versions", r.serveVersions)
 	mux.HandleFunc("GET /v1/modules/{namespace}/{name}/{system}/{version}/download", r.serveLocation)
 	mux.HandleFunc("GET /archives/", r.serveArchive)
-	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	r.Server = testserver.NewUnstarted(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.requests = append(r.requests, Request{req.URL.Path, req.Header.Get("Authorization")})

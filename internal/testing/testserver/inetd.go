@@ -24,8 +24,7 @@ type inetd struct {
 
 func (d *inetd) start(t T, env []string, program string, args ...string) {
 	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	listener := listen(t)
 	d.Host = listener.Addr().String()
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

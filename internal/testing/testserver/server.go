@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"crypto/tls"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -54,8 +53,7 @@ type Request struct {
 func NewServer(t T, handler http.Handler, opts Options) *Server {
 	t.Helper()
 	s := &Server{handler: handler, closing: make(chan struct{}), user: opts.User, password: opts.Password}
-	s.server = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
-	s.server.Config.ErrorLog = log.New(io.Discard, "", 0) // refused handshakes are what tests ask for
+	s.server = NewUnstarted(t, http.HandlerFunc(s.serve))
 	if opts.CA != nil {
 		s.server.TLS = &tls.Config{Certificates: []tls.Certificate{opts.CA.leaf}, MinVersion: tls.VersionTLS12}
 		s.server.StartTLS()

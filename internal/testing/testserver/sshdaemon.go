@@ -34,8 +34,7 @@ func (s *SSHServer) Listen(maxStartups string) *SSHDaemon {
 	t := s.t
 	t.Helper()
 	address := startSSHD(t, s.configFile, maxStartups)
-	relay, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	relay := listen(t)
 	_, port, _ := net.SplitHostPort(relay.Addr().String())
 	_, knownPort, _ := net.SplitHostPort(s.Host)
 	d := &SSHDaemon{Options: " -p " + port + " -o " + shellQuote("HostKeyAlias=[127.0.0.1]:"+knownPort)}
@@ -57,8 +56,7 @@ func startSSHD(t T, configFile, maxStartups string) string {
 	t.Helper()
 	sshd, err := lookPath("sshd")
 	check(t, err)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	free := listen(t)
 	address := free.Addr().String()
 	args := []string{"-D", "-e", "-f", configFile, "-o", "PidFile=none", "-o", "ListenAddress=" + address}
 	if maxStartups != "" {
