@@ -58,7 +58,7 @@ func appendBlock(out []byte, block flathcl.Block) []byte {
 	out = fmt.Appendf(out, "\n%s %s {\n", block.Type, flathcl.Quote(block.Label))
 	for _, setting := range block.Settings {
 		value := setting.Value
-		if !setting.Number {
+		if setting.Type == flathcl.String {
 			value = flathcl.Quote(value)
 		}
 		out = fmt.Appendf(out, "  %-*s = %s\n", width, setting.Name, value)

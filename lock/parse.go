@@ -66,7 +66,7 @@ func (p *parser) setting(s flathcl.Setting) error {
 	if p.version != 0 {
 		return s.Errorf("the format version is given twice")
 	}
-	if s.Number {
+	if s.Type == flathcl.Number {
 		p.version, _ = strconv.Atoi(s.Value) // 0 if it is no integer
 	}
 	switch {
@@ -81,7 +81,9 @@ func (p *parser) setting(s flathcl.Setting) error {
 func (p *parser) block(b flathcl.Block) error {
 	if kind := Kind(b.Type); kind != KindSource && kind != KindPackage {
 		// The binding covers the kind, so it tells a new kind from a misspelt one.
-		if !isBound(b) {
+		// It does not cover a list, which could not be written back either.
+		hasList := slices.ContainsFunc(b.Settings, func(s flathcl.Setting) bool { return s.Type == flathcl.List })
+		if !isBound(b) || hasList {
 			return flathcl.Unknown(b.Pos, "block", b.Type, string(KindSource), string(KindPackage))
 		}
 		p.unknownKinds = append(p.unknownKinds, b)

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
@@ -47,12 +46,10 @@ type Module struct {
 	// Line is where the block starts.
 	Line int
 
-	raw *rawAddress
+	// request is the block as the file has it. It is behind a pointer so that printing a
+	// Module shows no secret.
+	request *modfetch.Request
 }
-
-// rawAddress is a module's address as the file has it. It is behind a pointer so
-// that printing a Module shows no secret.
-type rawAddress struct{ address, version string }
 
 // Load reads the manifest in dir. If there is none, the error matches
 // fs.ErrNotExist. Errors in it match getter.ErrInvalid or getter.ErrLimit.
@@ -123,39 +120,24 @@ func decode(dir string, b flathcl.Block) (Module, error) {
 	if err := checkName(b.Label); err != nil {
 		return Module{}, b.Errorf("%w", err)
 	}
-	settings, err := b.Index("source", "version", "dest")
-	if err != nil {
+	a := &attributes{block: b}
+	request := readRequest(a)
+	if err := a.err(); err != nil {
 		return Module{}, err
 	}
-	for _, setting := range b.Settings {
-		text, err := setting.Text()
-		if err != nil {
-			return Module{}, err
-		}
-		if strings.TrimSpace(text) == "" {
-			return Module{}, setting.Errorf("%s is empty", setting.Name)
-		}
-	}
-	address, version, dest := settings["source"], settings["version"], settings["dest"]
-	if address.Value == "" {
+	if request.Source == "" {
 		return Module{}, b.Errorf("module %q has no source", b.Label)
 	}
-	src, err := source.Parse(address.Value)
-	if err != nil {
-		return Module{}, address.Errorf("%w", err)
+	module := Module{Name: b.Label, Dest: "modules/" + b.Label, Line: b.Line, request: &request}
+	src, err := source.Parse(request.Source)
+	a.check("source", err)
+	module.Source, err = withVersion(src.In(dir), request.Version)
+	a.check("version", err)
+	if request.Dest != "" {
+		module.Dest, err = cleanDest(request.Dest)
+		a.check("dest", err)
 	}
-	src, err = withVersion(src.In(dir), version.Value)
-	if err != nil {
-		return Module{}, version.Errorf("%w", err)
-	}
-	module := Module{Name: b.Label, Source: src, Dest: "modules/" + b.Label, Line: b.Line, raw: &rawAddress{address.Value, version.Value}}
-	if dest.Value != "" {
-		module.Dest, err = cleanDest(dest.Value)
-		if err != nil {
-			return Module{}, dest.Errorf("%w", err)
-		}
-	}
-	return module, nil
+	return module, a.err()
 }
 
 func withVersion(src source.Source, version string) (source.Source, error) {
@@ -175,10 +157,12 @@ func withVersion(src source.Source, version string) (source.Source, error) {
 func (m *Manifest) Requests(locked *lock.File) []modfetch.Request {
 	requests := make([]modfetch.Request, 0, len(m.Modules))
 	for _, module := range m.Modules {
-		request := modfetch.Request{Name: module.Name, Dest: filepath.FromSlash(module.Dest), Dir: m.Dir, Workspace: ".", Lock: locked}
-		if module.raw != nil {
-			request.Source, request.Version = module.raw.address, module.raw.version
+		var request modfetch.Request
+		if module.request != nil {
+			request = *module.request
 		}
+		request.Name, request.Dest = module.Name, filepath.FromSlash(module.Dest)
+		request.Dir, request.Workspace, request.Lock = m.Dir, ".", locked
 		requests = append(requests, request)
 	}
 	return requests

@@ -1,5 +1,6 @@
 // Package flathcl reads and writes the part of HCL that manifests and lock
-// files use: settings, and blocks of settings with one label each.
+// files use: settings, and blocks of settings with one label each. A value is a
+// string, a number, a boolean or a list of strings.
 //
 // It uses HCL to decode strings, but not HCL's parser, for three reasons. An
 // error must never quote the file, which may hold a secret. Strings must keep
@@ -38,23 +39,6 @@ func (p Pos) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
 // Errorf returns an error of the kind fault.ErrInvalid that starts with p.
 func (p Pos) Errorf(format string, args ...any) error {
 	return fault.Errorf(fault.ErrInvalid, "%s: %w", p, fmt.Errorf(format, args...))
-}
-
-// A Setting is NAME = VALUE.
-type Setting struct {
-	Pos
-	Name  string
-	Value string
-	// Number is set if the value is a number, which has no quotes.
-	Number bool
-}
-
-// Text returns a value that must be a string.
-func (s Setting) Text() (string, error) {
-	if s.Number {
-		return "", s.Errorf("the value of %s must be in double quotes", s.Name)
-	}
-	return s.Value, nil
 }
 
 // A Block is TYPE "LABEL" { SETTINGS }.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/unicode/norm"
 	"pgregory.net/rapid"
@@ -20,7 +21,7 @@ import (
 func summary(text string) (string, error) {
 	var words []string
 	setting := func(s Setting) error {
-		words = append(words, fmt.Sprintf("%d:%s=%s", s.Line, s.Name, s.Value))
+		words = append(words, fmt.Sprintf("%d:%s=%s", s.Line, s.Name, s.Value+strings.Join(s.Items, "|")))
 		return nil
 	}
 	err := Parse("f", []byte(text), Handler{setting, func(b Block) error {
@@ -46,7 +47,10 @@ func TestParse(t *testing.T) {
 		`a = "x//*/y # z"`:                       "1:a=x//*/y # z",
 		`a = "$${x} %%{y} 100% $5 \u00e9\\\""`:   `1:a=${x} %{y} 100% $5 é\"`,
 		"a = \"e\u0301\"":                        "1:a=e\u0301",
-		utf16:                                    "1:a=é",
+		"a = true\nb c { d = false }":            "1:a=true 2:b/c 2:d=false",
+		`b c { d = ["e", "]",] }`:                "1:b/c 1:d=e|]",
+		"a = [ # x\r\n\"b\" /* , */\n,\n\n\"c\", // y\n]\nd = []": "1:a=b|c 7:d=",
+		utf16: "1:a=é",
 	} {
 		if got, err := summary(text); got != want || err != nil {
 			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
@@ -75,6 +79,12 @@ func TestErrorsNameTheCauseAndQuoteNothing(t *testing.T) {
 		"b c {\nb c {\n}":                 "f:2: expected = after",
 		"\nb \"s3cret\" {\n":              "f:2: this block has no closing }",
 		"b \"c\" \"s3cret\" {}":           "f:1: expected { after",
+		"a = [s3cret]":                    "f:1: expected a value in double quotes, or ]",
+		"a = [,]":                         "f:1: expected a value in double quotes, or ]",
+		"a = [\"s3cret\"\n\"b\"]":         "f:2: expected a comma or ]",
+		"a = [\"s3cret\"":                 "f:1: expected a comma or ]",
+		"a = True":                        "f:1: expected a value in double quotes",
+		"a = -1":                          "f:1: expected a value in double quotes",
 		"b {}":                            "f:1: expected a block's name",
 		"}":                               "f:1: expected the start of a block",
 		"\n/* s3cret":                     "f:2: this comment has no closing */",
@@ -92,6 +102,7 @@ func TestLimits(t *testing.T) {
 	for name, text := range map[string]string{
 		"size":     strings.Repeat("\n", MaxSize+1),
 		"line":     "#" + strings.Repeat("x", MaxLine),
+		"items":    "a = [" + strings.Repeat(`"",`, maxItems+1) + "]",
 		"settings": "b c {\n" + strings.Repeat("a = 1\n", maxSettings+1) + "}",
 	} {
 		if _, err := summary(text); !errors.Is(err, fault.ErrLimit) {
@@ -123,11 +134,18 @@ func TestQuotedTextStaysText(t *testing.T) {
 // Whatever both parsers accept, they read alike.
 func FuzzAgainstHCL(f *testing.F) {
 	f.Add("a = \"$${x}\\n\" # c\r\n/* d\n*/ b \"c\" {\n  e = \"%%{\\u00e9\" // f\n}\ng h { i = \"\" }\n")
+	f.Add("a = true\nb = [ # c\n  \"d\",\n  \"e\\n\", /* f */\n]\ng h { i = [] }\nj = 12\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		var ours, theirs []string
 		note := func(s Setting) error {
-			if !s.Number {
+			switch s.Type {
+			case String:
 				ours = append(ours, s.Name+"="+norm.NFC.String(s.Value))
+			case Bool:
+				ours = append(ours, s.Name+" is "+s.Value)
+			case List:
+				ours = append(ours, s.Name+norm.NFC.String(fmt.Sprint(len(s.Items), s.Items)))
+			case Number:
 			}
 			return nil
 		}
@@ -150,9 +168,17 @@ func FuzzAgainstHCL(f *testing.F) {
 			case *hclsyntax.Block:
 				theirs = append(theirs, node.Type+"/"+strings.Join(node.Labels, "/"))
 			case *hclsyntax.Attribute:
-				if template, ok := node.Expr.(*hclsyntax.TemplateExpr); ok {
-					value, _ := template.Value(nil)
+				switch value, _ := node.Expr.Value(nil); {
+				case value.Type() == cty.String:
 					theirs = append(theirs, node.Name+"="+value.AsString())
+				case value.Type() == cty.Bool:
+					theirs = append(theirs, fmt.Sprint(node.Name, " is ", value.True()))
+				case value.Type().IsTupleType():
+					var items []string
+					for _, item := range value.AsValueSlice() {
+						items = append(items, item.AsString())
+					}
+					theirs = append(theirs, node.Name+norm.NFC.String(fmt.Sprint(len(items), items)))
 				}
 			}
 			return nil

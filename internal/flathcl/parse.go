@@ -13,8 +13,11 @@ import (
 // ErrConflict marks a file in which a merge left its markers.
 var ErrConflict = errors.New("the file has an unresolved merge conflict")
 
-// maxSettings bounds one block.
-const maxSettings = 32
+// The limits of one block and of one list.
+const (
+	maxSettings = 32
+	maxItems    = 1000
+)
 
 // A Handler receives the top-level settings and blocks of a file, in order. An error from it
 // ends the parse.
@@ -153,10 +156,47 @@ func (p *parser) blockSetting() (Setting, error) {
 // setting reads from the equals sign to the token after the value.
 func (p *parser) setting(pos Pos, name string) (Setting, error) {
 	p.advance()
-	if p.token.kind != quoted && p.token.kind != number {
-		return Setting{}, p.fail("there are no variables, functions, lists or heredocs here", "expected a value in double quotes")
+	setting := Setting{Pos: pos, Name: name, Value: p.token.text}
+	switch {
+	case p.token.kind == quoted:
+		setting.Type = String
+	case p.token.kind == number:
+		setting.Type = Number
+	case p.token.kind == word && (p.token.text == "true" || p.token.text == "false"):
+		setting.Type = Bool
+	case p.token.kind == '[':
+		items, err := p.list()
+		if err != nil {
+			return Setting{}, err
+		}
+		setting.Type, setting.Value, setting.Items = List, "", items
+	default:
+		return Setting{}, p.fail("there are no variables, functions, heredocs or negative numbers here",
+			"expected a value in double quotes, a number, true, false or a list")
 	}
-	setting := Setting{Pos: pos, Name: name, Value: p.token.text, Number: p.token.kind == number}
 	p.advance()
 	return setting, nil
+}
+
+// list reads from the opening bracket to the closing one.
+func (p *parser) list() ([]string, error) {
+	const syntax = `a list is ["a", "b"], on one line or on several`
+	var items []string
+	p.skipBlank()
+	for p.token.kind != ']' {
+		if p.token.kind != quoted {
+			return nil, p.fail(syntax, "expected a value in double quotes, or ]")
+		}
+		if len(items) == maxItems {
+			return nil, fault.Errorf(fault.ErrLimit, "%s: the list has more than %d items", p.pos, maxItems)
+		}
+		items = append(items, p.token.text)
+		p.skipBlank()
+		if p.token.kind == ',' {
+			p.skipBlank()
+		} else if p.token.kind != ']' {
+			return nil, p.fail(syntax, "expected a comma or ] after the list's item")
+		}
+	}
+	return items, nil
 }
