@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/modfetch/modfetch/source"
 )
 
 // Env is what the pipeline lends a getter for one call.
@@ -21,6 +23,8 @@ type Env struct {
 	// another way. Runs that wait for this one go by it. It is never nil, and is safe
 	// for concurrent use.
 	Progress func(n int64)
+	// OnTransfer may be nil. Getters call it through [Env.Transfer].
+	OnTransfer func(src source.Source, start, total int64) (progress func(n int64))
 	// Limits are enforced by each job's Tree. They are here for what a getter
 	// stores on the way, such as a zip file.
 	Limits Limits
@@ -38,6 +42,17 @@ type Env struct {
 	// CloneDest is where the directory of a call to Clone will be moved to, if it
 	// will be. It serves as [Query.Dest] does.
 	CloneDest string
+}
+
+// Transfer reports that the download of src begins, or begins again. It has total bytes,
+// or -1 if that is unknown, and the first start of them are there already. Report the
+// rest to the Progress of the Env that it returns: then no byte counts twice, however many
+// attempts it takes.
+func (e Env) Transfer(src source.Source, start, total int64) Env {
+	if e.OnTransfer != nil {
+		e.Progress = e.OnTransfer(src, start, total)
+	}
+	return e
 }
 
 // Limits bound one package. A zero field means the default.

@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/gcsclient"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -44,7 +45,7 @@ func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.
 	if err := t.spec.LoadList(ctx, t.env, t.openList); err != nil {
 		return err
 	}
-	content, err := t.open(ctx, t.name, generation, t.spec.Format)
+	stored, err := t.bucket.Open(ctx, t.name, generation)
 	if errors.Is(err, getter.ErrNotFound) {
 		err = getter.Errorf(errNoGeneration, "there is no generation %d of %s", generation, t)
 		return hint.With(getter.Errorf(getter.ErrNotFound, "%w", err),
@@ -52,6 +53,8 @@ func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.
 	} else if err != nil {
 		return err
 	}
+	t.env = t.env.Transfer(t.src, 0, sizeOf(stored))
+	content := t.decode(stored, t.name, t.spec.Format)
 	defer content.Close()
 	_, err = t.spec.Unpack(ctx, t.env, content, content.size, tree)
 	return err
@@ -63,7 +66,12 @@ func (t *target) openList(ctx context.Context, src source.Source) (io.ReadCloser
 	if err != nil {
 		return nil, err
 	}
-	return list.open(ctx, list.name, list.generation, "")
+	stored, err := list.bucket.Open(ctx, list.name, list.generation)
+	if err != nil {
+		return nil, err
+	}
+	list.env.Progress = func(int64) {} // It is no part of the download.
+	return list.decode(stored, list.name, ""), nil
 }
 
 // content is the file that an object holds.
@@ -73,18 +81,20 @@ type content struct {
 	size int64 // or -1
 }
 
-// open returns the file as it was before its upload. One that is stored with
+// sizeOf returns how many bytes stored gives, or -1.
+func sizeOf(stored *gcsclient.Reader) int64 {
+	if stored.Attrs.Decompressed {
+		return -1
+	}
+	return stored.Attrs.Size
+}
+
+// decode returns the file as it was before its upload. One that is stored with
 // Content-Encoding: gzip travels compressed, because the CRC32C is of the stored
 // bytes, and is inflated here.
-func (t *target) open(ctx context.Context, name string, generation int64, format archive.Format) (*content, error) {
-	stored, err := t.bucket.Open(ctx, name, generation)
-	if err != nil {
-		return nil, err
-	}
-	c := &content{download.Progress(t.env, stored), stored, stored.Attrs.Size}
-	if stored.Attrs.Decompressed {
-		c.size = -1
-	} else if stored.Attrs.ContentEncoding == "gzip" && c.size != 0 {
+func (t *target) decode(stored *gcsclient.Reader, name string, format archive.Format) *content {
+	c := &content{download.Progress(t.env, stored), stored, sizeOf(stored)}
+	if stored.Attrs.ContentEncoding == "gzip" && !stored.Attrs.Decompressed && c.size != 0 {
 		buffered := bufio.NewReader(c.Reader)
 		c.Reader = buffered
 		head, _ := buffered.Peek(buffered.Size()) // The next read meets the error again.
@@ -93,7 +103,7 @@ func (t *target) open(ctx context.Context, name string, generation int64, format
 			c.Reader, c.size = &inflater{name: name, stored: buffered}, -1
 		}
 	}
-	return c, nil
+	return c
 }
 
 // An inflater undoes an object's Content-Encoding.

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/gcsclient"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/stage"
@@ -24,6 +25,11 @@ func (t *target) fetchPrefix(ctx context.Context, objects inventory, job *getter
 	if err != nil {
 		return err
 	}
+	var size int64
+	for _, o := range wanted {
+		size += o.size
+	}
+	t.env = t.env.Transfer(t.src, 0, size)
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, o := range wanted {
 		if requests.Acquire(groupCtx, 1) != nil {
@@ -71,8 +77,9 @@ func (t *target) selectObjects(objects inventory, job *getter.Job) (inventory, e
 
 func (t *target) fetchFile(ctx context.Context, o object, tree getter.Tree) error {
 	format, _ := archive.Detect(o.name, "") // Only a parameter can be wrong.
-	content, err := retry.WhileThrottled(ctx, func() (*content, error) { return t.open(ctx, t.prefix()+o.name, o.generation, format) })
+	stored, err := retry.WhileThrottled(ctx, func() (*gcsclient.Reader, error) { return t.bucket.Open(ctx, t.prefix()+o.name, o.generation) })
 	if err == nil {
+		content := t.decode(stored, t.prefix()+o.name, format)
 		defer content.Close()
 		err = tree.File(o.name, 0o644, content.size, content)
 	}

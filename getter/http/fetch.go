@@ -35,10 +35,13 @@ func (t *transfer) fetch(ctx context.Context, tree getter.Tree) (getter.Pin, err
 		t.warnings = append(t.warnings, "the answer was saved as a file although it names another source in "+locationHeader+
 			"; to fetch that, end the address's path with a slash")
 	}
-	body, size, resumed := download.Progress(t.env, resp.Body), resp.ContentLength, partial != nil
+	start, size, resumed := int64(0), resp.ContentLength, partial != nil
+	if resumed {
+		start, size = contentRange(resp)
+	}
+	body := download.Progress(t.env.Transfer(t.src, start, size), resp.Body)
 	if resumed {
 		body = io.MultiReader(partial.reader(), io.TeeReader(body, partial))
-		_, size = contentRange(resp)
 	} else {
 		t.removeFiles()
 		if resumable(resp, v) {

@@ -54,7 +54,8 @@ func (t *transfer) prefetch(ctx context.Context, resp *http.Response) error {
 		return nil
 	}
 	var pin getter.Pin
-	body, size, err := decode(resp, download.Progress(t.env, resp.Body), resp.ContentLength, t.isGzipFile())
+	body := download.Progress(t.env.Transfer(t.src, 0, resp.ContentLength), resp.Body)
+	body, size, err := decode(resp, body, resp.ContentLength, t.isGzipFile())
 	if err == nil {
 		pin, err = t.spec.Hash(ctx, t.env, io.TeeReader(body, partial), size)
 	}

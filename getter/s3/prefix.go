@@ -134,6 +134,7 @@ func (t *target) fetchPrefix(ctx context.Context, objects []object, job *getter.
 	if err := stage.LimitsOf(t.env.Limits).CheckSize(size); err != nil {
 		return "", err
 	}
+	t.env = t.env.Transfer(t.src, 0, size)
 	// The pipeline would start the whole prefix again for one refused request.
 	retryer := awsretry.NewStandard(func(o *awsretry.StandardOptions) {
 		o.MaxAttempts, o.MaxBackoff = 3, time.Second

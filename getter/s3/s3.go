@@ -78,6 +78,7 @@ func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) 
 type target struct {
 	getter       *Getter
 	env          getter.Env
+	src          source.Source
 	spec         download.Spec
 	mode         getter.Mode
 	bucket       *s3client.Bucket
@@ -90,7 +91,7 @@ func (g *Getter) target(ctx context.Context, env getter.Env, src source.Source, 
 		return nil, err
 	}
 	_, key := src.Object()
-	t := &target{getter: g, env: env, spec: spec, mode: mode, key: key, version: src.Param("version")}
+	t := &target{getter: g, env: env, src: src, spec: spec, mode: mode, key: key, version: src.Param("version")}
 	if !t.mayBeObject() && !t.mayBePrefix() {
 		return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "the address names a directory, where one object is needed"),
 			"end it with the object's key; version= and archive= apply to one object")
@@ -211,7 +212,7 @@ func (t *target) unpack(ctx context.Context, content *s3.GetObjectOutput, pin ge
 	if content.ContentLength != nil {
 		size = *content.ContentLength
 	}
-	hash, err := t.spec.Unpack(ctx, t.env, download.Progress(t.env, content.Body), size, tree)
+	hash, err := t.spec.Unpack(ctx, t.env, download.Progress(t.env.Transfer(t.src, 0, size), content.Body), size, tree)
 	return cmp.Or(pin, hash), err // There is no pin if the server sent no ETag.
 }
 

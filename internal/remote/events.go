@@ -23,7 +23,7 @@ const (
 // An Event is a modfetch.Event, which documents its fields.
 type Event struct {
 	Kind, Remote, Holder string
-	Bytes                int64
+	Bytes, Total         int64
 	Err                  error
 }
 
@@ -59,6 +59,7 @@ type Progress struct {
 	holders    int
 	begun      bool
 	bytes      int64
+	transfers  transfers
 	reportedAt time.Time
 }
 
@@ -130,6 +131,6 @@ func (p *Progress) policy(base retry.Policy, scrub func(string) string) retry.Po
 func (p *Progress) report(kind string, err error) {
 	p.begun = true
 	if p.events.Report != nil {
-		p.events.Report(Event{Kind: kind, Remote: p.remote, Bytes: p.bytes, Err: err})
+		p.events.Report(Event{Kind: kind, Remote: p.remote, Bytes: p.bytes, Total: p.transfers.total(), Err: err})
 	}
 }

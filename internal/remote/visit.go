@@ -114,13 +114,22 @@ func (v *Visit) Env() (getter.Env, error) {
 	env := v.visitor.Env
 	env.Dir, env.TempDir = v.workdir.Dir, v.workdir.TempDir
 	env.Logger = env.Logger.Named(v.src.Getter()).With("remote", v.src.Remote())
-	env.Progress = func(n int64) {
+	env.Progress = v.reportTo(v.progress.Add)
+	env.OnTransfer = func(src source.Source, start, total int64) func(int64) {
+		// Concealed sources differ only in their credentials.
+		return v.reportTo(v.progress.Transfer(src.String()+" "+src.Credentials(), start, total))
+	}
+	return env, v.workdir.Load()
+}
+
+// reportTo returns an [getter.Env.Progress] that passes the bytes on to add.
+func (v *Visit) reportTo(add func(n int64)) func(n int64) {
+	return func(n int64) {
 		if n > 0 {
-			v.progress.Add(n)
+			add(n)
 		}
 		v.workdir.Advance()
 	}
-	return env, v.workdir.Load()
 }
 
 // TakeTurn waits until no other run is downloading from the remote, or until the one
