@@ -8,12 +8,12 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/acquire"
-	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A Result tells what became of one request.
@@ -38,6 +38,8 @@ type Result struct {
 	Shared bool
 	// Warnings are things that the user should know of a request that worked.
 	Warnings []string
+	// TypedWarnings are the same warnings, each with its kind.
+	TypedWarnings []warning.Warning
 	// Err is nil if the request worked. [getter.Hints] finds its hints.
 	Err error
 
@@ -96,7 +98,7 @@ func Reconcile(old *lock.File, kind lock.Kind, results []Result) *lock.File {
 }
 
 func placedResult(s acquire.Snapshot, placement *dedup.Placement) Result {
-	s.Warnings = slices.Concat(s.Warnings, placement.Warnings)
+	s.Warnings = slices.Concat(s.Warnings, placement.TypedWarnings())
 	result := acquiredResult(s)
 	result.Placed, result.Shared = placement.Outcome, placement.Shared
 	result.Err = errorOf(s.Resolution, placement.Err)
@@ -116,9 +118,11 @@ func resolvedResult(r resolve.Resolution) Result {
 	if r.Err == nil {
 		result.Entry, result.From = r.Entry, From(r.ResolvedBy)
 	}
-	for _, warning := range batch.Map(slices.Concat(r.Task.Warnings, r.Warnings), r.Scrub) {
-		if !slices.Contains(result.Warnings, warning) {
-			result.Warnings = append(result.Warnings, warning)
+	for _, w := range slices.Concat(r.Task.Warnings, r.Warnings) {
+		w.Text = r.Scrub(w.Text)
+		if !slices.Contains(result.Warnings, w.Text) {
+			result.Warnings = append(result.Warnings, w.Text)
+			result.TypedWarnings = append(result.TypedWarnings, w)
 		}
 	}
 	return result

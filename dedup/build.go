@@ -9,6 +9,7 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // build writes the new destination under a temporary name, unless the old one is
@@ -72,7 +73,7 @@ func (b *batch) write(ctx context.Context, j *job, v version) (_ version, err er
 		return v, err
 	}
 	if err := copyAccess(j.found.old, j.temp); err != nil {
-		j.Warnings = append(j.Warnings, fmt.Sprintf("%s could not keep its owner or mode: %v", j.Dest, err))
+		j.warn(warning.AccessChanged, fmt.Sprintf("%s could not keep its owner or mode: %v", j.Dest, err))
 	}
 	return v, nil
 }
@@ -87,8 +88,8 @@ func (b *batch) replace(_ context.Context, j *job) error {
 		if err := b.store.swap(j.state, j.temp, j.Dest); err != nil {
 			return err
 		}
-		if warning := j.found.lossWarning(j.Dest); warning != "" {
-			j.Warnings = append(j.Warnings, warning)
+		if loss := j.found.lossWarning(j.Dest); loss != "" {
+			j.warn(warning.FilesRemoved, loss)
 		}
 	}
 	j.Shared = j.shared != nil

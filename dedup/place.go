@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/warnkind"
 )
 
 // A LinkMode says when a destination is a link.
@@ -104,6 +105,8 @@ type Placement struct {
 	Warnings []string
 	// Err may be set beforehand, which fails the placement's group.
 	Err error
+
+	kinds warnkind.Map
 }
 
 // Place makes each destination hold its snapshot, and sets Outcome or Err.

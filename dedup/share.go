@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/waiting"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A sharedCopy is a copy of a snapshot that destinations link to.
@@ -154,7 +155,7 @@ func (c *sharedCopy) warnOfStall() {
 		return
 	}
 	for _, j := range c.users {
-		j.Warnings = append(j.Warnings, "placing a copy instead of a link: "+stalled.Error())
+		j.warn(warning.NotShared, "placing a copy instead of a link: "+stalled.Error())
 	}
 }
 

@@ -10,6 +10,7 @@ package getter
 import (
 	"context"
 
+	"github.com/modfetch/modfetch/internal/warnkind"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -71,9 +72,11 @@ type Query struct {
 	// Version is the version that a [Registry] chose. When it is already set,
 	// the registry must answer for that version.
 	Version string
-	// Warnings are shown to the user.
+	// Warnings are shown to the user. The method Warn adds them with a kind.
 	Warnings []string
 	Err      error
+
+	kinds warnkind.Map
 }
 
 // A Job asks for the files of one pin.
@@ -98,9 +101,11 @@ type Job struct {
 	// Tree is empty, and takes the files under their paths in the package.
 	Tree Tree
 
-	// Warnings are shown to the user.
+	// Warnings are shown to the user. The method Warn adds them with a kind.
 	Warnings []string
 	Err      error
+
+	kinds warnkind.Map
 }
 
 // A Checker is a getter that can judge an address before anything is fetched.

@@ -18,6 +18,7 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A directory is a local package.
@@ -41,7 +42,7 @@ func addDir(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, e
 	needed := d.needed(job.Paths)
 	for _, name := range d.special {
 		if needed.has(name) {
-			job.Warnings = append(job.Warnings, "left out: "+name+" is neither a file, a directory nor a symbolic link")
+			job.Warn(warning.LeftOut, "left out: "+name+" is neither a file, a directory nor a symbolic link")
 		}
 	}
 	for _, dir := range d.Dirs {

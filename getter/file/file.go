@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A Getter implements [getter.Getter]. It is safe for concurrent use.
@@ -37,7 +38,8 @@ func (*Getter) Resolve(_ context.Context, _ getter.Env, queries []*getter.Query)
 	for _, query := range queries {
 		var spec download.Spec
 		spec, _, query.Err = inspect(query.Source, query.Mode)
-		query.Pin, query.Warnings = spec.Pin(), spec.Warnings()
+		query.Pin = spec.Pin()
+		query.Warn(warning.IgnoredParameter, spec.Warnings()...)
 	}
 	return nil
 }

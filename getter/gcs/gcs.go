@@ -22,6 +22,7 @@ import (
 	"github.com/modfetch/modfetch/internal/gcsclient"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // How much one call does at once. Small objects cost a round trip each and
@@ -69,7 +70,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 	parallel.Each(maxRequests, queries, func(query *getter.Query) {
 		t, err := g.target(ctx, env, query.Source, query.Mode)
 		if err == nil {
-			query.Warnings = t.spec.Warnings()
+			query.Warn(warning.IgnoredParameter, t.spec.Warnings()...)
 		}
 		if err == nil && !t.spec.HasList() {
 			query.Pin, _, err = t.resolve(ctx)

@@ -85,7 +85,10 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 		err = g.forEachBatch(ctx, env, parsed, func(b batch) error { return b.resolve(ctx, b.jobs) })
 	}
 	for i, query := range queries {
-		query.Pin, query.Branch, query.Warnings, query.Err = jobs[i].Pin, jobs[i].Branch, jobs[i].Warnings, jobs[i].Err
+		query.Pin, query.Branch, query.Err = jobs[i].Pin, jobs[i].Branch, jobs[i].Err
+		for _, w := range jobs[i].TypedWarnings() {
+			query.Warn(w.Kind, w.Text)
+		}
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/refs"
 	"github.com/modfetch/modfetch/getter/git/internal/repos"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // resolve sets Pin or Err in each job. If any of them needs the history, the history's
@@ -40,7 +41,8 @@ func (b batch) resolve(ctx context.Context, jobs []*checkout.Job) error {
 }
 
 func setPin(job *checkout.Job, commit string, choice refs.Choice) {
-	job.Pin, job.Branch, job.Warnings = getter.Pin(commit), choice.Branch(), choice.Warnings()
+	job.Pin, job.Branch, job.Warnings = getter.Pin(commit), choice.Branch(), nil
+	job.Warn(warning.AmbiguousAddress, choice.Warnings()...)
 }
 
 func setNotFound(job *checkout.Job, table refs.Table) {
@@ -231,7 +233,8 @@ func resolveMergeBase(ctx context.Context, remote *repos.Remote, history repos.H
 	case 0:
 		job.Err = getter.Errorf(getter.ErrNotFound, "%q and %q have no commit in common", left.Ref, right.Ref)
 	case 1:
-		job.Pin, job.Branch, job.Warnings = getter.Pin(bases[0]), cmp.Or(left.Branch, right.Branch), slices.Concat(left.Warnings, right.Warnings)
+		job.Pin, job.Branch, job.Warnings = getter.Pin(bases[0]), cmp.Or(left.Branch, right.Branch), nil
+		job.Warn(warning.AmbiguousAddress, slices.Concat(left.Warnings, right.Warnings)...)
 	default:
 		job.Err = hint.With(getter.Errorf(getter.ErrInvalid, "%q and %q have %d merge bases", left.Ref, right.Ref, len(bases)),
 			"name one of them by its id: "+strings.Join(bases[:min(len(bases), 5)], ", "))

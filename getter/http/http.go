@@ -24,6 +24,7 @@ import (
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // Options configure a [Getter]. The zero value is a sound default.
@@ -78,7 +79,7 @@ func (g *Getter) resolve(ctx context.Context, env getter.Env, query *getter.Quer
 	if err != nil {
 		return err
 	}
-	query.Warnings = t.spec.Warnings()
+	query.Warn(warning.IgnoredParameter, t.spec.Warnings()...)
 	if t.isDirectory(query.Mode) {
 		query.Redirect, err = t.locate(ctx)
 		return err
@@ -118,7 +119,8 @@ func (g *Getter) fetch(ctx context.Context, env getter.Env, job *getter.Job) err
 	if err != nil {
 		return err
 	}
-	job.Pin, job.Warnings = pin, append(job.Warnings, t.warnings...)
+	job.Pin = pin
+	job.Warn(warning.IgnoredRedirect, t.warnings...)
 	return nil
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // The public registries, which each tool assumes for an address without a host.
@@ -161,10 +162,10 @@ func (g *Getter) warnOnce(queries []*getter.Query, problems []error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, problem := range problems {
-		warning := problem.Error() + "; continuing without it"
-		if time.Since(g.warned[warning]) > warningInterval {
-			g.warned[warning] = time.Now()
-			queries[at].Warnings = append(queries[at].Warnings, warning)
+		text := problem.Error() + "; continuing without it"
+		if time.Since(g.warned[text]) > warningInterval {
+			g.warned[text] = time.Now()
+			queries[at].Warn(warning.IgnoredConfig, text)
 		}
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/s3client"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // maxRequests is how many sources one call works on at once, and how many objects
@@ -49,7 +50,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 	parallel.Each(maxRequests, queries, func(query *getter.Query) {
 		t, err := g.target(ctx, env, query.Source, query.Mode)
 		if err == nil {
-			query.Warnings = t.spec.Warnings()
+			query.Warn(warning.IgnoredParameter, t.spec.Warnings()...)
 			query.Pin, err = t.resolve(ctx)
 		}
 		query.Err = download.Scrub(ctx, query.Source, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A Snapshot is a resolution with its files, or with the reason why there are none.
@@ -32,9 +33,13 @@ type Snapshot struct {
 
 func (s Snapshot) isMissing() bool { return s.Files == nil && s.Err == nil }
 
-func (s Snapshot) withWarnings(warnings ...string) Snapshot {
+func (s Snapshot) withWarnings(warnings ...warning.Warning) Snapshot {
 	s.Warnings = slices.Concat(s.Warnings, warnings)
 	return s
+}
+
+func (s Snapshot) withWarning(kind warning.Kind, text string) Snapshot {
+	return s.withWarnings(warning.Warning{Kind: kind, Text: text})
 }
 
 // A supplier returns the snapshots that it is given, each with its files if it has
@@ -76,7 +81,7 @@ func (a *Acquirer) Acquire(ctx context.Context, resolutions []resolve.Resolution
 	snapshots = batch.Update(ctx, snapshots, a.isInDoubt, a.compareWithOrigin)
 	for i, s := range snapshots {
 		a.remember(s)
-		snapshots[i] = s.withWarnings(a.warningsOf(ctx, s)...)
+		snapshots[i] = a.warnOfSupplier(ctx, s)
 	}
 	return snapshots
 }
@@ -98,19 +103,19 @@ func (s Snapshot) isFromIndex() bool {
 	return s.Files != nil && s.ResolvedBy == resolve.FromMirror && s.Target.Package.IsZero()
 }
 
-// warningsOf says where s may not be what its user expects.
-func (a *Acquirer) warningsOf(ctx context.Context, s Snapshot) (warnings []string) {
+// warnOfSupplier says where s may not be what its user expects.
+func (a *Acquirer) warnOfSupplier(ctx context.Context, s Snapshot) Snapshot {
 	if s.MirrorErr != nil && !a.remotes.Env.Offline {
-		warnings = append(warnings, s.MirrorErr.Error())
+		s = s.withWarning(warning.MirrorFailed, s.MirrorErr.Error())
 	}
 	switch {
 	case s.Files == nil:
 	case s.isFromIndex():
-		warnings = append(warnings, "the origin was not asked: using what the mirror was seeded with, "+string(s.Entry.Pin))
+		s = s.withWarning(warning.OriginNotAsked, "the origin was not asked: using what the mirror was seeded with, "+string(s.Entry.Pin))
 	case s.ResolvedBy == resolve.FromCache:
-		warnings = append(warnings, "offline and not locked: using the last resolution that the cache knows, "+string(s.Entry.Pin))
+		s = s.withWarning(warning.OriginNotAsked, "offline and not locked: using the last resolution that the cache knows, "+string(s.Entry.Pin))
 	case a.localFilesChanged(ctx, s):
-		warnings = append(warnings, "the directory has changed since it was locked, and the locked files are used; update its pin to take the changes")
+		s = s.withWarning(warning.SourceChanged, "the directory has changed since it was locked, and the locked files are used; update its pin to take the changes")
 	}
-	return warnings
+	return s
 }

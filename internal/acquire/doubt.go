@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // isInDoubt reports whether s is locked by an entry that may have been made for
@@ -51,12 +52,12 @@ func (a *Acquirer) compareWithOrigin(ctx context.Context, doubted []Snapshot) []
 		case stale && s.Task.Frozen:
 			s.Files, s.Err = nil, plan.ErrorStale()
 		case stale:
-			s = now.withWarnings("the entry in " + lock.FileName + " was made for another address, and then edited; its pin was not used")
+			s = now.withWarning(warning.StaleLockEntry, "the entry in "+lock.FileName+" was made for another address, and then edited; its pin was not used")
 		case !stillHasPin && s.From == resolve.FromCache:
 			// Only another address has ever given these files.
 			s.Files, s.Err = nil, errChanged(s.Entry, now.Entry)
 		default:
-			s = s.withWarnings(fmt.Sprintf("the address now names %s, but the locked %s is used; if the address was edited in %s too, update its pin",
+			s = s.withWarning(warning.SourceChanged, fmt.Sprintf("the address now names %s, but the locked %s is used; if the address was edited in %s too, update its pin",
 				now.Entry.Pin, s.Entry.Pin, lock.FileName))
 		}
 		doubted[i] = s

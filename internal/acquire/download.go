@@ -19,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A downloader has getters fetch targets. It fetches each part of a package once in
@@ -52,7 +53,7 @@ type delivery struct {
 	pin      getter.Pin
 	branch   string
 	escaping []string
-	warnings []string
+	warnings []warning.Warning
 	err      error
 }
 
@@ -193,7 +194,7 @@ func (d *downloader) pinAgain(ctx context.Context, visit *remote.Visit, orders [
 		}
 		d.keepLatePin(samePackage[i][0].order, latePin{query.Pin, query.Branch})
 		for _, o := range samePackage[i] {
-			o.delivery.warnings = append(o.delivery.warnings, query.Warnings...)
+			o.delivery.warnings = append(o.delivery.warnings, query.TypedWarnings()...)
 		}
 	}
 }
@@ -288,7 +289,7 @@ func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
 	for i, o := range j.orders {
 		got := o.delivery
 		got.from, got.pin, got.branch = resolve.FromOrigin, j.Pin, cmp.Or(got.branch, j.Branch)
-		got.escaping, got.warnings, got.err = parts[i].Escaping, append(got.warnings, j.Warnings...), parts[i].Err
+		got.escaping, got.warnings, got.err = parts[i].Escaping, append(got.warnings, j.TypedWarnings()...), parts[i].Err
 		if got.err == nil {
 			got.files, got.err = d.store.openNew(parts[i].Digest)
 		}

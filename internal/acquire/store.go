@@ -10,6 +10,8 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/internal/warnkind"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // An openStore is the store as one run sees it. It opens and checks each snapshot
@@ -51,7 +53,7 @@ func (s *openStore) lock(digest store.Digest) *openFile {
 // find returns a snapshot that the store already has, or nil. It reads all of it, so
 // that damage is found while the files can still be fetched again. An error says that
 // open files have run out, and so nothing is known of the snapshot.
-func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []string, err error) {
+func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *store.Snapshot, from resolve.From, warnings []warning.Warning, err error) {
 	if digest == "" {
 		return nil, "", nil, nil
 	}
@@ -64,7 +66,7 @@ func (s *openStore) find(ctx context.Context, digest store.Digest) (snapshot *st
 	snapshot, err = s.store.Keep(ctx, digest)
 	switch {
 	case errors.Is(err, getter.ErrIntegrity):
-		file.damaged, warnings = true, []string{err.Error()}
+		file.damaged, warnings = true, warnkind.One(warning.CacheDamaged, err.Error())
 	case fault.IsOutOfFiles(err):
 		return nil, "", nil, fault.Disk(err)
 	}

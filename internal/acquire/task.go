@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // Failed returns the snapshot of a task that gets no files.
@@ -45,7 +46,7 @@ func (s Snapshot) checkEscaping(agreed bool) Snapshot {
 			"such a link is never placed; to fetch the rest, use {}", hint.SkipEscapingLinks)
 		return s
 	}
-	return s.withWarnings("left out: " + describeLinks(s.Escaping) + where)
+	return s.withWarning(warning.LeftOut, "left out: "+describeLinks(s.Escaping)+where)
 }
 
 func describeLinks(links []string) string {

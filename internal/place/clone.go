@@ -11,19 +11,21 @@ import (
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
+	"github.com/modfetch/modfetch/internal/warnkind"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // cloneOf returns a function that makes a working copy of s with its history, or nil
 // if its source cannot be one.
-func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir string) error, warnings []string) {
+func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir string) error, warnings []warning.Warning) {
 	repository := repositoryOf(s)
 	cloner, ok := p.Remotes.Getters[repository.Getter()].(getter.Cloner)
 	if !ok {
 		return nil, nil
 	}
 	if repository.Subdir() != "" || s.Task.Wanted.Subdir() != "" || s.Task.Request.Mode == getter.ModeFile {
-		return nil, []string{"a part of a repository cannot be a clone, so its history is not kept"}
+		return nil, warnkind.One(warning.NotCloned, "a part of a repository cannot be a clone, so its history is not kept")
 	}
 	return func(ctx context.Context, dir string) error {
 		if !p.Remotes.CanReach(repository) {

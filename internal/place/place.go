@@ -18,6 +18,7 @@ import (
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A Placer places the snapshots of one run.
@@ -44,12 +45,12 @@ func Check(store *dedup.Store, tasks []plan.Task) []plan.Task {
 }
 
 // Place returns what became of each snapshot's destination, in order. A snapshot that
-// has failed is not placed, and nor is the rest of its group.
+// has failed is not placed, and nor is the rest of its group. It may add to the
+// snapshots' warnings.
 func (p Placer) Place(ctx context.Context, snapshots []acquire.Snapshot) []*dedup.Placement {
 	wanted := map[dedup.Digest]bool{}
 	locked := map[*lock.File][]dedup.Digest{}
 	placements := make([]*dedup.Placement, len(snapshots))
-	warnings := make([][]string, len(snapshots))
 	for i, s := range snapshots {
 		placement := placementOf(s.Task)
 		placement.Snapshot, placement.Err = (*dedup.Snapshot)(s.Files), s.Err
@@ -66,15 +67,14 @@ func (p Placer) Place(ctx context.Context, snapshots []acquire.Snapshot) []*dedu
 		placement.FetchPrevious = func(ctx context.Context) { p.Acquire(ctx, earlierVersions(s.Task, wanted)) }
 
 		if s.Err == nil && p.KeepGit {
-			placement.Clone, warnings[i] = p.cloneOf(s)
+			var warnings []warning.Warning
+			placement.Clone, warnings = p.cloneOf(s)
+			snapshots[i].Warnings = slices.Concat(s.Warnings, warnings)
 			placement.CloneName = string(s.Entry.Pin) + " " + s.Entry.Source
 		}
 		placements[i] = placement
 	}
 	p.Store.Place(ctx, p.Link, placements...)
-	for i, placement := range placements {
-		placement.Warnings = append(warnings[i], placement.Warnings...)
-	}
 	return placements
 }
 

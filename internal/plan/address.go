@@ -10,11 +10,13 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/internal/warnkind"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // parseAddress reads a request's address, with what the rest of the request adds.
-func parseAddress(request Request) (src source.Source, warnings []string, err error) {
+func parseAddress(request Request) (src source.Source, warnings []warning.Warning, err error) {
 	src, err = source.Parse(request.Source)
 	if err != nil {
 		return src, nil, err
@@ -30,7 +32,7 @@ func parseAddress(request Request) (src source.Source, warnings []string, err er
 	case kind.IsRegistry(src) && namesExistingPath(request):
 		// go-getter takes "a/b/c" for a path, and Terraform for a module.
 		src, err = source.Parse("./" + strings.TrimSpace(request.Source))
-		warnings = []string{"the address is taken for a path, since one exists; put ./ before it to say so, or registry:: for the module"}
+		warnings = warnkind.One(warning.AmbiguousAddress, "the address is taken for a path, since one exists; put ./ before it to say so, or registry:: for the module")
 	case request.Mode == getter.ModeFile && src.Subdir() == "" && kind.IsRepository(src):
 		src, err = splitOffFile(src)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A Request is a modfetch.Request, which documents its fields.
@@ -50,7 +51,7 @@ type Task struct {
 	// locked snapshot.
 	Copies []string
 
-	Warnings []string
+	Warnings []warning.Warning
 	Err      error
 
 	key Key

@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // maxRedirects is how many times one source may lead to another.
@@ -87,7 +88,7 @@ func (s search) isAtRegistry() bool {
 // after returns the target that an answer leads to.
 func (s search) after(answer getter.Query) Target {
 	target := s.target
-	target.Warnings = slices.Concat(target.Warnings, answer.Warnings)
+	target.Warnings = slices.Concat(target.Warnings, answer.TypedWarnings())
 	if answer.Err != nil {
 		return s.afterFailure(target, answer.Err)
 	}
@@ -154,6 +155,7 @@ func (s search) afterFailure(target Target, err error) Target {
 	target.prefix, target.moduleDir = stored.Subdir(), s.task.Locked.Subdir
 	target = moveTo(target, stored)
 	target.Pin, target.Outage, target.found = s.task.Locked.Pin, err, true
-	target.Warnings = append(target.Warnings, fmt.Sprintf("using the location in the lock file, %s, since its server cannot be asked: %v", stored, err))
+	text := fmt.Sprintf("using the location in the lock file, %s, since its server cannot be asked: %v", stored, err)
+	target.Warnings = append(target.Warnings, warning.Warning{Kind: warning.LockedLocationUsed, Text: text})
 	return target
 }

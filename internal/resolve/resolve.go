@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // From names who gave an answer or supplied a snapshot, as modfetch.From does.
@@ -42,7 +43,7 @@ type Resolution struct {
 	// package, if they are known.
 	Escaping []string
 
-	Warnings []string
+	Warnings []warning.Warning
 	// MirrorErr says why mirrors could not help. It is no failure of the task.
 	MirrorErr error
 	Err       error

@@ -9,6 +9,7 @@ import (
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // A Target is the package that holds a task's files: the task's own, or the one
@@ -28,7 +29,7 @@ type Target struct {
 	// names the location could not be asked.
 	Outage error
 
-	Warnings []string
+	Warnings []warning.Warning
 	Err      error
 
 	// prefix is the subdirectory of Package that redirects have named. moduleDir is

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/gitexport"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // maxIdentScan is the size up to which a file is searched for "$Id" here. git gets the
@@ -38,7 +39,7 @@ func (p *Plan) Write(ctx context.Context) error {
 		}
 	}
 	if len(p.unlisted) > 0 {
-		p.Job.Warnings = append(p.Job.Warnings, fmt.Sprintf("left out the submodules that .gitmodules does not list: %.200q", strings.Join(p.unlisted, ", ")))
+		p.Job.Warn(warning.LeftOut, fmt.Sprintf("left out the submodules that .gitmodules does not list: %.200q", strings.Join(p.unlisted, ", ")))
 	}
 	return nil
 }
