@@ -21,11 +21,17 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 	if j.shared != nil && j.Module == nil {
 		return b.buildLink(j)
 	}
+	if j.linksOverCarried() {
+		j.shared = nil
+	}
 	placed, recorded := j.wanted(), j.found.recorded
 	upToDate := j.found.upToDate
 	if j.shared != nil {
 		placed.files = j.layout
 		upToDate = j.found.intact && recorded.digest == placed.digest && sameEntries(recorded.files, j.layout)
+	}
+	if recorded != nil && !slices.Equal(recorded.overwritten, placed.overwritten) {
+		upToDate = false // A file that is no longer overwritten must be restored.
 	}
 	if !upToDate {
 		j.temp = j.state.tempPath()
@@ -68,6 +74,9 @@ func (b *batch) write(ctx context.Context, j *job, v version) (_ version, err er
 		err = w.unpackFile(ctx, j.temp)
 	default:
 		v.files, err = w.unpack(ctx, j.temp, v.files)
+	}
+	if err == nil {
+		err = j.carry(v.files)
 	}
 	if err != nil {
 		return v, err

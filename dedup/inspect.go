@@ -24,6 +24,8 @@ type finding struct {
 	intact bool
 	// added are the files that were added to a private copy.
 	added []string
+	// files are all that it holds, if it was listed.
+	files listing.Listing
 	// old describes it, if it is a real directory or file.
 	old fs.FileInfo
 	// link is set if it is a link that Place made.
@@ -47,6 +49,9 @@ func (p *Placement) wanted() version {
 	if p.File {
 		v.files = asFile(v.files)
 	}
+	if p.isWorking() {
+		v.private, v.working, v.overwritten = true, true, p.Module.Overwritten
+	}
 	if p.Clone != nil {
 		v.clone = "git " + p.CloneName
 	}
@@ -66,6 +71,9 @@ func (b *batch) inspect(ctx context.Context, j *job) (err error) {
 		return fault.Errorf(fault.ErrInvalid, "the source is a directory, not one file")
 	}
 	j.found, err = b.inspectDest(ctx, j.Dest, j.wanted())
+	if err == nil {
+		err = j.findCarried(ctx)
+	}
 	if err != nil || j.Force {
 		return err
 	}
@@ -151,7 +159,9 @@ func (e *inspector) inspectRealDest(ctx context.Context, dest string, info fs.Fi
 		return finding{}, err
 	}
 	found := assess(ctx, dest, files, want, rec)
-	if found.recorded != nil {
+	found.files = files
+	// What differs behind the links of a working package is Terragrunt's download, not an edit.
+	if found.recorded != nil && !want.working {
 		found.refusal, err = e.editsThroughLinks(ctx, dest, found.recorded)
 	}
 	found.refusal = refusal(dest, found.refusal)
@@ -282,12 +292,13 @@ func hasDigest(files listing.Listing, digests ...Digest) bool {
 // assess compares the files that are at path with what is wanted, and with what
 // a record says was placed. Only a clone needs the path.
 func assess(ctx context.Context, path string, files listing.Listing, want version, rec record) finding {
-	found := findRecorded(ctx, path, files, want.private, rec)
+	found := findRecorded(ctx, path, files, want, rec)
 	diff := compare(files, want.files, func(name string) bool {
 		// A file of the recorded version that the wanted one lacks was not added by the user.
 		wasPlaced := found.recorded != nil && found.recorded.files.Find(name) != nil
 		return want.tolerates(name) && !wasPlaced
 	})
+	diff.ignore(want.overwritten)
 	if want.clone != "" {
 		diff.ignoreChangedLinks(want.files)
 		found.upToDate = found.recorded != nil && found.recorded.clone == want.clone && diff.none()
@@ -305,11 +316,12 @@ func assess(ctx context.Context, path string, files listing.Listing, want versio
 
 // findRecorded looks for the version of a record that files are, without edits. If
 // there is none, the refusal names the edits to the closest version.
-func findRecorded(ctx context.Context, path string, files listing.Listing, private bool, rec record) finding {
+func findRecorded(ctx context.Context, path string, files listing.Listing, want version, rec record) finding {
 	found, fewestEdits := finding{refusal: errForeign}, math.MaxInt
 	for i, v := range rec.versions {
-		v.private = v.private || private
+		v.private = v.private || want.private
 		diff := compare(files, v.files, v.tolerates)
+		diff.ignore(slices.Concat(v.overwritten, want.overwritten))
 		if v.clone != "" && v.refs != hashRefs(ctx, path, files) {
 			diff.changed = append(diff.changed, ".git")
 		}

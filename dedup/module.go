@@ -25,6 +25,12 @@ type ModuleUse struct {
 	Called []string
 	// Read are the files and directories that those modules may read.
 	Read []string
+
+	// Working marks a package in which the tool is run, as Terragrunt does with a unit's
+	// source. Files that are added to it are no edits, and are carried over to its next version.
+	Working bool
+	// Overwritten are the files of a working package that may be changed or removed there.
+	Overwritten []string
 }
 
 // A layout divides a package into what is real and what is linked.
@@ -82,6 +88,9 @@ func layOut(snapshot *Snapshot, use *ModuleUse, unused layout) listing.Listing {
 	}
 	if l.whole[""] {
 		return nil
+	}
+	if use.Working {
+		l.addAllDirs()
 	}
 	entries := listing.Sort(l.appendEntries(nil, "", l.files))
 	if !slices.ContainsFunc(entries, func(entry listing.Entry) bool { return isSharedLink(snapshot.Digest(), &entry) }) {

@@ -158,6 +158,8 @@ type job struct {
 	layout listing.Listing
 	// found describes what Dest holds now.
 	found finding
+	// carried are the files of a working package that the new Dest takes over.
+	carried []string
 	// temp is the new Dest. It is not made if Dest is kept.
 	temp string
 }

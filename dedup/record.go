@@ -37,6 +37,9 @@ type version struct {
 	files  listing.Listing
 	// private says that added files do not count as edits.
 	private bool
+	// working and overwritten are as in [ModuleUse]. A working version is private too.
+	working     bool
+	overwritten []string
 	// clone names the clone that was asked for, and refs is the hash of its refs then.
 	clone, refs string
 }
@@ -44,7 +47,7 @@ type version struct {
 // tolerates reports whether an extra file at path is allowed, and not an edit.
 func (v version) tolerates(path string) bool {
 	if listing.InGitDir(path) {
-		return v.clone != ""
+		return v.clone != "" || v.working && path != ".git" // The tool may have cloned a module.
 	}
 	return v.private || isLitter(path)
 }
@@ -67,6 +70,12 @@ func (r record) encode() []byte {
 		line("snapshot", string(v.digest))
 		if v.private {
 			line("private", "")
+		}
+		if v.working {
+			line("working", "")
+		}
+		for _, name := range v.overwritten {
+			line("overwritten", name)
 		}
 		if v.clone != "" {
 			line("clone", v.clone)
@@ -149,6 +158,10 @@ func (r *record) parseLine(line string) bool {
 	switch word {
 	case "private":
 		v.private = true
+	case "working":
+		v.working = true
+	case "overwritten":
+		v.overwritten = append(v.overwritten, text)
 	case "clone":
 		v.clone = text
 	case "refs":

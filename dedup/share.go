@@ -196,11 +196,11 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 }
 
 // mayDiscard reports whether the changes in the existing copy may be discarded. They
-// may if every destination that links to the copy is forced.
+// may if every destination that links to the copy is forced, or is a working package.
 func (c *sharedCopy) mayDiscard(changes error) bool {
 	var forced []fs.FileInfo
 	for _, j := range c.users {
-		if info, err := os.Lstat(j.linkPath()); err == nil && j.Force {
+		if info, err := os.Lstat(j.linkPath()); err == nil && (j.Force || j.isWorking()) {
 			forced = append(forced, info)
 		}
 	}

@@ -138,7 +138,7 @@ func (e *inspector) readThroughLinks(ctx context.Context, dest string) (copyCont
 		return e.readCopy(ctx, dest, link.dir, link.digest)
 	}
 	rec, _ := readRecord(recordOf(dest)) // Without a record, the digest still decides.
-	files, err := listFiles(ctx, dest)
+	files, err := listFiles(ctx, dest, rec.filesToHash()...)
 	if err != nil {
 		return copyContent{}, err
 	}
