@@ -2,12 +2,15 @@ package modfetch
 
 import (
 	"context"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/retry"
@@ -44,6 +47,13 @@ type Options struct {
 	Offline bool
 	// Insecure turns off the checking of TLS certificates.
 	Insecure bool
+	// Transport, if set, sends every HTTP request of the getters and mirrors, and of the
+	// installer of providers. Proxies and certificates are then its business, whatever
+	// Insecure and the environment say. git and hg are programs, and cannot use it.
+	Transport http.RoundTripper
+	// Environ, unless nil, takes the place of the process's environment for those, and
+	// for git and hg. It has the form of [os.Environ].
+	Environ []string
 
 	// Jobs is the most remotes that are worked on at once. The default is 8.
 	Jobs int
@@ -72,10 +82,14 @@ func (o Options) forRemotes() remote.Config {
 		Retry: retry.Policy{Attempts: o.Attempts, Timeout: o.RetryTimeout, Hosts: new(pace.Hosts)},
 		Env: getter.Env{
 			Logger: o.Logger, Limits: o.Limits, StallTimeout: o.StallTimeout,
+			Transport: environ.Comparable(o.Transport), Environ: slices.Clone(o.Environ),
 			Insecure: o.Insecure, Offline: o.Offline, WillClone: o.KeepGit,
 		},
 	}
 	for i, mirror := range o.Mirrors {
+		if opened, ok := mirror.(adaptableMirror); ok {
+			mirror = opened.WithDefaults(config.Env.Transport, config.Env.Environ)
+		}
 		config.Mirrors = append(config.Mirrors, remote.NewMirror(i, mirror))
 	}
 	if o.OnEvent != nil {
@@ -96,6 +110,11 @@ type Mirror interface {
 	// Fetch writes the snapshot with the given digest to tree. It fails with
 	// getter.ErrNotFound if it has none.
 	Fetch(ctx context.Context, digest dedup.Digest, tree getter.Tree) error
+}
+
+// An adaptableMirror was opened before its client, and takes the client's settings.
+type adaptableMirror interface {
+	WithDefaults(transport http.RoundTripper, environ []string) Mirror
 }
 
 // An Event reports progress on one remote or mirror.

@@ -1,6 +1,7 @@
 package getter
 
 import (
+	"net/http"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -32,6 +33,11 @@ type Env struct {
 	StallTimeout time.Duration
 	// Insecure turns off the checking of TLS certificates.
 	Insecure bool
+	// Transport, if set, must send the getter's HTTP requests.
+	Transport http.RoundTripper
+	// Environ, unless nil, must be read in place of the process's environment, and be
+	// given to the programs that the getter runs. It has the form of os.Environ.
+	Environ []string
 	// Offline forbids the network. Only local sources are dispatched then.
 	Offline bool
 	// ResolveOnly says that no Fetch may follow. Resolve then gives every pin that
