@@ -31,6 +31,10 @@ type Request struct {
 	// Mode says whether Source is a file or a directory. With getter.ModeFile,
 	// Dest becomes the file itself.
 	Mode getter.Mode
+	// Hook, if set, sees the download before it is unpacked, and may refuse it. The
+	// source must be one archive or file. It is downloaded even if the cache, a mirror
+	// or Dest has its files, since none of them keeps the download.
+	Hook *getter.Hook
 
 	// Lock supplies the pin and digest, if it has an entry for the source. The
 	// pipeline only reads it.

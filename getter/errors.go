@@ -1,6 +1,7 @@
 package getter
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -45,6 +46,24 @@ func WithHint(err error, text string) error {
 // Hints returns the hints attached anywhere in err, as text. [hint.Of] returns them
 // as values.
 func Hints(err error) []string { return fault.Hints(err) }
+
+// A ChecksumError says that a download is not what its checksum says. It matches
+// [ErrIntegrity].
+type ChecksumError struct {
+	// Name is what messages call the download.
+	Name string
+	// Algorithm is "md5", "sha1", "sha256" or "sha512".
+	Algorithm string
+	// Wanted and Actual are hexadecimal, in lower case.
+	Wanted, Actual string
+}
+
+func (e *ChecksumError) Error() string {
+	return fmt.Sprintf("%s has the checksum %s:%s, not the expected %[2]s:%[4]s", e.Name, e.Algorithm, e.Actual, e.Wanted)
+}
+
+// Is serves errors.Is.
+func (*ChecksumError) Is(target error) bool { return target == ErrIntegrity }
 
 // A TransientError is a transient failure, after which the pipeline tries again.
 type TransientError struct {

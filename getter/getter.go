@@ -9,6 +9,7 @@ package getter
 
 import (
 	"context"
+	"io"
 
 	"github.com/modfetch/modfetch/internal/warnkind"
 	"github.com/modfetch/modfetch/source"
@@ -100,6 +101,10 @@ type Job struct {
 	Paths []string
 	// Tree is empty, and takes the files under their paths in the package.
 	Tree Tree
+	// Inspect is nil unless a request has a [Hook]. A getter that downloads one file then
+	// passes all of it here before it writes to Tree, and fails the job with any error.
+	// If it does not, that request fails.
+	Inspect func(ctx context.Context, content *io.SectionReader) error
 
 	// Warnings are shown to the user. The method Warn adds them with a kind.
 	Warnings []string

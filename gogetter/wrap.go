@@ -105,7 +105,7 @@ func (w wrapped) fetch(ctx context.Context, env getter.Env, job *getter.Job) (ge
 		return "", err
 	}
 	defer file.Close()
-	return spec.UnpackFile(ctx, env, file, job.Tree)
+	return spec.UnpackFile(ctx, env, file, job)
 }
 
 // configure returns a new Getter whose client knows no other protocol, so that

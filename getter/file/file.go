@@ -75,7 +75,7 @@ func fetch(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, er
 		return "", err
 	}
 	defer file.Close()
-	return spec.UnpackFile(ctx, env, file, job.Tree)
+	return spec.UnpackFile(ctx, env, file, job)
 }
 
 // inspect finds what src names. A directory is one whatever its name ends in.

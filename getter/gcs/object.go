@@ -24,7 +24,7 @@ var errNoGeneration = errors.New("no such generation")
 // names one. The same bytes may have been uploaded again, and the lock's digest
 // tells whether they were.
 func (t *target) fetchObjectOrCurrent(ctx context.Context, generation int64, job *getter.Job) error {
-	err := t.fetchObject(ctx, generation, job.Tree)
+	err := t.fetchObject(ctx, generation, job)
 	if !errors.Is(err, errNoGeneration) || t.generation != 0 {
 		return err
 	}
@@ -34,11 +34,11 @@ func (t *target) fetchObjectOrCurrent(ctx context.Context, generation int64, job
 	}
 	job.Pin = current
 	generation, _ = parseGeneration(string(current)) // resolveObject checked it.
-	return t.fetchObject(ctx, generation, job.Tree)
+	return t.fetchObject(ctx, generation, job)
 }
 
 // fetchObject downloads one object, and unpacks it if it is an archive.
-func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.Tree) error {
+func (t *target) fetchObject(ctx context.Context, generation int64, job *getter.Job) error {
 	if t.onlyPrefix() {
 		return download.BadPin("%s is a prefix, but its pin is an object's", t)
 	}
@@ -56,7 +56,7 @@ func (t *target) fetchObject(ctx context.Context, generation int64, tree getter.
 	t.env = t.env.Transfer(t.src, 0, sizeOf(stored))
 	content := t.decode(stored, t.name, t.spec.Format)
 	defer content.Close()
-	_, err = t.spec.Unpack(ctx, t.env, content, content.size, tree)
+	_, err = t.spec.Unpack(ctx, t.env, content, content.size, job)
 	return err
 }
 

@@ -19,10 +19,10 @@ import (
 const minResumable = 64 << 10
 
 // fetch downloads the file, or the rest of it, and unpacks it as it arrives.
-func (t *transfer) fetch(ctx context.Context, tree getter.Tree) (getter.Pin, error) {
+func (t *transfer) fetch(ctx context.Context, job *getter.Job) (getter.Pin, error) {
 	if whole := t.takePrefetched(); whole.PartSum != "" {
 		if partial := t.openPart(whole); partial != nil {
-			pin, err := t.spec.Unpack(ctx, t.env, partial.reader(), partial.size, tree)
+			pin, err := t.spec.Unpack(ctx, t.env, partial.reader(), partial.size, job)
 			return pin, t.saveOutcome(ctx, partial, whole.Version, pin, err)
 		}
 	}
@@ -54,7 +54,7 @@ func (t *transfer) fetch(ctx context.Context, tree getter.Tree) (getter.Pin, err
 	var pin getter.Pin
 	body, size, err = decode(resp, body, size, t.isGzipFile())
 	if err == nil {
-		pin, err = t.spec.Unpack(ctx, t.env, body, size, tree)
+		pin, err = t.spec.Unpack(ctx, t.env, body, size, job)
 	}
 	err = t.saveOutcome(ctx, partial, v, pin, err)
 	if resumed && errors.Is(err, getter.ErrIntegrity) {

@@ -115,7 +115,7 @@ func (g *Getter) fetch(ctx context.Context, env getter.Env, job *getter.Job) err
 	if err := t.spec.LoadList(ctx, env, t.openList); err != nil {
 		return err
 	}
-	pin, err := t.fetch(ctx, job.Tree)
+	pin, err := t.fetch(ctx, job)
 	if err != nil {
 		return err
 	}

@@ -107,7 +107,7 @@ func (r *repository) readManifest(ctx context.Context, reference string) ([]byte
 }
 
 // unpack downloads a layer and extracts it.
-func (r *repository) unpack(ctx context.Context, env getter.Env, layer ocispec.Descriptor, tree getter.Tree) error {
+func (r *repository) unpack(ctx context.Context, env getter.Env, layer ocispec.Descriptor, job *getter.Job) error {
 	if err := archive.CheckLength(env, archive.Zip, layer.Size); err != nil {
 		return err
 	}
@@ -119,7 +119,17 @@ func (r *repository) unpack(ctx context.Context, env getter.Env, layer ocispec.D
 	}
 	defer body.Close()
 	verified := verifiedReader{content.NewVerifyReader(download.Progress(env, body), layer), layer}
-	return archive.Extract(ctx, env, archive.Zip, "the package's layer", verified, tree)
+	const label = "the package's layer"
+	if job.Inspect == nil {
+		return archive.Extract(ctx, env, archive.Zip, label, verified, job.Tree)
+	}
+	receive := func(file io.Writer) error {
+		_, err := io.Copy(file, verified)
+		return err
+	}
+	return download.Inspected(ctx, env, job, receive, func(zip *io.SectionReader) error {
+		return archive.ExtractZip(ctx, env, label, zip, zip.Size(), job.Tree)
+	})
 }
 
 // A verifiedReader ends with an error unless all was as the descriptor says. A

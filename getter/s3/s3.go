@@ -160,7 +160,7 @@ func (t *target) fetch(ctx context.Context, job *getter.Job) (getter.Pin, error)
 	switch {
 	case err == nil:
 		defer content.Body.Close()
-		return t.unpack(ctx, content, pin, job.Tree)
+		return t.unpack(ctx, content, pin, job)
 	case !isAbsent(err) || !t.mayBePrefix():
 		return "", err
 	case prefixFirst:
@@ -205,7 +205,7 @@ func (t *target) open(ctx context.Context, pin getter.Pin) (*s3.GetObjectOutput,
 	return t.open(ctx, "")
 }
 
-func (t *target) unpack(ctx context.Context, content *s3.GetObjectOutput, pin getter.Pin, tree getter.Tree) (getter.Pin, error) {
+func (t *target) unpack(ctx context.Context, content *s3.GetObjectOutput, pin getter.Pin, job *getter.Job) (getter.Pin, error) {
 	if err := t.spec.LoadList(ctx, t.env, t.openList); err != nil {
 		return "", err
 	}
@@ -213,7 +213,7 @@ func (t *target) unpack(ctx context.Context, content *s3.GetObjectOutput, pin ge
 	if content.ContentLength != nil {
 		size = *content.ContentLength
 	}
-	hash, err := t.spec.Unpack(ctx, t.env, download.Progress(t.env.Transfer(t.src, 0, size), content.Body), size, tree)
+	hash, err := t.spec.Unpack(ctx, t.env, download.Progress(t.env.Transfer(t.src, 0, size), content.Body), size, job)
 	return cmp.Or(pin, hash), err // There is no pin if the server sent no ETag.
 }
 

@@ -65,7 +65,6 @@ func New(snapshots store.Store, shared *cache.Cache, remotes *remote.Visitor, re
 	for _, mirror := range remotes.Mirrors {
 		a.suppliers = append(a.suppliers, newMirrorSupplier(a.store, remotes, mirror))
 	}
-	a.suppliers = append(a.suppliers, a.origin)
 	return a
 }
 
@@ -76,8 +75,9 @@ func (a *Acquirer) Close() error { return a.store.close() }
 func (a *Acquirer) Acquire(ctx context.Context, resolutions []resolve.Resolution) []Snapshot {
 	snapshots := batch.Map(resolutions, func(r resolve.Resolution) Snapshot { return Snapshot{Resolution: r} })
 	for _, supplier := range a.suppliers {
-		snapshots = batch.Update(ctx, snapshots, Snapshot.isMissing, supplier.supply)
+		snapshots = batch.Update(ctx, snapshots, Snapshot.isMissingWithoutHook, supplier.supply)
 	}
+	snapshots = batch.Update(ctx, snapshots, Snapshot.isMissing, a.origin.supply)
 	snapshots = batch.Update(ctx, snapshots, a.isInDoubt, a.compareWithOrigin)
 	for i, s := range snapshots {
 		a.remember(s)

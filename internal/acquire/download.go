@@ -78,11 +78,12 @@ type orderKey struct {
 	subdir string
 	file   bool
 	locked dedup.Digest
+	hook   *getter.Hook
 }
 
 func (o order) key() orderKey {
 	part := partOf(o.task, o.target)
-	return orderKey{packageKey{plan.Identify(part.Package, o.target.Mode), part.Pin}, part.Subdir, part.File, o.task.Locked.Digest}
+	return orderKey{packageKey{plan.Identify(part.Package, o.target.Mode), part.Pin}, part.Subdir, part.File, o.task.Locked.Digest, o.task.Request.Hook}
 }
 
 func partOf(task plan.Task, target resolve.Target) records.Part {
@@ -138,14 +139,16 @@ func (d *downloader) fromRemote(ctx context.Context, orders []order) []delivery 
 		}
 		err := d.attempt(ctx, visit, open)
 		return batch.Map(open, func(o openOrder) error {
-			if o.delivery.files != nil {
+			if o.delivery.files != nil || isRefusal(o.delivery.err) {
 				return nil
 			}
 			return cmp.Or(o.delivery.err, err)
 		})
 	})
 	for i, err := range errs {
-		deliveries[i].err = err
+		if !isRefusal(deliveries[i].err) {
+			deliveries[i].err = err
+		}
 	}
 	return deliveries
 }
@@ -220,6 +223,9 @@ func (d *downloader) deliverFromStore(ctx context.Context, orders []openOrder) (
 		if o.task.IsLocked() && digest != o.task.Locked.Digest {
 			digest, escaping = o.task.Locked.Digest, nil
 		}
+		if o.task.Request.Hook != nil {
+			digest = "" // The store does not have the download.
+		}
 		files, from, warnings, err := d.store.find(ctx, store.Digest(digest))
 		warnings = append(o.delivery.warnings, warnings...)
 		*o.delivery = delivery{files: files, from: from, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings, err: err}
@@ -235,6 +241,8 @@ type job struct {
 	getter.Job
 	orders  []openOrder
 	staging *store.Staging
+	// verdicts has what each hook has said of the download.
+	verdicts map[*getter.Hook]error
 }
 
 // fetch has the getter write each package to a staging area, and publishes the parts
@@ -266,6 +274,9 @@ func newJob(orders []openOrder, staging *store.Staging) *job {
 	first := orders[0]
 	j := &job{orders: orders, staging: staging}
 	j.Job = getter.Job{Source: first.target.Package, Mode: first.target.Mode, Dest: first.task.Request.Dest, Pin: first.target.Pin, Tree: staging}
+	if slices.ContainsFunc(orders, func(o openOrder) bool { return o.task.Request.Hook != nil }) {
+		j.Inspect = j.inspect
+	}
 	subdirs := batch.Map(orders, func(o openOrder) string { return o.target.Subdir(o.task) })
 	if !slices.Contains(subdirs, "") {
 		slices.Sort(subdirs)
@@ -280,11 +291,11 @@ func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
 	err := cmp.Or(j.Err, callErr, checkPin(j.Pin))
 	parts := make([]*store.Part, len(j.orders))
 	for i, o := range j.orders {
-		parts[i] = &store.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile, Err: err}
+		parts[i] = &store.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile, Err: j.errorOf(o, err)}
 	}
 	if err == nil {
 		d.keepLatePin(j.orders[0].order, latePin{j.Pin, j.Branch})
-		j.staging.Publish(ctx, parts...)
+		j.staging.Publish(ctx, batch.Filter(parts, func(part *store.Part) bool { return part.Err == nil })...)
 	}
 	for i, o := range j.orders {
 		got := o.delivery

@@ -28,6 +28,7 @@ func (o *originSupplier) supply(ctx context.Context, missing []Snapshot) []Snaps
 	snapshots = batch.Update(ctx, snapshots, isResolvedBy(resolve.FromLock), o.findLocked)
 	// An index binds nobody: without the mirror's files, the origin decides.
 	snapshots = batch.Update(ctx, snapshots, isResolvedBy(resolve.FromMirror), o.findCurrent)
+	snapshots = batch.Map(snapshots, failIfNoDownload)
 	snapshots = batch.Update(ctx, snapshots, Snapshot.isMissing, o.downloader.download)
 	// An origin that has lost a locked pin may have the same files under its new one.
 	snapshots = batch.Update(ctx, snapshots, lacksLockedPin, o.downloadCurrent)
@@ -37,6 +38,8 @@ func (o *originSupplier) supply(ctx context.Context, missing []Snapshot) []Snaps
 func (o *originSupplier) failIfOffline(s Snapshot) Snapshot {
 	switch {
 	case o.remotes.CanReach(s.Task.Wanted):
+	case s.hasHook():
+		s.Err = errHookOffline()
 	case s.MirrorErr != nil:
 		s.Err = s.MirrorErr
 	default:
@@ -79,7 +82,7 @@ func lacksLockedPin(s Snapshot) bool {
 	askedForIt := s.ResolvedBy == resolve.FromLock && s.Target.Pin != "" && s.Target.Outage == nil
 	// A download may have moved to another kind of host, whose pins have another form.
 	pinRefused := s.Target.Package.IsConcealed() && errors.Is(s.Err, getter.ErrInvalid)
-	return askedForIt && (errors.Is(s.Err, getter.ErrNotFound) || pinRefused)
+	return askedForIt && !isRefusal(s.Err) && (errors.Is(s.Err, getter.ErrNotFound) || pinRefused)
 }
 
 // compareWithLock fails a locked snapshot unless the origin supplied the locked files,
@@ -89,7 +92,7 @@ func compareWithLock(s Snapshot) Snapshot {
 	switch {
 	case s.Err != nil && s.Target.Outage != nil:
 		s.Err = fmt.Errorf("%w\nthe location in the lock file failed too: %w", s.Target.Outage, s.Err)
-	case !task.IsLocked():
+	case !task.IsLocked() || isRefusal(s.Err):
 	case s.Err == nil && s.Entry.Digest == task.Locked.Digest:
 		s.Entry = task.Locked
 	case s.Err == nil:

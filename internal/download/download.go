@@ -137,26 +137,46 @@ func (s Spec) Pin() getter.Pin {
 	return getter.Pin(s.Checksum.String())
 }
 
-// Unpack writes the file that r holds to tree, and returns "sha256:HEX" of its
+// Unpack writes the file that r holds to the job's tree, and returns "sha256:HEX" of its
 // bytes. size is its length, or -1. An error from r is returned as it is. The
 // caller reports progress, for which see [Progress].
-func (s Spec) Unpack(ctx context.Context, env getter.Env, r io.Reader, size int64, tree getter.Tree) (getter.Pin, error) {
-	return s.verify(ctx, env, r, size, func(content io.Reader) error { return s.extract(ctx, env, content, 0o644, size, tree) })
+func (s Spec) Unpack(ctx context.Context, env getter.Env, r io.Reader, size int64, job *getter.Job) (getter.Pin, error) {
+	if job.Inspect != nil {
+		return s.unpackInspected(ctx, env, r, 0o644, size, job)
+	}
+	return s.verify(ctx, env, r, size, func(content io.Reader) error { return s.extract(ctx, env, content, 0o644, size, job.Tree) })
 }
 
 // UnpackFile is Unpack for a file on disk. It keeps the file's executable bit,
 // and does not copy a zip file first.
-func (s Spec) UnpackFile(ctx context.Context, env getter.Env, file *os.File, tree getter.Tree) (getter.Pin, error) {
+func (s Spec) UnpackFile(ctx context.Context, env getter.Env, file *os.File, job *getter.Job) (getter.Pin, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return "", err
 	}
+	if job.Inspect != nil {
+		return s.unpackInspected(ctx, env, file, info.Mode(), info.Size(), job)
+	}
 	return s.verify(ctx, env, file, info.Size(), func(content io.Reader) error {
 		if s.Format == archive.Zip {
-			return archive.ExtractZip(ctx, env, s.Name, file, info.Size(), tree)
+			return archive.ExtractZip(ctx, env, s.Name, file, info.Size(), job.Tree)
 		}
-		return s.extract(ctx, env, content, info.Mode(), info.Size(), tree)
+		return s.extract(ctx, env, content, info.Mode(), info.Size(), job.Tree)
 	})
+}
+
+func (s Spec) unpackInspected(ctx context.Context, env getter.Env, r io.Reader, mode fs.FileMode, size int64, job *getter.Job) (pin getter.Pin, err error) {
+	receive := func(file io.Writer) (err error) {
+		pin, err = s.Hash(ctx, env, io.TeeReader(r, file), size)
+		return err
+	}
+	err = Inspected(ctx, env, job, receive, func(content *io.SectionReader) error {
+		if s.Format == archive.Zip {
+			return archive.ExtractZip(ctx, env, s.label(), content, content.Size(), job.Tree)
+		}
+		return s.extract(ctx, env, content, mode, content.Size(), job.Tree)
+	})
+	return pin, err
 }
 
 func (s Spec) extract(ctx context.Context, env getter.Env, r io.Reader, mode fs.FileMode, size int64, tree getter.Tree) error {

@@ -30,7 +30,7 @@ func (s *Spec) LoadList(ctx context.Context, env getter.Env, own Opener) error {
 	}
 	data, err := s.readList(ctx, env, own)
 	if err == nil {
-		s.Checksum, err = checksum.Find(data, s.pathsInList()...)
+		s.Checksum, err = s.findIn(data)
 		if err != nil && s.src.IsConcealed() { // The error names the file.
 			err = getter.Errorf(getter.ErrIntegrity, "it does not give one checksum for the download")
 		}
@@ -86,6 +86,16 @@ func OpenHTTP(ctx context.Context, client *http.Client, src, list source.Source,
 		u.User = origin.User
 	}
 	return httpx.Open(ctx, client, u, header)
+}
+
+// findIn looks for the file under its own name, and then under the one in filename=, since
+// an address may end in a mere number.
+func (s *Spec) findIn(list []byte) (checksum.Sum, error) {
+	sum, err := checksum.Find(list, s.pathsInList()...)
+	if name := s.src.Param("filename"); name != "" && errors.Is(err, getter.ErrNotFound) {
+		return checksum.Find(list, path.Clean(name))
+	}
+	return sum, err
 }
 
 // pathsInList returns the file's whole path, and its path from the list's

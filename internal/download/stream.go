@@ -3,6 +3,7 @@ package download
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 
@@ -26,17 +27,27 @@ func (s Spec) verify(ctx context.Context, env getter.Env, r io.Reader, size int6
 		sumHash = algorithm.New()
 		content = io.TeeReader(content, sumHash)
 	}
-	if err := consume(content); err != nil {
+	err := consume(content)
+	// A changed archive is mostly a damaged one too. The checksum tells more about it.
+	mayBeChanged := s.HasChecksum() && errors.Is(err, getter.ErrIntegrity)
+	if err != nil && !mayBeChanged {
 		return "", err
 	}
-	if _, err := io.Copy(io.Discard, content); err != nil {
-		return "", err
+	if _, readErr := io.Copy(io.Discard, content); readErr != nil {
+		return "", cmp.Or(err, readErr)
 	}
 	if got := algorithm.Sum(sumHash); s.HasChecksum() && got != s.Checksum {
-		return "", getter.WithHint(getter.Errorf(getter.ErrIntegrity, "%s has the checksum %s, not the expected %s", s.label(), got, s.Checksum),
-			"the file was changed or the checksum is another file's; ask its publisher before you trust the new one")
+		return "", errors.Join(err, s.mismatch(got, s.Checksum))
+	}
+	if err != nil {
+		return "", err
 	}
 	return getter.Pin(checksum.SHA256.Sum(pinHash).String()), nil
+}
+
+func (s Spec) mismatch(got, want checksum.Sum) error {
+	return getter.WithHint(&getter.ChecksumError{Name: s.label(), Algorithm: string(want.Algorithm), Wanted: want.Hex, Actual: got.Hex},
+		"the file was changed or the checksum is another file's; ask its publisher before you trust the new one")
 }
 
 // Progress returns a reader that reports what is read from r to env.Progress.

@@ -72,7 +72,7 @@ func Parse(request Request) Task {
 	}
 	task.key = Key{
 		source: Identify(task.Wanted, request.Mode), isPackage: request.Package,
-		update: request.Update, oldFormat: request.Lock.Repairs().OldFormat,
+		update: request.Update, hook: request.Hook, oldFormat: request.Lock.Repairs().OldFormat,
 	}
 	if kind.IsRegistry(task.Source) {
 		task.key.tool = request.Tool
@@ -95,6 +95,9 @@ func (p Planner) checkAddress(task Task) error {
 	}
 	if task.Request.Package && task.Request.Mode == getter.ModeFile {
 		return getter.Errorf(getter.ErrInvalid, "a request cannot be for both one file and a whole package")
+	}
+	if hook := task.Request.Hook; hook != nil && hook.BeforeUnpack == nil {
+		return getter.Errorf(getter.ErrInvalid, "the request's hook has no BeforeUnpack")
 	}
 	if checker, ok := g.(getter.Checker); ok {
 		return checker.Check(PackageOf(task.Source), task.Mode())

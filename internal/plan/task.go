@@ -23,6 +23,7 @@ type Request struct {
 	Dir        string
 	Workspace  string
 	Mode       getter.Mode
+	Hook       *getter.Hook
 	Lock       *lock.File
 	Update     bool
 	Package    bool
@@ -64,6 +65,7 @@ type Key struct {
 	update    bool
 	oldFormat bool
 	tool      string
+	hook      *getter.Hook
 	locked    lock.Entry
 }
 
