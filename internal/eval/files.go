@@ -2,7 +2,6 @@ package eval
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -23,14 +22,11 @@ import (
 // maxTemplateDepth is how many templates may render one another in a row.
 const maxTemplateDepth = 100
 
-// A fileReader has the functions that read files, for a module in dir. It confines
-// a module in a package to that package's files. Otherwise the module could put
-// any file of the user's into an address, and have it sent away.
+// A fileReader has the functions that read files.
 type fileReader struct {
-	dir          tfconfig.Dir
-	isModulesDir func(string) bool
+	find func(name string) (tfconfig.Dir, error)
 	// functions are those that templates may call.
-	functions     map[string]function.Function
+	functions     *hcl.EvalContext
 	templateDepth int
 }
 
@@ -39,15 +35,9 @@ func (r *fileReader) locate(name cty.Value) (tfconfig.Dir, error) {
 	if err != nil {
 		return tfconfig.Dir{}, err
 	}
-	target, err := r.dir.Locate(expanded)
+	target, err := r.find(expanded)
 	if err != nil {
 		return tfconfig.Dir{}, refusal{err}
-	}
-	// Until the run ends, the disk has the previous version of a package, or none.
-	reached, _, err := tfconfig.Dir{Root: target.Root}.FollowUntil(target.Path, r.isModulesDir)
-	if target.Mount == "" && err == nil && r.isModulesDir(reached.Path) {
-		return tfconfig.Dir{}, refusal{fmt.Errorf("%s is among the packages that this run installs, so an address cannot depend on it; "+
-			"keep that file in your own configuration", expanded)}
 	}
 	return target, nil
 }
@@ -146,8 +136,10 @@ func (r *fileReader) render(name, text string, variables cty.Value) (cty.Value, 
 	if err != nil {
 		return cty.NilVal, refusal{err}
 	}
+	ctx := r.functions.NewChild()
+	ctx.Variables = variables.AsValueMap()
 	r.templateDepth++
-	value, diags := template.Value(&hcl.EvalContext{Variables: variables.AsValueMap(), Functions: r.functions})
+	value, diags := template.Value(ctx)
 	r.templateDepth--
 	for _, diag := range diags {
 		// Passing the refusal on as it is keeps the message short at any depth.

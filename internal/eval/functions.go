@@ -27,12 +27,11 @@ import (
 	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
-// functions returns the functions of the language that modfetch has, for a
-// module in dir. It leaves out those whose result the tool would not repeat (uuid,
-// bcrypt, plantimestamp), and rsadecrypt, whose result is a secret.
-func functions(dir tfconfig.Dir, isModulesDir func(string) bool) map[string]function.Function {
+// PureFunctions returns the functions of the language that depend on no directory.
+// Goroutines may share them. It leaves out those whose result the tool would not
+// repeat (uuid, bcrypt, plantimestamp), and rsadecrypt, whose result is a secret.
+func PureFunctions() *hcl.EvalContext {
 	anyList := cty.List(cty.DynamicPseudoType)
-	files := &fileReader{dir: dir, isModulesDir: isModulesDir}
 	table := map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
@@ -84,24 +83,48 @@ func functions(dir tfconfig.Dir, isModulesDir func(string) bool) map[string]func
 		"textdecodebase64": newFunction(textDecodeBase64, cty.String, cty.String),
 
 		"basename": textFunction(filepath.Base), "dirname": textFunction(filepath.Dir),
-		"abspath": textFunction(dir.Absolute), "pathexpand": newFunction(pathExpand, cty.String),
-		"file": newFunction(files.file, cty.String), "filebase64": files.encoded(base64.StdEncoding.EncodeToString),
+		"pathexpand": newFunction(pathExpand, cty.String),
+	}
+	for name, encode := range digests() {
+		table[name] = encoded(encode)
+	}
+	return withFunctions(nil, table)
+}
+
+// WithFileFunctions adds the functions that read files to the pure ones, for one
+// goroutine at a time. The function find says where a file is, or refuses it.
+// Absolute paths are made from dir's root.
+func WithFileFunctions(pure *hcl.EvalContext, dir tfconfig.Dir, find func(name string) (tfconfig.Dir, error)) *hcl.EvalContext {
+	files := &fileReader{find: find}
+	table := map[string]function.Function{
+		"abspath": textFunction(dir.Absolute),
+		"file":    newFunction(files.file, cty.String), "filebase64": files.encoded(base64.StdEncoding.EncodeToString),
 		"fileexists": newFunction(files.fileExists, cty.String), "fileset": newFunction(files.fileSet, cty.String, cty.String),
 		"templatefile":   newFunction(files.templateFile, cty.String, cty.DynamicPseudoType),
 		"templatestring": newFunction(files.templateString, cty.String, cty.DynamicPseudoType),
 	}
+	for name, encode := range digests() {
+		table["file"+name] = files.encoded(encode)
+	}
+	files.functions = withFunctions(pure, table)
+	return files.functions
+}
+
+func digests() map[string]func([]byte) string {
 	toHex, toBase64 := hex.EncodeToString, base64.StdEncoding.EncodeToString
-	for name, encode := range map[string]func([]byte) string{
+	return map[string]func([]byte) string{
 		"md5": digest(md5.New, toHex), "sha1": digest(sha1.New, toHex), "sha256": digest(sha256.New, toHex), "sha512": digest(sha512.New, toHex),
 		"base64sha256": digest(sha256.New, toBase64), "base64sha512": digest(sha512.New, toBase64),
-	} {
-		table[name], table["file"+name] = encoded(encode), files.encoded(encode)
 	}
-	for name, each := range maps.Clone(table) {
-		table["core::"+name] = each
+}
+
+func withFunctions(parent *hcl.EvalContext, table map[string]function.Function) *hcl.EvalContext {
+	ctx := parent.NewChild()
+	ctx.Functions = maps.Clone(table)
+	for name, each := range table {
+		ctx.Functions["core::"+name] = each
 	}
-	files.functions = table
-	return table
+	return ctx
 }
 
 type implementation = func(args []cty.Value) (cty.Value, error)

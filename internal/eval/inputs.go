@@ -33,7 +33,7 @@ func (t *InputTracer) Trace(scope *Scope, expr hcl.Expression) bool {
 	for _, traversal := range expr.Variables() {
 		key := scopedReference{scope, referenceOf(traversal)}
 		_, seen := t.depends[key]
-		if !seen && scope.known[key.reference] != nil {
+		if !seen && scope.known.has(key.reference) {
 			t.depends[key] = false // A cycle ends here.
 			t.depends[key] = t.traceReference(scope, key.reference)
 		}

@@ -1,5 +1,6 @@
 // Package eval computes the source and version of module calls from what is
 // known before a plan: locals, variables, paths, the workspace and functions.
+// The reader of Terragrunt's files builds on its [Environment], [Lazy] and functions.
 //
 // It evaluates only what an expression refers to. Whatever depends on anything
 // else fails with the place and the reason; no value is ever assumed.
@@ -12,20 +13,10 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
-	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/tfconfig"
-)
-
-const (
-	// maxChain bounds a chain of locals and variables that each use the next.
-	maxChain = 1000
-	// maxValue bounds a named value, in bytes of text plus elementSize for each
-	// element. Locals that each double the one before would otherwise fill the memory.
-	maxValue    = tfconfig.MaxFileSize
-	elementSize = 8
 )
 
 // A Scope is a module as one call sees it. The scopes of one root are for one
@@ -38,8 +29,8 @@ type Scope struct {
 	caller    *Scope
 	arguments hcl.Attributes
 
-	known     map[reference]*outcome
-	functions map[string]function.Function
+	known     Lazy[reference, outcome]
+	functions *hcl.EvalContext
 	traced    map[reference]bool
 	written   bool
 }
@@ -59,11 +50,10 @@ func referenceOf(traversal hcl.Traversal) reference {
 	return ref
 }
 
-// An outcome is a value, or why there is none. It is zero during evaluation.
+// An outcome is a value, or why there is none.
 type outcome struct {
 	value cty.Value
 	err   error
-	done  bool
 }
 
 // Call returns the scope of the module that call leads to.
@@ -89,99 +79,52 @@ func (s *Scope) String(expr hcl.Expression) (string, error) {
 	return value.AsString(), nil
 }
 
-// evaluate treats references that have no value as unknown, since the
-// result may not need them: one attribute of an object, say, or one branch of a
-// conditional. If the result has unknown parts, the error gives a reason.
 func (s *Scope) evaluate(expr hcl.Expression) (cty.Value, error) {
-	var reason error
-	usesSecret := false
-	ctx := &hcl.EvalContext{Variables: map[string]cty.Value{}}
-	objects := map[string]map[string]cty.Value{}
-	for _, traversal := range expr.Variables() {
-		ref := referenceOf(traversal)
-		value, err := s.lookUp(ref, traversal.SourceRange())
-		if reason == nil {
-			reason = err
-		}
-		usesSecret = usesSecret || value.ContainsMarked()
-		if ref.name == "" {
-			ctx.Variables[ref.kind] = value
-			continue
-		}
-		if objects[ref.kind] == nil {
-			objects[ref.kind] = map[string]cty.Value{}
-		}
-		objects[ref.kind][ref.name] = value
-	}
-	for kind, attrs := range objects {
-		if _, whole := ctx.Variables[kind]; !whole {
-			ctx.Variables[kind] = cty.ObjectVal(attrs)
-		}
-	}
 	if s.functions == nil && !IsConstant(expr) {
-		s.functions = functions(s.dir, s.root.IsModulesDir)
+		s.functions = WithFileFunctions(s.root.pureFunctions(), s.dir, s.locateFile)
 	}
-	ctx.Functions = s.functions
-
-	value, diags := expr.Value(ctx)
-	switch {
-	case diags.HasErrors() && usesSecret:
-		// The details of a function's failure often quote its arguments.
-		return cty.DynamicVal, s.errorf(expr.Range(), fault.ErrInvalid, "%s; the details may hold a sensitive value, and are left out", diags[0].Summary)
-	case diags.HasErrors():
-		return cty.DynamicVal, tfconfig.Within(s.dir, tfconfig.FromDiagnostics(diags))
-	case size(value, maxValue) > maxValue:
-		return cty.DynamicVal, s.errorf(expr.Range(), fault.ErrLimit, "the value is larger than %d MiB", maxValue>>20)
-	case value.IsWhollyKnown():
-		return value, nil
-	case reason == nil:
-		reason = s.errorf(expr.Range(), fault.ErrInvalid, "the value is not known before a plan, or uses a function that modfetch lacks, or a file that it may not read")
-	}
-	return value, reason
+	return s.environment().Evaluate(expr)
 }
 
-// size measures value, and stops soon after limit.
-func size(value cty.Value, limit int) int {
-	total := elementSize
-	value, _ = value.Unmark()
-	switch {
-	case !value.IsKnown() || value.IsNull():
-	case value.Type() == cty.String:
-		total += len(value.AsString())
-	case value.CanIterateElements():
-		for elements := value.ElementIterator(); total <= limit && elements.Next(); {
-			_, element := elements.Element()
-			total += size(element, limit-total)
-		}
-	}
-	return total
+func (s *Scope) environment() Environment {
+	return Environment{Dir: s.dir.String(), Resolve: s.lookUp, Functions: s.functions}
 }
 
 func (s *Scope) errorf(at hcl.Range, kind error, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", tfconfig.Position(s.dir.String(), at), fault.Errorf(kind, format, args...))
+	return s.environment().Errorf(at, kind, format, args...)
 }
 
-// lookUp computes each reference once. With an error, the value is at least partly unknown.
-func (s *Scope) lookUp(ref reference, at hcl.Range) (cty.Value, error) {
-	if earlier := s.known[ref]; earlier != nil {
-		if !earlier.done {
-			return cty.DynamicVal, s.errorf(at, fault.ErrInvalid, "%s depends on itself", ref)
-		}
-		return earlier.value, earlier.err
+// lookUp computes each reference once.
+func (s *Scope) lookUp(traversal hcl.Traversal) ([]string, cty.Value, error) {
+	ref, at := referenceOf(traversal), traversal.SourceRange()
+	names := []string{ref.kind, ref.name}
+	if ref.name == "" {
+		names = names[:1]
 	}
-	if s.root.depth >= maxChain {
-		return cty.DynamicVal, s.errorf(at, fault.ErrLimit, "more than %d values depend on one another in a chain", maxChain)
+	result, err := s.known.Get(&s.root.chain, ref, func() outcome {
+		value, err := s.compute(ref, at)
+		return outcome{value, err}
+	})
+	if err != nil {
+		return names, cty.DynamicVal, fmt.Errorf("%s: %w", tfconfig.Position(s.dir.String(), at), err)
 	}
-	if s.known == nil {
-		s.known = map[reference]*outcome{}
+	return names, result.value, result.err
+}
+
+// locateFile confines a module in a package to that package's files. Otherwise the
+// module could put any file of the user's into an address, and have it sent away.
+func (s *Scope) locateFile(name string) (tfconfig.Dir, error) {
+	target, err := s.dir.Locate(name)
+	if err != nil {
+		return tfconfig.Dir{}, err
 	}
-	result := &outcome{}
-	s.known[ref] = result
-	s.root.depth++
-	result.value, result.err = s.compute(ref, at)
-	s.root.depth--
-	result.done = true
-	return result.value, result.err
+	// Until the run ends, the disk has the previous version of a package, or none.
+	reached, _, err := tfconfig.Dir{Root: target.Root}.FollowUntil(target.Path, s.root.IsModulesDir)
+	if target.Mount == "" && err == nil && s.root.IsModulesDir(reached.Path) {
+		return tfconfig.Dir{}, fmt.Errorf("%s is among the packages that this run installs, so an address cannot depend on it; "+
+			"keep that file in your own configuration", name)
+	}
+	return target, nil
 }
 
 func (s *Scope) compute(ref reference, at hcl.Range) (cty.Value, error) {

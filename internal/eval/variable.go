@@ -91,14 +91,14 @@ type Root struct {
 // rootState is what all the scopes of one root share.
 type rootState struct {
 	Root
-	automatic func() (Inputs, error)
-	// depth is how many named values are being computed.
-	depth int
+	automatic     func() (Inputs, error)
+	pureFunctions func() *hcl.EvalContext
+	chain         Chain
 }
 
 // NewRoot returns the scope of a root module.
 func NewRoot(module *tfconfig.Module, root Root) *Scope {
-	state := &rootState{Root: root, automatic: sync.OnceValues(root.readAutomaticInputs)}
+	state := &rootState{Root: root, automatic: sync.OnceValues(root.readAutomaticInputs), pureFunctions: sync.OnceValue(PureFunctions)}
 	return &Scope{module: module, dir: tfconfig.Dir{Root: root.Dir, Path: "."}, root: state}
 }
 

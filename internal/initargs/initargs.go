@@ -32,7 +32,11 @@ func Find(names ...string) ([]Flag, error) {
 		}
 		words = append(words, parsed...)
 	}
+	return In(words, names...), nil
+}
 
+// In returns the flags with one of these names among the words of a command line.
+func In(words []string, names ...string) []Flag {
 	var flags []Flag
 	for i := 0; i < len(words); i++ {
 		word, isFlag := strings.CutPrefix(words[i], "-")
@@ -46,5 +50,5 @@ func Find(names ...string) ([]Flag, error) {
 		}
 		flags = append(flags, Flag{name, value})
 	}
-	return flags, nil
+	return flags
 }

@@ -96,14 +96,26 @@ func ReadAll(dir Dir, name string) ([]byte, error) {
 // readText reads a configuration file. Its errors are of type *Error.
 func readText(dir Dir, name string) ([]byte, error) {
 	text, err := ReadAll(dir, name)
-	onlyCarriageReturns := !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r"))
+	return checkText(name, text, err)
+}
+
+func hasOnlyCarriageReturns(text []byte) bool {
+	return !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r"))
+}
+
+func loneCarriageReturns() error {
+	return hint.With(fault.Errorf(fault.ErrInvalid, "the file's lines end in a lone carriage return"), "save it with LF or CRLF line endings")
+}
+
+// checkText takes the outcome of reading a file.
+func checkText(name string, text []byte, err error) ([]byte, error) {
 	switch {
 	case bytes.Contains(text[:min(len(text), 4)], []byte{0}):
 		// UTF-16 has a zero byte in its first character, after any byte order mark.
 		err = hint.With(fault.Errorf(fault.ErrInvalid, "the file is not UTF-8 text"), "if it is UTF-16, save it as UTF-8")
-	case onlyCarriageReturns && !isJSON(name) && mayHoldCall(text):
+	case hasOnlyCarriageReturns(text) && !isJSON(name) && mayHoldCall(text):
 		// To the parser it is one line, so a first comment would hide the calls.
-		err = hint.With(fault.Errorf(fault.ErrInvalid, "the file's lines end in a lone carriage return"), "save it with LF or CRLF line endings")
+		err = loneCarriageReturns()
 	}
 	if err != nil {
 		return nil, &Error{hcl.Range{Filename: name}, err}
@@ -149,13 +161,18 @@ func newFile(dir Dir, name string, text []byte) *file {
 	stem, _ := splitExtension(name)
 	return &file{
 		override:       stem == "override" || strings.HasSuffix(stem, "_override"),
-		mayCall:        isJSON(name) && has(`"module"`) || mayHoldCall(text),
+		mayCall:        escaped || MayHoldCall(name, text),
 		mayWrite:       slices.ContainsFunc(writerWords(), has),
 		mayDefine:      has("locals") || has("variable"),
 		mayHaveBackend: has("terraform") && (has("backend") || has("cloud")),
 		// Reading again is cheaper than keeping the text of every module.
 		body: sync.OnceValues(func() (hcl.Body, error) { return parseFile(dir, name) }),
 	}
+}
+
+// MayHoldCall is false only if the text of a file spells out no module call.
+func MayHoldCall(name string, text []byte) bool {
+	return isJSON(name) && bytes.Contains(text, []byte(`"module"`)) || mayHoldCall(text)
 }
 
 func isJSON(name string) bool { return strings.HasSuffix(name, ".json") }
@@ -172,6 +189,34 @@ func parse(name string, text []byte, asJSON bool) (hcl.Body, error) {
 	if len(text) > largeFile {
 		return newLargeBody(name, text, asJSON)
 	}
+	return parseWhole(name, text, asJSON)
+}
+
+// maxWholeFile bounds a file that is parsed as a whole, whatever its size.
+const maxWholeFile = 2 << 20
+
+// ReadWhole reads and parses a file of any schema. Errors call it name.
+func ReadWhole(file Dir, name string) (body hcl.Body, text []byte, err error) {
+	text, err = ReadAll(file, ".")
+	if text, err = checkText(name, text, err); err != nil {
+		return nil, nil, err
+	}
+	body, err = ParseWhole(name, text)
+	return body, text, err
+}
+
+// ParseWhole parses the text of a file of any schema.
+func ParseWhole(name string, text []byte) (hcl.Body, error) {
+	switch {
+	case len(text) > maxWholeFile:
+		return nil, &Error{hcl.Range{Filename: name}, fault.Errorf(fault.ErrLimit, "the file is larger than %d MiB", maxWholeFile>>20)}
+	case !isJSON(name) && hasOnlyCarriageReturns(text):
+		return nil, &Error{hcl.Range{Filename: name}, loneCarriageReturns()}
+	}
+	return parseWhole(name, text, isJSON(name))
+}
+
+func parseWhole(name string, text []byte, asJSON bool) (hcl.Body, error) {
 	if err := checkNesting(span{name, text, 1}, hclsyntax.LexConfig); err != nil {
 		return nil, err
 	}
