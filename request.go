@@ -16,8 +16,20 @@ type Request struct {
 	Dest string
 	// Name labels the request in results.
 	Name string
-	// Version is the version constraint of a registry address.
+	// Version is the version constraint of a registry or git address. For git it
+	// chooses among the tags.
 	Version string
+	// TagPrefix is what stands before the version in those tags, such as "vpc/".
+	TagPrefix string
+	// Checksum, Archive (the format) and Subdir stand for checksum=, archive= and //SUBDIR
+	// in the address, and need no escaping. The address may not have another value.
+	Checksum string
+	Archive  string
+	Subdir   string
+	// Fallbacks are other addresses of the same package, which are tried in order if
+	// Source fails. Each takes over the checksum, format, subdirectory, ref and
+	// version of Source, and none of its credentials. The lock entry is that of Source.
+	Fallbacks *[]string
 	// Tool is "terraform" or "tofu" to reach a registry with the CLI configuration
 	// of that program alone. The default is to read those of both.
 	Tool string

@@ -48,6 +48,8 @@ type Env struct {
 	// CloneDest is where the directory of a call to Clone will be moved to, if it
 	// will be. It serves as [Query.Dest] does.
 	CloneDest string
+	// CloneVersion serves a call to Clone as [Job.Version] does a fetch.
+	CloneVersion string
 }
 
 // Transfer reports that the download of src begins, or begins again. It has total bytes,

@@ -94,6 +94,8 @@ type Job struct {
 	Pin Pin
 	// Branch is as in [Query], for a getter that learns the pin only by fetching.
 	Branch string
+	// Version is the one that Pin was resolved to, if Source has a version constraint.
+	Version string
 	// Paths lists the only parts of the package that are needed, as slash paths
 	// that may hold glob patterns. It is empty when everything is needed. A
 	// getter may ignore it. One that does not must also deliver whatever links
@@ -122,7 +124,7 @@ type Checker interface {
 }
 
 // A Registry is a getter whose sources carry a version constraint, in their
-// "version" parameter. It resolves each to a version and a redirect.
+// "version" parameter. It resolves each to a version, and to a redirect or a pin.
 type Registry interface {
 	Getter
 

@@ -38,6 +38,7 @@ const (
 	Seed              Setting = "mirror.Seed"
 	SkipEscapingLinks Setting = "SkipEscapingLinks"
 	Sync              Setting = "manifest.Sync"
+	TagPrefix         Setting = "TagPrefix"
 	Tool              Setting = "Tool"
 	Update            Setting = "Update"
 	Var               Setting = "Var"

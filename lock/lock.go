@@ -49,7 +49,7 @@ type Entry struct {
 	// Package marks the entry of a whole package, as Terraform installs it,
 	// rather than of the subdirectory that Source names.
 	Package bool
-	// Version is the version that a registry chose.
+	// Version is the version that a registry chose, or the tag that a constraint did.
 	Version string
 	// Location is the repository that a registry or a redirect led to. It is a
 	// note, and is used only while that server is down.

@@ -15,6 +15,13 @@ func readRequest(a *attributes) modfetch.Request {
 	request.Source = a.text("source")
 	request.Dest = a.text("dest")
 	request.Version = a.text("version")
+	request.TagPrefix = a.text("tag_prefix")
+	request.Checksum = a.text("checksum")
+	request.Archive = a.text("archive")
+	request.Subdir = a.text("subdir")
+	if fallbacks := a.list("fallbacks"); len(fallbacks) > 0 {
+		request.Fallbacks = &fallbacks
+	}
 	return request
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/flathcl"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
@@ -39,7 +40,7 @@ type Manifest struct {
 // A Module is one module block.
 type Module struct {
 	Name string
-	// Source is the address, with the version constraint if there is one.
+	// Source is the address, with what attributes such as version add to it.
 	Source source.Source
 	// Dest is a clean slash path below the manifest's directory.
 	Dest string
@@ -131,8 +132,7 @@ func decode(dir string, b flathcl.Block) (Module, error) {
 	module := Module{Name: b.Label, Dest: "modules/" + b.Label, Line: b.Line, request: &request}
 	src, err := source.Parse(request.Source)
 	a.check("source", err)
-	module.Source, err = withVersion(src.In(dir), request.Version)
-	a.check("version", err)
+	module.Source = splice(a, src.In(dir), request)
 	if request.Dest != "" {
 		module.Dest, err = cleanDest(request.Dest)
 		a.check("dest", err)
@@ -140,16 +140,20 @@ func decode(dir string, b flathcl.Block) (Module, error) {
 	return module, a.err()
 }
 
-func withVersion(src source.Source, version string) (source.Source, error) {
-	switch {
-	case version == "":
-		return src, nil
-	case src.Getter() != "registry":
-		return src, hint.With(errors.New("version applies only to a registry address"), "for git, add ?ref=TAG to the source instead")
-	case src.Param("version") != "":
-		return src, hint.With(errors.New("the source has a version already"), "keep one of the two")
+// splice adds to src what the other attributes say of the address, one by one, so that a
+// mistake gets the line of its own attribute.
+func splice(a *attributes, src source.Source, request modfetch.Request) source.Source {
+	add := func(name string, part plan.Request) {
+		var err error
+		src, err = plan.Splice(src, part)
+		a.check(name, err)
 	}
-	return src.WithParam("version", version), nil
+	add("version", plan.Request{Version: request.Version})
+	add("tag_prefix", plan.Request{TagPrefix: request.TagPrefix})
+	add("checksum", plan.Request{Checksum: request.Checksum})
+	add("archive", plan.Request{Archive: request.Archive})
+	add("subdir", plan.Request{Subdir: request.Subdir})
+	return src
 }
 
 // Requests returns a request for each module that [Load] read, in order. The

@@ -9,6 +9,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 )
@@ -56,7 +57,7 @@ func readDir(dir string) (*lock.File, []modfetch.Request, error) {
 	return locked, listed.Requests(nil), nil
 }
 
-// useAddresses gives each of pins the Source and Version of the written request that
+// useAddresses gives each of pins the address of the written request that
 // has its lock key, if there is one.
 func useAddresses(pins []pinned, written []modfetch.Request) {
 	byKey := make(map[lock.Key]modfetch.Request, len(written))
@@ -67,7 +68,7 @@ func useAddresses(pins []pinned, written []modfetch.Request) {
 	}
 	for i := range pins {
 		if found, ok := byKey[pins[i].entry.Key()]; ok {
-			pins[i].request.Source, pins[i].request.Version = found.Source, found.Version
+			pins[i].request = modfetch.Request(plan.Request(pins[i].request).WithAddressOf(plan.Request(found)))
 		}
 	}
 }

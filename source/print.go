@@ -128,7 +128,7 @@ func (s Source) normalValue(name, value string) string {
 			return ""
 		}
 	case "version":
-		if s.getter == "registry" {
+		if s.getter == "registry" || s.getter == "git" {
 			return strings.Join(strings.Fields(value), " ")
 		}
 	case "checksum":

@@ -34,7 +34,7 @@ func (p param) value() string {
 // never mean "+" as a space.
 func plusIsLiteral(name string) bool {
 	switch name {
-	case "ref", "rev", "tag", "version", "checksum", "sshkey", "aws_access_key_secret", "aws_access_token":
+	case "ref", "rev", "tag", "tag_prefix", "version", "checksum", "sshkey", "aws_access_key_secret", "aws_access_token":
 		return true
 	}
 	return false
@@ -70,8 +70,8 @@ func joinParams(params []param) string {
 }
 
 // Param returns the decoded value of the first parameter called name, or "".
-// It may be a secret. "+" stands for itself in ref, rev, tag, version, checksum,
-// sshkey and the aws_ secrets, and for a space elsewhere.
+// It may be a secret. "+" stands for itself in ref, rev, tag, tag_prefix, version,
+// checksum, sshkey and the aws_ secrets, and for a space elsewhere.
 func (s Source) Param(name string) string {
 	for _, p := range s.params() {
 		if p.name == name {
@@ -106,7 +106,7 @@ func (s Source) ownParams() []string {
 	}
 	switch s.getter {
 	case "git":
-		return []string{"ref", "depth"}
+		return []string{"ref", "depth", "tag_prefix", "version"}
 	case "hg":
 		return []string{"rev"}
 	case "oci":

@@ -32,7 +32,10 @@ type settings struct {
 	timeout       time.Duration
 	mirrors       []string
 
-	mode, moduleVersion string
+	// request is what each request of get starts from.
+	request   modfetch.Request
+	mode      string
+	fallbacks []string
 
 	update    bool
 	only      []string // the modules to update; empty means all
@@ -153,7 +156,12 @@ func ownFlags(flags ...cli.Flag) cli.Section { return cli.Section{Title: "Flags"
 
 func (s *settings) getFlags() cli.Section {
 	return ownFlags(
-		cli.Flag{Name: "module-version", Usage: "The version, or constraint, of a registry address (default: the newest)", Value: cli.Text(&s.moduleVersion, "VERSION", checkPath)},
+		cli.Flag{Name: "module-version", Usage: "The version, or constraint, of a registry module (default: the newest) or of a git repository's tags", Value: cli.Text(&s.request.Version, "VERSION", checkPath)},
+		cli.Flag{Name: "tag-prefix", Usage: "What stands before the version in those tags, such as vpc/", Value: cli.Text(&s.request.TagPrefix, "PREFIX", checkPath)},
+		cli.Flag{Name: "checksum", Usage: "What the download must hash to: sha256:HEX, or file:URL for a list", Value: cli.Text(&s.request.Checksum, "SUM", checkNotEmpty)},
+		cli.Flag{Name: "archive", Usage: "The download's format, such as tar.gz, or false to keep it packed (default: by its name)", Value: cli.Text(&s.request.Archive, "FORMAT", checkPath)},
+		cli.Flag{Name: "subdir", Usage: "Take only this directory of the package", Value: cli.Text(&s.request.Subdir, "DIR", checkPath)},
+		cli.Flag{Name: "fallback", Usage: "Another address of the same package, for when SOURCE fails; may be repeated", Value: cli.List(&s.fallbacks, "ADDRESS")},
 		cli.Flag{Name: "mode", Usage: "Whether SOURCE is one file, which DEST then becomes, or a directory (default: any)", Value: cli.Choice(&s.mode, "any|file|dir", "any", "file", "dir")},
 	)
 }
@@ -217,11 +225,16 @@ func (s *settings) pruneFlags() cli.Section {
 // checkPath refuses an address where a path belongs. It is there by mistake, and
 // may hold a secret that would end up in a message or in a file's name.
 func checkPath(text string) error {
-	switch {
-	case text == "":
-		return errors.New("it is empty")
-	case looksLikeAddress(text):
+	if looksLikeAddress(text) {
 		return errors.New("a source address does not belong here")
+	}
+	return checkNotEmpty(text)
+}
+
+// checkNotEmpty catches a shell variable that was not set.
+func checkNotEmpty(text string) error {
+	if text == "" {
+		return errors.New("it is empty")
 	}
 	return nil
 }

@@ -38,18 +38,27 @@ func (a *app) requests(operands []string) ([]modfetch.Request, error) {
 	if len(operands) == 0 || len(operands)%2 != 0 {
 		return nil, a.usageError("get takes pairs of SOURCE and DEST, but the number of arguments is %d", len(operands))
 	}
-	if a.flags.moduleVersion != "" && len(operands) > 2 {
+	request := a.flags.request
+	request.Mode = map[string]getter.Mode{"file": getter.ModeFile, "dir": getter.ModeDir}[a.flags.mode]
+	if len(a.flags.fallbacks) > 0 {
+		request.Fallbacks = &a.flags.fallbacks
+	}
+	switch {
+	case len(operands) == 2:
+	case request.Version != "":
 		return nil, invalid("--module-version goes with a single SOURCE",
 			"give each address its own, as in 'hashicorp/consul/aws?version=0.11.0'")
+	case request.Checksum != "" || request.Fallbacks != nil:
+		return nil, invalid("--checksum and --fallback go with a single SOURCE", "run get for each, or list them in a manifest")
 	}
-	mode := map[string]getter.Mode{"file": getter.ModeFile, "dir": getter.ModeDir}[a.flags.mode]
 
 	var requests []modfetch.Request
 	for pair := range slices.Chunk(operands, 2) {
 		if err := checkPath(pair[1]); err != nil {
 			return nil, a.usageError("the DEST of pair %d: %w", len(requests)+1, err)
 		}
-		requests = append(requests, modfetch.Request{Source: pair[0], Dest: pair[1], Version: a.flags.moduleVersion, Mode: mode})
+		request.Source, request.Dest = pair[0], pair[1]
+		requests = append(requests, request)
 	}
 	return requests, nil
 }

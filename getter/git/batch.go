@@ -35,12 +35,28 @@ func parseJobs(jobs []*getter.Job) []*checkout.Job {
 			err = hint.With(getter.Errorf(getter.ErrInvalid, "the pin %.80q is not a full commit id", job.Pin),
 				"the lock file was edited; resolve the source again with {}", hint.Update)
 		}
+		if err == nil && address.Versions != nil {
+			address.Ref, err = refOfVersion(*address.Versions, job)
+		}
 		job.Err = err
 		if err == nil {
 			parsed = append(parsed, &checkout.Job{Job: job, Address: address})
 		}
 	}
 	return parsed
+}
+
+// refOfVersion returns the ref of a job with a version constraint, or "" if its tag is
+// still to be chosen.
+func refOfVersion(versions refs.Range, job *getter.Job) (string, error) {
+	switch {
+	case job.Version == "":
+		return string(job.Pin), nil
+	case versions.Best([]string{job.Version}) == "" || !refs.IsValidName(refs.Tags+job.Version):
+		return "", hint.With(getter.Errorf(getter.ErrInvalid, "the tag %.80q does not match the version %q", job.Version, versions.Constraint),
+			"the lock file was edited; resolve the source again with {}", hint.Update)
+	}
+	return refs.Tags + job.Version, nil
 }
 
 // forEachBatch groups jobs by their routes, and calls do for each group. If there are
@@ -110,7 +126,9 @@ func (b batch) pinAll(ctx context.Context) ([]*checkout.Job, error) {
 // refs are being resolved. That saves the time of a whole transfer. It suits an empty
 // cache, where every commit has to be fetched anyway.
 func shouldPrefetch(env getter.Env, jobs []*checkout.Job) bool {
-	isUnsuitable := func(job *checkout.Job) bool { return job.IsLocal() || !refs.IsPlainName(job.Ref) }
+	isUnsuitable := func(job *checkout.Job) bool {
+		return job.IsLocal() || job.Versions != nil || !refs.IsPlainName(job.Ref)
+	}
 	return repos.IsEmpty(env) && !env.WillClone && !slices.ContainsFunc(jobs, isUnsuitable)
 }
 

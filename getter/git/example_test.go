@@ -25,5 +25,5 @@ func ExampleNew() {
 	fmt.Println(getter.Hints(query.Err)[0])
 	// Output:
 	// a git address has no parameter "tag"
-	// the parameters are ref (a branch, tag or commit), depth and sshkey
+	// the parameters are ref (a branch, tag or commit), depth, version, tag_prefix and sshkey
 }

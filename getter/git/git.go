@@ -5,7 +5,8 @@
 //
 // It owns the clone policy. With depth > 0, ref must be a branch or tag, and one
 // commit is moved. Otherwise the history of every branch and tag is cloned, and
-// ref is anything that git checkout takes. A pin is a commit id.
+// ref is anything that git checkout takes. In place of a ref, a version constraint
+// may choose a tag. A pin is a commit id.
 //
 // What it delivers is the bytes of a checkout that obeys the repository's own
 // .gitattributes and none of the user's, with submodules and LFS content. It
@@ -50,6 +51,7 @@ type Getter struct{ terminal *transport.Terminal }
 
 var (
 	_ getter.Cloner        = (*Getter)(nil)
+	_ getter.Registry      = (*Getter)(nil)
 	_ getter.VersionLister = (*Getter)(nil)
 )
 
@@ -67,6 +69,16 @@ func (*Getter) Check(src source.Source, _ getter.Mode) error {
 	return err
 }
 
+// Best returns the one of tags that src's version constraint prefers, or "" if it admits
+// none, or if src has none.
+func (*Getter) Best(src source.Source, tags []string) string {
+	versions, err := endpoint.ParseVersions(src)
+	if err != nil || versions == nil {
+		return ""
+	}
+	return versions.Best(tags)
+}
+
 // Resolve gives each query the id of the commit that its ref names now. While
 // the cache has nothing of the remote, it may leave that to Fetch, which can then
 // move the history and the files side by side.
@@ -77,7 +89,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 	// Fetch resolves too, so resolving works on jobs.
 	jobs := make([]*getter.Job, len(queries))
 	for i, query := range queries {
-		jobs[i] = &getter.Job{Source: query.Source, Dest: query.Dest}
+		jobs[i] = &getter.Job{Source: query.Source, Dest: query.Dest, Version: query.Version}
 	}
 	var err error
 	parsed := parseJobs(jobs)
@@ -85,7 +97,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 		err = g.forEachBatch(ctx, env, parsed, func(b batch) error { return b.resolve(ctx, b.jobs) })
 	}
 	for i, query := range queries {
-		query.Pin, query.Branch, query.Err = jobs[i].Pin, jobs[i].Branch, jobs[i].Err
+		query.Pin, query.Branch, query.Version, query.Err = jobs[i].Pin, jobs[i].Branch, jobs[i].Version, jobs[i].Err
 		for _, w := range jobs[i].TypedWarnings() {
 			query.Warn(w.Kind, w.Text)
 		}
@@ -142,7 +154,7 @@ func (g *Getter) Clone(ctx context.Context, env getter.Env, src source.Source, p
 		return err
 	}
 	env.WillClone = true
-	return g.forOneJob(ctx, env, &getter.Job{Source: src, Pin: pin, Dest: cmp.Or(env.CloneDest, dir)}, func(b batch) error {
+	return g.forOneJob(ctx, env, &getter.Job{Source: src, Pin: pin, Version: env.CloneVersion, Dest: cmp.Or(env.CloneDest, dir)}, func(b batch) error {
 		if err := clone.CheckDestination(ctx, b.git, dir, src); err != nil {
 			return err
 		}

@@ -50,6 +50,24 @@ func setNotFound(job *checkout.Job, table refs.Table) {
 	job.Err = refs.NotFound(job.Ref, job.Depth, table, job.Source.WithParam("depth", "").String())
 }
 
+func lacksTag(job *checkout.Job) bool { return job.Versions != nil && job.Ref == "" }
+
+// chooseTags makes the best tag the ref of each job that has only a version constraint.
+// It returns the jobs that have not failed.
+func chooseTags(jobs []*checkout.Job, table refs.Table) (chosen []*checkout.Job) {
+	for _, job := range jobs {
+		if lacksTag(job) {
+			job.Version, job.Err = job.Versions.Choose(table)
+			if job.Err != nil {
+				continue
+			}
+			job.Ref = refs.Tags + job.Version
+		}
+		chosen = append(chosen, job)
+	}
+	return chosen
+}
+
 // resolveFromList asks only for the remote's list of refs. It returns the jobs whose ref
 // is not in the list but may be a short commit id, which only the history can tell.
 func resolveFromList(ctx context.Context, remote *repos.Remote, jobs []*checkout.Job) (unresolved []*checkout.Job, err error) {
@@ -58,7 +76,7 @@ func resolveFromList(ctx context.Context, remote *repos.Remote, jobs []*checkout
 	if err != nil {
 		return nil, err
 	}
-	for _, job := range jobs {
+	for _, job := range chooseTags(jobs, table) {
 		choice, found := refs.Choose(job.Ref, job.Depth, table)
 		switch {
 		case !found:
@@ -72,10 +90,11 @@ func resolveFromList(ctx context.Context, remote *repos.Remote, jobs []*checkout
 	return unresolved, nil
 }
 
-// extraName is [refs.ExtraName], except that with a depth only HEAD is allowed.
+// extraName is [refs.ExtraName], except that with a depth only HEAD is allowed, and that
+// a version constraint needs none.
 func extraName(job *checkout.Job) string {
 	name := refs.ExtraName(job.Ref)
-	if job.Depth > 0 && name != refs.Head {
+	if job.Depth > 0 && name != refs.Head || lacksTag(job) {
 		return ""
 	}
 	return name
@@ -89,7 +108,7 @@ func resolveInHistory(ctx context.Context, remote *repos.Remote, jobs []*checkou
 	var extraNames []string
 	for _, job := range jobs {
 		job.Pin, job.Err = "", nil // An earlier try may have set them.
-		if job.Depth == 0 {
+		if job.Depth == 0 && !lacksTag(job) {
 			extraNames = append(extraNames, refs.ExtraHistory(job.Ref)...)
 		} else if extraName(job) != "" {
 			extraNames = append(extraNames, refs.Head)
@@ -109,7 +128,7 @@ func resolveInHistory(ctx context.Context, remote *repos.Remote, jobs []*checkou
 	if err != nil {
 		return err
 	}
-	withoutName, err := followRefs(ctx, remote, history, slices.Concat(plain, sides))
+	withoutName, err := followRefs(ctx, remote, history, slices.Concat(chooseTags(plain, history.Refs), sides))
 	if err != nil {
 		return err
 	}

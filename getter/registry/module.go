@@ -65,7 +65,7 @@ func (m *module) choose(src source.Source) (string, error) {
 	if err != nil {
 		return "", m.withProblems(err)
 	}
-	return wanted.choose(versions)
+	return choose(wanted, versions)
 }
 
 // notFound rewords the registry's 404 or 410. Registries also answer 404 to a

@@ -79,8 +79,8 @@ func (*Getter) Best(src source.Source, versions []string) string {
 	if err != nil {
 		return ""
 	}
-	if best := wanted.best(versions); best != nil {
-		return best.Original()
+	if v := best(wanted, versions); v != nil {
+		return v.Original()
 	}
 	return ""
 }

@@ -19,5 +19,5 @@ func ExampleGitGetter() {
 	fmt.Println(err)
 	// Output:
 	// error downloading 'https://example.com/infra.git?tag=v1.2.0': a git address has no parameter "tag"
-	// hint: the parameters are ref (a branch, tag or commit), depth and sshkey
+	// hint: the parameters are ref (a branch, tag or commit), depth, version, tag_prefix and sshkey
 }

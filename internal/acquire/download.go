@@ -277,6 +277,7 @@ func newJob(orders []openOrder, staging *store.Staging) *job {
 	if slices.ContainsFunc(orders, func(o openOrder) bool { return o.task.Request.Hook != nil }) {
 		j.Inspect = j.inspect
 	}
+	j.Version = first.target.OwnVersion()
 	subdirs := batch.Map(orders, func(o openOrder) string { return o.target.Subdir(o.task) })
 	if !slices.Contains(subdirs, "") {
 		slices.Sort(subdirs)

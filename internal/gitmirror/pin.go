@@ -52,8 +52,12 @@ func PinOf(entry lock.Entry) (Pin, bool) {
 	}
 	if pin.Obstacle == nil {
 		depth, _ := strconv.Atoi(src.Param("depth")) // Without one, it is 0.
+		ref := src.Param("ref")
+		if entry.Version != "" {
+			ref = tags + entry.Version
+		}
 		pin.Commit = string(entry.Pin)
-		pin.Name, pin.Obstacle = nameOf(src.Param("ref"), depth, entry.Branch, pin.Commit)
+		pin.Name, pin.Obstacle = nameOf(ref, depth, entry.Branch, pin.Commit)
 	}
 	return pin, true
 }

@@ -7,6 +7,19 @@ import "github.com/modfetch/modfetch/source"
 // IsRegistry reports whether src names a module of a registry.
 func IsRegistry(src source.Source) bool { return src.Getter() == "registry" }
 
+// HasVersionTags reports whether src is a repository whose tags a version constraint
+// may choose from.
+func HasVersionTags(src source.Source) bool { return src.Getter() == "git" }
+
+// HasVersions reports whether the "version" parameter of src is a constraint.
+func HasVersions(src source.Source) bool { return IsRegistry(src) || HasVersionTags(src) }
+
+// MayBeFile reports whether src may be an archive or a single file, to which the
+// parameters archive, filename and checksum apply.
+func MayBeFile(src source.Source) bool {
+	return !IsRegistry(src) && !IsRepository(src) && src.Getter() != "oci"
+}
+
 // IsRepository reports whether src is a git or Mercurial repository.
 func IsRepository(src source.Source) bool { return src.Getter() == "git" || src.Getter() == "hg" }
 

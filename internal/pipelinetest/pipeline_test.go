@@ -136,7 +136,7 @@ func TestBadRequestsWriteNothing(t *testing.T) {
 	f := newFixture(t)
 	f.fails(from(""), getter.ErrInvalid)
 	f.fails(from("svn::https://a/m"), getter.ErrInvalid, `"svn"`, "file, mem, registry")
-	f.fails(modfetch.Request{Source: "mem://a/m", Version: "1"}, getter.ErrInvalid, "registry address")
+	f.fails(modfetch.Request{Source: "mem://a/m", Version: "1"}, getter.ErrInvalid, "registry or git address")
 	f.fails(modfetch.Request{Source: "./", Dest: "inside"}, getter.ErrInvalid, "its own source")
 	results, _ := f.run(modfetch.Request{Source: "mem://a/m", Dest: "d"}, modfetch.Request{Source: "mem://a/n", Dest: "d/e"})
 	if _, err := os.Stat(f.opts.CacheDir); !errors.Is(err, fs.ErrNotExist) || results[0].Err == nil || results[1].Err == nil {

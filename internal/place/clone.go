@@ -8,6 +8,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/kind"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
@@ -49,6 +50,9 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 				return err
 			}
 			env.CloneDest = s.Task.Request.Dest
+			if kind.HasVersionTags(s.Task.Source) {
+				env.CloneVersion = s.Entry.Version
+			}
 			return cloner.Clone(ctx, env, repository, s.Entry.Pin, dir)
 		})
 	}, nil

@@ -18,8 +18,8 @@ func earlierVersions(task plan.Task, wanted map[dedup.Digest]bool) []plan.Reques
 		}
 		src, err := source.Parse(entry.Source)
 		if err == nil && sameServer(src.In(task.Source.Dir()), task.Source) {
-			request := task.Request
-			request.Source, request.Version, request.Update = entry.Source, "", false
+			request := task.Request.WithAddressOf(plan.Request{Source: entry.Source})
+			request.Update = false
 			requests = append(requests, request)
 		}
 	}

@@ -21,19 +21,15 @@ func parseAddress(request Request) (src source.Source, warnings []warning.Warnin
 	if err != nil {
 		return src, nil, err
 	}
-	switch {
-	case request.Version != "" && !kind.IsRegistry(src):
-		return src, nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "a version constraint needs a registry address"),
-			"choose the version in the address itself, for instance with ?ref=")
-	case request.Version != "" && src.Param("version") != "":
-		return src, nil, getter.Errorf(getter.ErrInvalid, "the version is given twice: in the address, and beside it")
-	case request.Version != "":
-		src = src.WithParam("version", request.Version)
-	case kind.IsRegistry(src) && namesExistingPath(request):
+	if request.Version == "" && kind.IsRegistry(src) && namesExistingPath(request) {
 		// go-getter takes "a/b/c" for a path, and Terraform for a module.
 		src, err = source.Parse("./" + strings.TrimSpace(request.Source))
 		warnings = warnkind.One(warning.AmbiguousAddress, "the address is taken for a path, since one exists; put ./ before it to say so, or registry:: for the module")
-	case request.Mode == getter.ModeFile && src.Subdir() == "" && kind.IsRepository(src):
+	}
+	if err == nil {
+		src, err = Splice(src, request)
+	}
+	if err == nil && request.Mode == getter.ModeFile && src.Subdir() == "" && kind.IsRepository(src) {
 		src, err = splitOffFile(src)
 	}
 	return src.In(disk.Anchor(request.Dir, src.LocalPath())), warnings, err

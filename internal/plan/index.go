@@ -14,7 +14,7 @@ import (
 // An Index finds the entries of a lock file, or of mirrors, that serve tasks.
 type Index struct {
 	find func(lock.Key) (lock.Entry, bool)
-	// versions has each registry module's entries by their versions. It is built only
+	// versions has each module's entries by their versions. It is built only
 	// if an entry is missing.
 	versions func() moduleVersions
 }
@@ -67,7 +67,8 @@ func (m moduleVersions) add(entry lock.Entry) {
 		return
 	}
 	module := entry.Key()
-	module.Source, _, _ = strings.Cut(module.Source, "?version=")
+	module.Source, _, _ = strings.Cut(module.Source, "?version=") // It is the last parameter.
+	module.Source, _, _ = strings.Cut(module.Source, "&version=")
 	if m[module] == nil {
 		m[module] = map[string]lock.Entry{}
 	}
@@ -78,7 +79,7 @@ func (m moduleVersions) add(entry lock.Entry) {
 
 // Lookup returns the entry that serves a task, or the zero entry.
 //
-// For a registry module, that may be an entry that was made for another constraint,
+// For a source with versions, that may be an entry that was made for another constraint,
 // if the task's admits its version. So loosening a constraint moves no module.
 func (x *Index) Lookup(getters remote.Getters, task Task) lock.Entry {
 	entry, found := x.find(task.LockKey())

@@ -99,6 +99,9 @@ func (p Planner) checkAddress(task Task) error {
 	if hook := task.Request.Hook; hook != nil && hook.BeforeUnpack == nil {
 		return getter.Errorf(getter.ErrInvalid, "the request's hook has no BeforeUnpack")
 	}
+	if _, choosesVersions := g.(getter.Registry); !choosesVersions && kind.HasVersionTags(task.Source) && task.Source.Param("version") != "" {
+		return getter.Errorf(getter.ErrInvalid, "this program's getter for %q sources takes no version constraint", task.Source.Getter())
+	}
 	if checker, ok := g.(getter.Checker); ok {
 		return checker.Check(PackageOf(task.Source), task.Mode())
 	}

@@ -19,6 +19,11 @@ type Request struct {
 	Dest       string
 	Name       string
 	Version    string
+	TagPrefix  string
+	Checksum   string
+	Archive    string
+	Subdir     string
+	Fallbacks  *[]string
 	Tool       string
 	Dir        string
 	Workspace  string
@@ -32,6 +37,13 @@ type Request struct {
 	Downloaded bool
 	Force      bool
 	Group      string
+}
+
+// WithAddressOf returns r with all the fields that make up other's address.
+func (r Request) WithAddressOf(other Request) Request {
+	r.Source, r.Version, r.TagPrefix = other.Source, other.Version, other.TagPrefix
+	r.Checksum, r.Archive, r.Subdir, r.Fallbacks = other.Checksum, other.Archive, other.Subdir, other.Fallbacks
+	return r
 }
 
 // A Task is a request that has been understood. If Err is set, no later stage works

@@ -27,8 +27,8 @@ type search struct {
 	target       Target
 }
 
-// Current asks the origins what the tasks' addresses name now. A registry module
-// stays at its locked version.
+// Current asks the origins what the tasks' addresses name now. A source with a
+// version constraint stays at its locked version.
 func (r *Resolver) Current(ctx context.Context, tasks []plan.Task, purpose Purpose) []Target {
 	searches := make([]search, len(tasks))
 	for i, task := range tasks {
@@ -43,7 +43,7 @@ func (r *Resolver) Locked(ctx context.Context, tasks []plan.Task) []Target {
 	searches := make([]search, len(tasks))
 	for i, task := range tasks {
 		target := ownTarget(task)
-		wasRedirected := task.Locked.Version != "" || task.Locked.Location != ""
+		wasRedirected := kind.IsRegistry(task.Wanted) && task.Locked.Version != "" || task.Locked.Location != ""
 		if !wasRedirected && task.Locked.Pin != "" {
 			target.Pin, target.Branch, target.found = task.Locked.Pin, task.Locked.Branch, true
 		}
@@ -75,8 +75,9 @@ func (r *Resolver) askNextServer(ctx context.Context, searches []search) []searc
 
 func (s search) question() question {
 	query := getter.Query{Source: s.target.Package, Mode: s.target.Mode, Dest: s.task.Request.Dest}
+	query.Version = s.target.OwnVersion()
 	if s.isAtRegistry() {
-		query.Version, query.Tool = s.target.Version, s.task.Request.Tool
+		query.Tool = s.task.Request.Tool
 	}
 	return question{query, s.purpose}
 }
@@ -92,7 +93,7 @@ func (s search) after(answer getter.Query) Target {
 	if answer.Err != nil {
 		return s.afterFailure(target, answer.Err)
 	}
-	if s.isAtRegistry() {
+	if len(target.Redirects) == 0 && kind.HasVersions(target.Package) {
 		target.Version = answer.Version
 	}
 	if answer.Redirect.IsZero() {

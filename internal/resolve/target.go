@@ -18,7 +18,7 @@ type Target struct {
 	// Package has no subdirectory, and has its secrets.
 	Package source.Source
 	Mode    getter.Mode
-	// Version is the one that a registry chose.
+	// Version is the one that the task's constraint led to.
 	Version string
 	// Pin is empty if the getter learns it only by fetching.
 	Pin    getter.Pin
@@ -41,6 +41,15 @@ type Target struct {
 
 // Subdir returns the part of the target that a task wants.
 func (t Target) Subdir(task plan.Task) string { return listing.Join(t.prefix, task.Wanted.Subdir()) }
+
+// OwnVersion returns the version of Package itself. It is empty after a redirect, since
+// Version is then that of a registry's module.
+func (t Target) OwnVersion() string {
+	if len(t.Redirects) > 0 {
+		return ""
+	}
+	return t.Version
+}
 
 // Entry returns the lock entry of a task at this target, without its digest.
 func (t Target) Entry(task plan.Task) lock.Entry {

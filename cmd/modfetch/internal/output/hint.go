@@ -39,6 +39,7 @@ func flagOf(setting hint.Setting) string {
 		hint.Seed:              "modfetch mirror seed",
 		hint.SkipEscapingLinks: "--skip-escaping-links",
 		hint.Sync:              "modfetch sync",
+		hint.TagPrefix:         "the tag prefix (--tag-prefix, or tag_prefix in a manifest)",
 		hint.Tool:              "--tool",
 		hint.Update:            "--update",
 		hint.Var:               "--var",

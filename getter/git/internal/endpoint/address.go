@@ -9,7 +9,9 @@ import (
 	"unicode"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/getter/git/internal/refs"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/constraint"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -17,6 +19,8 @@ import (
 type Address struct {
 	Endpoint
 	Ref string
+	// Versions is set if the source has a version constraint, and so no ref.
+	Versions *refs.Range
 	// Depth is 0 for the full history.
 	Depth int
 }
@@ -35,6 +39,9 @@ func ParseAddress(src source.Source, dest string) (Address, error) {
 	if strings.HasPrefix(addr.Ref, "-") || strings.ContainsFunc(addr.Ref, unicode.IsControl) {
 		return addr, hint.With(getter.Errorf(getter.ErrInvalid, "%q cannot be a ref", addr.Ref),
 			`a ref neither begins with "-" nor holds a control character`)
+	}
+	if addr.Versions, err = ParseVersions(src); err != nil {
+		return addr, err
 	}
 	spellings := src.GitSpellings()
 	switch {
@@ -67,6 +74,25 @@ func ParseAddress(src source.Source, dest string) (Address, error) {
 	return addr, err
 }
 
+// ParseVersions returns the tags that src may stand for, or nil if it has no version
+// constraint.
+func ParseVersions(src source.Source) (*refs.Range, error) {
+	text, prefix := strings.TrimSpace(src.Param("version")), src.Param("tag_prefix")
+	switch {
+	case text == "" && prefix == "":
+		return nil, nil
+	case text == "":
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "a tag prefix needs a version constraint"), `">= 0" takes the newest release`)
+	case src.Param("ref") != "":
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "the source has both a ref and a version constraint"),
+			"remove ref= to have the constraint choose a tag, or remove the version")
+	case !refs.IsValidName(refs.Tags + prefix + "1"):
+		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "no tag can begin with %.80q", prefix), `a tag prefix is plain text, such as "vpc/"`)
+	}
+	wanted, err := constraint.Parse(text)
+	return &refs.Range{Constraint: wanted, Prefix: prefix}, err
+}
+
 // helperQuery returns the parameters that are meant for a remote helper. In other
 // addresses it refuses them: git would take them for part of the path, and
 // ignoring ?tag=v1 would quietly give the default branch.
@@ -78,7 +104,7 @@ func helperQuery(src source.Source) (string, error) {
 		isArchive, err := strconv.ParseBool(value)
 		turnsArchiveOff := name == "archive" && err == nil && !isArchive
 		switch {
-		case name == "", name == "ref", name == "depth", name == "sshkey":
+		case name == "", name == "ref", name == "depth", name == "version", name == "tag_prefix", name == "sshkey":
 		case turnsArchiveOff, name == "checksum" && value == "":
 			// These ask for nothing. go-getter needs the first for a repository
 			// whose name ends like an archive's.
@@ -89,7 +115,7 @@ func helperQuery(src source.Source) (string, error) {
 			if !hasValue { // It may be a pasted token.
 				err = getter.Errorf(getter.ErrInvalid, `a parameter of the address has no "="`)
 			}
-			return "", hint.With(err, "the parameters are ref (a branch, tag or commit), depth and sshkey")
+			return "", hint.With(err, "the parameters are ref (a branch, tag or commit), depth, version, tag_prefix and sshkey")
 		}
 	}
 	return strings.Join(forHelper, "&"), nil
