@@ -135,6 +135,10 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	opts.Mirrors, err = opts.adaptedMirrors()
+	if err != nil {
+		return nil, err
+	}
 	opts.Getters = maps.Clone(opts.Getters)
 	opts.Jobs = cmp.Or(opts.Jobs, 8)
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, getter.DefaultStallTimeout)

@@ -87,9 +87,6 @@ func (o Options) forRemotes() remote.Config {
 		},
 	}
 	for i, mirror := range o.Mirrors {
-		if opened, ok := mirror.(adaptableMirror); ok {
-			mirror = opened.WithDefaults(config.Env.Transport, config.Env.Environ)
-		}
 		config.Mirrors = append(config.Mirrors, remote.NewMirror(i, mirror))
 	}
 	if o.OnEvent != nil {
@@ -112,9 +109,22 @@ type Mirror interface {
 	Fetch(ctx context.Context, digest dedup.Digest, tree getter.Tree) error
 }
 
+// adaptedMirrors returns the mirrors with the options' Transport and Environ.
+func (o Options) adaptedMirrors() (mirrors []Mirror, err error) {
+	mirrors = slices.Clone(o.Mirrors)
+	for i, mirror := range mirrors {
+		if adaptable, ok := mirror.(adaptableMirror); ok && (o.Transport != nil || o.Environ != nil) {
+			if mirrors[i], err = adaptable.WithDefaults(o.Transport, o.Environ); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return mirrors, nil
+}
+
 // An adaptableMirror was opened before its client, and takes the client's settings.
 type adaptableMirror interface {
-	WithDefaults(transport http.RoundTripper, environ []string) Mirror
+	WithDefaults(transport http.RoundTripper, environment []string) (Mirror, error)
 }
 
 // An Event reports progress on one remote or mirror.

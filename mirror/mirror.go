@@ -13,15 +13,21 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/pace"
@@ -52,7 +58,7 @@ type WritableStore interface {
 }
 
 // An Opener returns the store at an address, without doing I/O. Of env, only
-// Logger, Progress, Limits, StallTimeout and Insecure are set.
+// Logger, Progress, Limits, StallTimeout, Insecure, Transport and Environ are set.
 type Opener func(address source.Source, env getter.Env) (Store, error)
 
 // Options configure a [Mirror]. Every zero value is a sound default.
@@ -76,6 +82,10 @@ type Options struct {
 	StallTimeout time.Duration
 	// Insecure turns off the checking of TLS certificates.
 	Insecure bool
+	// Transport and Environ are as in [modfetch.Options]. A client that reads the mirror
+	// supplies its own where these are nil.
+	Transport http.RoundTripper
+	Environ   []string
 	// Logger receives diagnostics. The default discards them.
 	Logger hclog.Logger
 }
@@ -84,11 +94,16 @@ type Options struct {
 // concurrent use.
 type Mirror struct {
 	lentReader
+	address string
 	name    string
 	options Options
 	reader  mirrorformat.Reader
 	// hosts paces the requests that no client paces.
 	hosts pace.Hosts
+
+	mu sync.Mutex
+	// copies are those of WithDefaults, which are closed with the mirror.
+	copies []*Mirror
 }
 
 // lentReader lends the files of a mirror to the installer of providers, and to the server.
@@ -100,7 +115,7 @@ func Open(address string, options Options) (*Mirror, error) {
 	if strings.TrimSpace(address) == "" {
 		return nil, getter.Errorf(getter.ErrInvalid, "the mirror's address is empty")
 	}
-	m := &Mirror{name: address, options: options.withDefaults()}
+	m := &Mirror{address: address, name: address, options: options.withDefaults()}
 	m.lentReader = hidden.NewField(&m.reader)
 	if isPath(address) {
 		m.reader.Store = mirrorformat.Directory(address)
@@ -117,6 +132,7 @@ func Open(address string, options Options) (*Mirror, error) {
 	env := getter.Env{
 		Logger: m.options.Logger, Progress: func(int64) {},
 		Limits: m.options.Limits, StallTimeout: m.options.StallTimeout, Insecure: options.Insecure,
+		Transport: environ.Comparable(options.Transport), Environ: slices.Clone(options.Environ),
 	}
 	open := options.Stores[src.Getter()]
 	switch {
@@ -171,12 +187,38 @@ func displayName(src source.Source) string {
 // String names the mirror, without secrets.
 func (m *Mirror) String() string { return m.name }
 
-// Close releases the mirror's connections.
-func (m *Mirror) Close() error {
-	if closer, ok := m.reader.Store.(io.Closer); ok {
-		return closer.Close()
+// WithDefaults returns the same mirror with transport and environment where its options have
+// none. [modfetch.New] calls it. Closing m closes the result too.
+func (m *Mirror) WithDefaults(transport http.RoundTripper, environment []string) (modfetch.Mirror, error) {
+	options := m.options
+	if options.Transport == nil {
+		options.Transport = transport
 	}
-	return nil
+	if options.Environ == nil {
+		options.Environ = environment
+	}
+	copied, err := Open(m.address, options)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.copies = append(m.copies, copied)
+	return copied, nil
+}
+
+// Close releases the mirror's connections.
+func (m *Mirror) Close() (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, copied := range m.copies {
+		err = errors.Join(err, copied.Close())
+	}
+	m.copies = nil
+	if closer, ok := m.reader.Store.(io.Closer); ok {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
 }
 
 func (m *Mirror) wrap(err error) error {

@@ -42,7 +42,7 @@ func (*Getter) Check(src source.Source, _ getter.Mode) error {
 
 // Resolve pins each source to the changeset that its rev names.
 func (*Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
-	hg := newCommandServer(env.TempDir)
+	hg := newCommandServer(env.Environ, env.TempDir)
 	defer hg.close()
 	for _, query := range queries {
 		repo, err := newRepository(hg, env, query.Source)
@@ -66,7 +66,7 @@ func (*Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) er
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	hg := newCommandServer(scratch)
+	hg := newCommandServer(env.Environ, scratch)
 	defer hg.close()
 	clones := map[string]error{}
 	for _, job := range jobs {

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/proc"
 )
 
@@ -21,7 +21,8 @@ import (
 // input. So Python starts once for a whole batch, and no address or password is on
 // a command line.
 type commandServer struct {
-	dir string
+	vars environ.Vars
+	dir  string
 
 	cmd    *exec.Cmd
 	in     io.WriteCloser
@@ -31,9 +32,9 @@ type commandServer struct {
 
 // newCommandServer starts no process yet. The same goroutine must use the server and
 // close it, because on Linux the process is killed when the thread that started it ends.
-func newCommandServer(dir string) *commandServer {
+func newCommandServer(vars environ.Vars, dir string) *commandServer {
 	runtime.LockOSThread()
-	return &commandServer{dir: dir}
+	return &commandServer{vars: vars, dir: dir}
 }
 
 func (s *commandServer) close() {
@@ -56,7 +57,7 @@ func (s *commandServer) start(ctx context.Context) error {
 	cmd := proc.Command(ctx, "hg", "serve", "--cmdserver", "pipe")
 	cmd.Dir, cmd.Stderr = s.dir, &s.stderr
 	// HGPLAIN turns off aliases, defaults and translations.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HGPLAINEXCEPT=") })
+	cmd.Env = slices.DeleteFunc(s.vars.All(), func(v string) bool { return strings.HasPrefix(v, "HGPLAINEXCEPT=") })
 	cmd.Env = append(cmd.Env, "HGPLAIN=1", "HGENCODING=UTF-8")
 	in, err := cmd.StdinPipe()
 	if err != nil {

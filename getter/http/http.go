@@ -17,11 +17,11 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/warning"
@@ -42,7 +42,7 @@ type Getter struct {
 	options Options
 
 	mu      sync.Mutex
-	clients map[clientKey]*http.Client
+	clients map[environ.Key]*http.Client
 	// prefetched holds the downloads that Resolve was sent in answer to a conditional
 	// request, by the path of their record, until Fetch takes them.
 	prefetched map[string]record
@@ -50,14 +50,9 @@ type Getter struct {
 	seed maphash.Seed
 }
 
-type clientKey struct {
-	insecure bool
-	stall    time.Duration
-}
-
 // New returns a getter. It does no I/O.
 func New(options Options) *Getter {
-	return &Getter{options: options, clients: map[clientKey]*http.Client{}, prefetched: map[string]record{}, seed: maphash.MakeSeed()}
+	return &Getter{options: options, clients: map[environ.Key]*http.Client{}, prefetched: map[string]record{}, seed: maphash.MakeSeed()}
 }
 
 // Check implements [getter.Checker].
@@ -152,7 +147,7 @@ func (t *transfer) isDirectory(mode getter.Mode) bool {
 }
 
 func (t *transfer) client() *http.Client {
-	g, key := t.getter, clientKey{t.env.Insecure, t.env.StallTimeout}
+	g, key := t.getter, environ.KeyOf(t.env)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.clients[key] == nil {

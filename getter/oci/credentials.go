@@ -24,6 +24,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/environ"
 )
 
 // A login is the outcome of a search for credentials. Its errors quote nothing
@@ -35,7 +36,7 @@ type login struct {
 }
 
 // findLogin looks in the address, then asks Options.Login, then reads the files.
-func (g *Getter) findLogin(ctx context.Context, addr address) login {
+func (g *Getter) findLogin(ctx context.Context, vars environ.Vars, addr address) login {
 	u := addr.src.URL()
 	if u.User != nil {
 		password, _ := u.User.Password()
@@ -55,13 +56,13 @@ func (g *Getter) findLogin(ctx context.Context, addr address) login {
 		}
 	}
 	if g.opts.ConfigFiles != nil {
-		return search(ctx, cliconfig.OCI{DockerFiles: g.opts.ConfigFiles}, addr.repo.Registry, addr.repo.Repository)
+		return search(ctx, vars, cliconfig.OCI{DockerFiles: g.opts.ConfigFiles}, addr.repo.Registry, addr.repo.Repository)
 	}
-	tofu := cliconfig.Load(cliconfig.OpenTofu)
+	tofu := cliconfig.Load(vars, cliconfig.OpenTofu)
 	if tofu.OCI.DockerFiles == nil {
-		tofu.OCI.DockerFiles = defaultConfigFiles()
+		tofu.OCI.DockerFiles = defaultConfigFiles(vars)
 	}
-	found := search(ctx, tofu.OCI, addr.repo.Registry, addr.repo.Repository)
+	found := search(ctx, vars, tofu.OCI, addr.repo.Registry, addr.repo.Repository)
 	if found.credential == auth.EmptyCredential && found.err == nil {
 		found.err = errors.Join(tofu.Problems...)
 	}
@@ -70,24 +71,24 @@ func (g *Getter) findLogin(ctx context.Context, addr address) login {
 
 // defaultConfigFiles lists the files that variables name, then those that
 // OpenTofu reads, in its order.
-func defaultConfigFiles() []string {
+func defaultConfigFiles(vars environ.Vars) []string {
 	var files []string
 	add := func(dir, name string) {
 		if dir != "" {
 			files = append(files, filepath.Join(dir, name))
 		}
 	}
-	home, _ := os.UserHomeDir() // Without a home there are fewer files.
-	add(os.Getenv("REGISTRY_AUTH_FILE"), "")
-	add(os.Getenv("DOCKER_CONFIG"), "config.json")
+	home, _ := vars.Home() // Without a home there are fewer files.
+	add(vars.Get("REGISTRY_AUTH_FILE"), "")
+	add(vars.Get("DOCKER_CONFIG"), "config.json")
 	if runtime.GOOS == "linux" {
-		add(os.Getenv("XDG_RUNTIME_DIR"), "containers/auth.json")
+		add(vars.Get("XDG_RUNTIME_DIR"), "containers/auth.json")
 	}
-	if runtime.GOOS != "linux" || os.Getenv("XDG_CONFIG_HOME") == "" {
+	if runtime.GOOS != "linux" || vars.Get("XDG_CONFIG_HOME") == "" {
 		add(home, ".config/containers/auth.json")
 	}
-	add(os.Getenv("XDG_CONFIG_HOME"), "containers/auth.json")
-	if os.Getenv("DOCKER_CONFIG") == "" {
+	add(vars.Get("XDG_CONFIG_HOME"), "containers/auth.json")
+	if vars.Get("DOCKER_CONFIG") == "" {
 		add(home, ".docker/config.json")
 	}
 	add(home, ".dockercfg")
@@ -111,7 +112,7 @@ type authEntry struct {
 // search takes the entry whose key is the longest prefix of the repository's name, and
 // of equal ones the first. OpenTofu's blocks come before the files. A default helper
 // or a credsStore has the empty key.
-func search(ctx context.Context, settings cliconfig.OCI, host, repository string) login {
+func search(ctx context.Context, vars environ.Vars, settings cliconfig.OCI, host, repository string) login {
 	name := normalizeKey(host) + "/" + repository + "/"
 	best, longest := func() login { return login{} }, -1
 	consider := func(key string, get func() login) {
@@ -122,11 +123,11 @@ func search(ctx context.Context, settings cliconfig.OCI, host, repository string
 	}
 	for _, key := range slices.Sorted(maps.Keys(settings.Logins)) {
 		if normalizeKey(key) != "" {
-			consider(key, func() login { return blockLogin(ctx, settings.Logins[key], host) })
+			consider(key, func() login { return blockLogin(ctx, vars, settings.Logins[key], host) })
 		}
 	}
 	if settings.DefaultHelper != "" {
-		consider("", func() login { return askHelper(ctx, settings.DefaultHelper, host) })
+		consider("", func() login { return askHelper(ctx, vars, settings.DefaultHelper, host) })
 	}
 	var unreadable error
 	for _, path := range settings.DockerFiles {
@@ -134,7 +135,7 @@ func search(ctx context.Context, settings cliconfig.OCI, host, repository string
 		unreadable = cmp.Or(unreadable, err)
 		for _, key := range slices.Sorted(maps.Keys(c.CredHelpers)) {
 			if helper := c.CredHelpers[key]; key != "" && helper != "" {
-				consider(key, func() login { return askHelper(ctx, helper, host) })
+				consider(key, func() login { return askHelper(ctx, vars, helper, host) })
 			}
 		}
 		for _, key := range slices.Sorted(maps.Keys(c.Auths)) {
@@ -144,7 +145,7 @@ func search(ctx context.Context, settings cliconfig.OCI, host, repository string
 			}
 		}
 		if c.CredsStore != "" {
-			consider("", func() login { return askHelper(ctx, c.CredsStore, host) })
+			consider("", func() login { return askHelper(ctx, vars, c.CredsStore, host) })
 		}
 	}
 	found := best()
@@ -152,9 +153,9 @@ func search(ctx context.Context, settings cliconfig.OCI, host, repository string
 	return found
 }
 
-func blockLogin(ctx context.Context, block *cliconfig.OCILogin, host string) login {
+func blockLogin(ctx context.Context, vars environ.Vars, block *cliconfig.OCILogin, host string) login {
 	if block.Helper != "" {
-		return askHelper(ctx, block.Helper, host)
+		return askHelper(ctx, vars, block.Helper, host)
 	}
 	credential := auth.Credential{Username: block.Username, Password: block.Password, AccessToken: block.AccessToken, RefreshToken: block.RefreshToken}
 	return login{credential: credential, origin: "the oci_credentials block"}
@@ -211,7 +212,7 @@ func (e authEntry) login(path string) login {
 
 // askHelper runs a Docker credential helper. oras can too, but lets it write to
 // this process's standard error.
-func askHelper(ctx context.Context, helper, host string) login {
+func askHelper(ctx context.Context, vars environ.Vars, helper, host string) login {
 	program := "docker-credential-" + helper
 	if strings.ContainsAny(helper, `/\`) {
 		return login{err: fmt.Errorf("%q is not the name of a credential helper", helper)}
@@ -220,7 +221,7 @@ func askHelper(ctx context.Context, helper, host string) login {
 		host = "https://index.docker.io/v1/"
 	}
 	cmd := exec.CommandContext(ctx, program, "get") //nolint:gosec // The user's own configuration names it.
-	cmd.Stdin, cmd.WaitDelay = strings.NewReader(host), time.Second
+	cmd.Env, cmd.Stdin, cmd.WaitDelay = vars, strings.NewReader(host), time.Second
 	out, err := cmd.Output()
 	var answer struct{ Username, Secret string }
 	isAnswer := json.Unmarshal(out, &answer) == nil

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -18,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
 )
 
@@ -30,14 +30,14 @@ type repository struct {
 
 type repositoryKey struct {
 	name, credentials string
-	plain, insecure   bool
-	stall             time.Duration
+	plain             bool
+	caller            environ.Key
 }
 
 func (g *Getter) repository(env getter.Env, addr address) *repository {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	key := repositoryKey{addr.repo.String(), addr.src.Credentials(), addr.plain, env.Insecure, env.StallTimeout}
+	key := repositoryKey{addr.repo.String(), addr.src.Credentials(), addr.plain, environ.KeyOf(env)}
 	if r, ok := g.repositories[key]; ok {
 		return r
 	}
@@ -55,7 +55,7 @@ func (g *Getter) repository(env getter.Env, addr address) *repository {
 			// A broken helper must not stand in the way of a public repository, so
 			// its failure is told only if the registry then refuses.
 			Credential: func(ctx context.Context, _ string) (auth.Credential, error) {
-				found := g.findLogin(ctx, addr)
+				found := g.findLogin(ctx, env.Environ, addr)
 				r.login.Store(&found)
 				return found.credential, ctx.Err()
 			},

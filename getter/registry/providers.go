@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cliconfig"
 	"github.com/modfetch/modfetch/internal/hidden"
 )
@@ -15,20 +16,20 @@ type forProviders = hidden.Field[cliconfig.Registries]
 // providerRegistries implements [cliconfig.Registries].
 type providerRegistries struct{ *Getter }
 
-func (p providerRegistries) Config(tool cliconfig.Tool) (*cliconfig.Config, error) {
-	return p.loadConfig(tool)
+func (p providerRegistries) Config(env getter.Env, tool cliconfig.Tool) (*cliconfig.Config, error) {
+	return p.loadConfig(env.Environ, tool)
 }
 
-func (p providerRegistries) AskRegistry(ctx context.Context, client *http.Client, tool cliconfig.Tool, host, path string) (cliconfig.Answer, error) {
-	return p.ask(ctx, client, serviceKey{host: cliconfig.CanonicalHost(host), tool: tool, providers: true}, path)
+func (p providerRegistries) AskRegistry(ctx context.Context, env getter.Env, client *http.Client, tool cliconfig.Tool, host, path string) (cliconfig.Answer, error) {
+	return p.ask(ctx, env, client, serviceKey{host: cliconfig.CanonicalHost(host), tool: tool, providers: true}, path)
 }
 
-func (p providerRegistries) AskMirror(ctx context.Context, client *http.Client, tool cliconfig.Tool, mirror *url.URL, path string) (cliconfig.Answer, error) {
-	return p.ask(ctx, client, serviceKey{host: cliconfig.CanonicalHost(mirror.Host), tool: tool, providers: true, mirror: mirror.String()}, path)
+func (p providerRegistries) AskMirror(ctx context.Context, env getter.Env, client *http.Client, tool cliconfig.Tool, mirror *url.URL, path string) (cliconfig.Answer, error) {
+	return p.ask(ctx, env, client, serviceKey{host: cliconfig.CanonicalHost(mirror.Host), tool: tool, providers: true, mirror: mirror.String()}, path)
 }
 
-func (p providerRegistries) ask(ctx context.Context, client *http.Client, key serviceKey, path string) (cliconfig.Answer, error) {
-	service, err := p.service(ctx, client, key)
+func (p providerRegistries) ask(ctx context.Context, env getter.Env, client *http.Client, key serviceKey, path string) (cliconfig.Answer, error) {
+	service, err := p.service(ctx, env, client, key)
 	if err != nil {
 		return cliconfig.Answer{}, err
 	}

@@ -13,13 +13,13 @@ package registry
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
@@ -99,14 +99,14 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 	for _, query := range queries {
 		_, query.Err = constraintOf(query.Source)
 		if query.Err == nil {
-			key := g.serviceKeyOf(query)
+			key := g.serviceKeyOf(env.Environ, query)
 			byService[key] = append(byService[key], query)
 		}
 	}
 	client := httpx.NewClient(env)
 	defer client.CloseIdleConnections()
 	for key, queries := range byService {
-		service, err := g.service(ctx, client, key)
+		service, err := g.service(ctx, env, client, key)
 		if err != nil {
 			for _, query := range queries {
 				query.Err = err
@@ -125,7 +125,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.Query) ([]getter.Version, error) {
 	client := httpx.NewClient(env)
 	defer client.CloseIdleConnections()
-	service, err := g.service(ctx, client, g.serviceKeyOf(&query))
+	service, err := g.service(ctx, env, client, g.serviceKeyOf(env.Environ, &query))
 	if err != nil {
 		return nil, err
 	}
@@ -140,10 +140,10 @@ func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.
 	return slices.Compact(versions), nil
 }
 
-func (g *Getter) serviceKeyOf(query *getter.Query) serviceKey {
+func (g *Getter) serviceKeyOf(vars environ.Vars, query *getter.Query) serviceKey {
 	host := query.Source.URL().Host
 	if host == "" && query.Source.IsTerragrunt() {
-		host = os.Getenv(terragruntHostVariable)
+		host = vars.Get(terragruntHostVariable)
 	}
 	return serviceKey{
 		host:       cliconfig.CanonicalHost(cmp.Or(host, g.options.DefaultHost, TerraformHost)),

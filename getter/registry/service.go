@@ -13,6 +13,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
 )
@@ -36,6 +37,8 @@ type serviceKey struct {
 	providers bool
 	// mirror is the address of a network mirror of providers, which needs no discovery.
 	mirror string
+	// caller is set by [Getter.service].
+	caller environ.Key
 }
 
 // subject is what the service has: "module" or "provider".
@@ -66,7 +69,8 @@ type cachedService struct {
 }
 
 // service finds a host's API and token. Concurrent calls share one discovery.
-func (g *Getter) service(ctx context.Context, client *http.Client, key serviceKey) (*service, error) {
+func (g *Getter) service(ctx context.Context, env getter.Env, client *http.Client, key serviceKey) (*service, error) {
+	key.caller = environ.KeyOf(env)
 	g.mu.Lock()
 	cached := g.services[key]
 	if cached == nil {
@@ -78,7 +82,7 @@ func (g *Getter) service(ctx context.Context, client *http.Client, key serviceKe
 	cached.mu.Lock()
 	defer cached.mu.Unlock()
 	if cached.service == nil || time.Since(cached.found) > serviceLifetime {
-		found, err := g.findService(ctx, client, key)
+		found, err := g.findService(ctx, env.Environ, client, key)
 		if err != nil {
 			return nil, err
 		}
@@ -87,13 +91,13 @@ func (g *Getter) service(ctx context.Context, client *http.Client, key serviceKe
 	return cached.service, nil
 }
 
-func (g *Getter) findService(ctx context.Context, client *http.Client, key serviceKey) (*service, error) {
-	config, err := g.loadConfig(key.tool)
+func (g *Getter) findService(ctx context.Context, vars environ.Vars, client *http.Client, key serviceKey) (*service, error) {
+	config, err := g.loadConfig(vars, key.tool)
 	if err != nil {
 		return nil, err
 	}
 	s := &service{serviceKey: key, problems: config.Problems}
-	if err := s.findToken(ctx, g.options.Tokens, config); err != nil {
+	if err := s.findToken(ctx, vars, g.options.Tokens, config); err != nil {
 		return nil, err
 	}
 	if err := s.findBase(ctx, client, config); err != nil {
@@ -103,11 +107,11 @@ func (g *Getter) findService(ctx context.Context, client *http.Client, key servi
 }
 
 // loadConfig fails only for files that the calling program chose.
-func (g *Getter) loadConfig(tool cliconfig.Tool) (*cliconfig.Config, error) {
+func (g *Getter) loadConfig(vars environ.Vars, tool cliconfig.Tool) (*cliconfig.Config, error) {
 	if len(g.options.ConfigFiles) == 0 {
-		return cliconfig.Load(tool), nil
+		return cliconfig.Load(vars, tool), nil
 	}
-	config := cliconfig.LoadFiles(tool, g.options.ConfigFiles)
+	config := cliconfig.LoadFiles(vars, tool, g.options.ConfigFiles)
 	return config, errors.Join(config.Problems...)
 }
 

@@ -3,13 +3,13 @@ package registry
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cliconfig"
+	"github.com/modfetch/modfetch/internal/environ"
 )
 
 const (
@@ -19,8 +19,8 @@ const (
 )
 
 // findToken sets the service's token, if there is one.
-func (s *service) findToken(ctx context.Context, given map[string]string, config *cliconfig.Config) error {
-	token, found := s.storedToken(given, config)
+func (s *service) findToken(ctx context.Context, vars environ.Vars, given map[string]string, config *cliconfig.Config) error {
+	token, found := s.storedToken(vars, given, config)
 	if !found && config.Helper != nil {
 		var err error
 		token, err = config.Helper.Token(ctx, s.host)
@@ -41,7 +41,7 @@ func (s *service) findToken(ctx context.Context, given map[string]string, config
 
 // storedToken looks where no program has to run. After the caller's own tokens,
 // the order is that of the tools and of Terragrunt.
-func (s *service) storedToken(given map[string]string, config *cliconfig.Config) (token string, found bool) {
+func (s *service) storedToken(vars environ.Vars, given map[string]string, config *cliconfig.Config) (token string, found bool) {
 	for host, token := range given {
 		if cliconfig.CanonicalHost(host) == s.host && token != "" {
 			return token, true
@@ -49,7 +49,7 @@ func (s *service) storedToken(given map[string]string, config *cliconfig.Config)
 	}
 	// Both tools stop at a variable or a block even if it holds no token.
 	stopsAtEmpty := s.tool == cliconfig.Terraform || s.tool == cliconfig.OpenTofu
-	variable, token := environmentToken(s.host)
+	variable, token := environmentToken(vars, s.host)
 	switch {
 	case token != "":
 		return token, true
@@ -60,7 +60,7 @@ func (s *service) storedToken(given map[string]string, config *cliconfig.Config)
 	if token, ok := config.Tokens[s.host]; token != "" || ok && stopsAtEmpty {
 		return token, true
 	}
-	if token := os.Getenv(terragruntTokenVariable); token != "" && s.terragrunt {
+	if token := vars.Get(terragruntTokenVariable); token != "" && s.terragrunt {
 		return token, true
 	}
 	return "", false
@@ -68,9 +68,9 @@ func (s *service) storedToken(given map[string]string, config *cliconfig.Config)
 
 // environmentToken returns the name and value of TF_TOKEN_<host>, where "_"
 // stands for a dot and "__" for a dash. The name is "" if there is none.
-func environmentToken(host string) (variable, token string) {
+func environmentToken(vars environ.Vars, host string) (variable, token string) {
 	spelling := strings.NewReplacer("__", "-", "_", ".")
-	for _, setting := range os.Environ() {
+	for _, setting := range vars.All() {
 		name, value, _ := strings.Cut(setting, "=")
 		if rest, ok := strings.CutPrefix(name, tokenPrefix); ok && cliconfig.CanonicalHost(spelling.Replace(rest)) == host {
 			variable, token = name, value

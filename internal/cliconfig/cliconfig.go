@@ -22,6 +22,7 @@ import (
 	"github.com/hashicorp/hcl/hcl/parser"
 	svchost "github.com/hashicorp/terraform-svchost"
 
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -47,16 +48,17 @@ type Config struct {
 	Problems []error
 
 	tool Tool
+	vars environ.Vars
 }
 
 // Load reads the user's files for tool.
-func Load(tool Tool) *Config {
+func Load(vars environ.Vars, tool Tool) *Config {
 	// A file that the environment names takes the place of all others.
-	named := cmp.Or(os.Getenv("TF_CLI_CONFIG_FILE"), os.Getenv("TERRAFORM_CONFIG"))
+	named := cmp.Or(vars.Get("TF_CLI_CONFIG_FILE"), vars.Get("TERRAFORM_CONFIG"))
 	if named != "" {
-		return LoadFiles(tool, []string{named})
+		return LoadFiles(vars, tool, []string{named})
 	}
-	return LoadFiles(tool, slices.DeleteFunc(findUserPaths().configFiles(tool), isAbsent))
+	return LoadFiles(vars, tool, slices.DeleteFunc(findUserPaths(vars).configFiles(tool), isAbsent))
 }
 
 func isAbsent(name string) bool {
@@ -65,13 +67,14 @@ func isAbsent(name string) bool {
 }
 
 // LoadFiles reads the given files. A later one wins.
-func LoadFiles(tool Tool, files []string) *Config {
+func LoadFiles(vars environ.Vars, tool Tool, files []string) *Config {
 	config := &Config{
 		ModuleServices:   map[string]string{},
 		ProviderServices: map[string]string{},
 		Tokens:           map[string]string{},
 		OCI:              OCI{Logins: map[string]*OCILogin{}},
 		tool:             tool,
+		vars:             vars,
 	}
 	for _, name := range files {
 		if err := config.add(name); err != nil {
@@ -113,7 +116,7 @@ func (c *Config) add(name string) error {
 	}
 	// The tools complain about a second helper, and then take one at random.
 	for _, helper := range slices.Sorted(maps.Keys(file.Helpers)) {
-		c.Helper = findHelper(findUserPaths().pluginDirs(c.tool), helper, file.Helpers[helper].Args)
+		c.Helper = findHelper(c.vars, findUserPaths(c.vars).pluginDirs(c.tool), helper, file.Helpers[helper].Args)
 	}
 	installation, err := readInstallation(name, parsed)
 	if err != nil {

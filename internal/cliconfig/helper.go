@@ -12,17 +12,20 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-version"
+
+	"github.com/modfetch/modfetch/internal/environ"
 )
 
 // A Helper is the program of a credentials_helper block, which prints tokens.
 type Helper struct {
 	program string
 	args    []string
+	vars    environ.Vars
 }
 
 // findHelper returns the newest version of a helper in dirs, or nil. Of equal
 // versions, the one in the earlier directory wins.
-func findHelper(dirs []string, name string, args []string) *Helper {
+func findHelper(vars environ.Vars, dirs []string, name string, args []string) *Helper {
 	var found *Helper
 	var newest *version.Version
 	for _, dir := range dirs {
@@ -34,7 +37,7 @@ func findHelper(dirs []string, name string, args []string) *Helper {
 			}
 			program := filepath.Join(dir, entry.Name())
 			if info, err := os.Stat(program); err == nil && !info.IsDir() {
-				found, newest = &Helper{program, args}, installed
+				found, newest = &Helper{program, args, vars}, installed
 			}
 		}
 	}
@@ -60,7 +63,7 @@ func helperVersion(file, name string) *version.Version {
 // Token asks the helper for host's token. It returns "" if the helper has none.
 func (h *Helper) Token(ctx context.Context, host string) (string, error) {
 	cmd := exec.CommandContext(ctx, h.program, append(slices.Clone(h.args), "get", host)...)
-	cmd.WaitDelay = time.Second
+	cmd.Env, cmd.WaitDelay = h.vars, time.Second
 	output, err := cmd.Output()
 	if err != nil {
 		// The cause is flattened, because an exec.ExitError holds what was printed.

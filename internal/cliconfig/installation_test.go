@@ -14,7 +14,7 @@ func FuzzProviderInstallation(f *testing.F) {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		installation := LoadFiles(OpenTofu, []string{name}).Installation
+		installation := LoadFiles(nil, OpenTofu, []string{name}).Installation
 		if installation == nil {
 			return
 		}

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/modfetch/modfetch/internal/environ"
 )
 
 // A Tool is the program whose configuration is read. Any other value than the
@@ -28,30 +30,31 @@ type userPaths struct {
 	xdgRC, xdgConfigDir, xdgDataDir string
 }
 
-func findUserPaths() userPaths {
+func findUserPaths(vars environ.Vars) userPaths {
 	if runtime.GOOS == "windows" {
-		appData := os.Getenv("APPDATA")
+		appData := vars.Get("APPDATA")
 		return userPaths{
 			terraformRC: under(appData, "terraform.rc"),
 			tofuRC:      under(appData, "tofu.rc"),
 			configDir:   under(appData, "terraform.d"),
 		}
 	}
-	home := homeDir()
-	xdgConfigDir := under(os.Getenv("XDG_CONFIG_HOME"), "opentofu")
+	home := homeDir(vars)
+	xdgConfigDir := under(vars.Get("XDG_CONFIG_HOME"), "opentofu")
 	return userPaths{
 		terraformRC:  under(home, ".terraformrc"),
 		tofuRC:       under(home, ".tofurc"),
 		configDir:    under(home, ".terraform.d"),
 		xdgRC:        under(xdgConfigDir, "tofurc"),
 		xdgConfigDir: xdgConfigDir,
-		xdgDataDir:   under(os.Getenv("XDG_DATA_HOME"), "opentofu"),
+		xdgDataDir:   under(vars.Get("XDG_DATA_HOME"), "opentofu"),
 	}
 }
 
-// homeDir falls back on the user database, as the tools do.
-func homeDir() string {
-	if home := os.Getenv("HOME"); home != "" {
+// homeDir falls back on the user database, as the tools do. A given environment may stand
+// for another user than the process, so it does not.
+func homeDir(vars environ.Vars) string {
+	if home := vars.Get("HOME"); home != "" || vars != nil {
 		return home
 	}
 	if current, err := user.Current(); err == nil {
@@ -95,23 +98,24 @@ func (p userPaths) pluginDirs(tool Tool) []string {
 	return dirs
 }
 
-// ImpliedMirrors lists the directories outside the root in which tool looks for providers,
+// ImpliedMirrors lists the directories outside the root in which the tool looks for providers,
 // if there is no provider_installation block. Some may not exist.
-func ImpliedMirrors(tool Tool) []string {
-	p := findUserPaths()
+func (c *Config) ImpliedMirrors() []string {
+	vars, tool := c.vars, c.tool
+	p := findUserPaths(vars)
 	dataDirs := []string{p.configDir}
 	if tool != Terraform {
 		dataDirs = append(dataDirs, p.xdgDataDir)
 	}
 	switch runtime.GOOS {
 	case "windows":
-		dataDirs = append(dataDirs, under(os.Getenv("APPDATA"), `HashiCorp\Terraform`))
+		dataDirs = append(dataDirs, under(vars.Get("APPDATA"), `HashiCorp\Terraform`))
 	case "darwin":
 		const support = "Library/Application Support/io.terraform"
-		dataDirs = append(dataDirs, under(homeDir(), support), "/"+support)
+		dataDirs = append(dataDirs, under(homeDir(vars), support), "/"+support)
 	default:
-		own := cmp.Or(os.Getenv("XDG_DATA_HOME"), under(homeDir(), ".local/share"))
-		shared := filepath.SplitList(cmp.Or(os.Getenv("XDG_DATA_DIRS"), "/usr/local/share:/usr/share"))
+		own := cmp.Or(vars.Get("XDG_DATA_HOME"), under(homeDir(vars), ".local/share"))
+		shared := filepath.SplitList(cmp.Or(vars.Get("XDG_DATA_DIRS"), "/usr/local/share:/usr/share"))
 		for _, dir := range append([]string{own}, shared...) {
 			dataDirs = append(dataDirs, under(dir, "terraform"))
 		}

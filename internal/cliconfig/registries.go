@@ -13,11 +13,11 @@ import (
 // configuration. The registry getter holds one, which package hidden gives out.
 type Registries interface {
 	// Config returns the configuration that is obeyed.
-	Config(tool Tool) (*Config, error)
+	Config(env getter.Env, tool Tool) (*Config, error)
 	// AskRegistry gets a path below the "providers.v1" service of a host.
-	AskRegistry(ctx context.Context, client *http.Client, tool Tool, host, path string) (Answer, error)
+	AskRegistry(ctx context.Context, env getter.Env, client *http.Client, tool Tool, host, path string) (Answer, error)
 	// AskMirror gets a path below a network mirror, with the token for the mirror's host.
-	AskMirror(ctx context.Context, client *http.Client, tool Tool, mirror *url.URL, path string) (Answer, error)
+	AskMirror(ctx context.Context, env getter.Env, client *http.Client, tool Tool, mirror *url.URL, path string) (Answer, error)
 }
 
 // OpenOCIProvider reads the zip file of a provider in an oci_mirror, from HOST/REPOSITORY. The

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -24,6 +23,7 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
@@ -61,9 +61,8 @@ type Connector struct {
 
 // settings are what a client depends on.
 type settings struct {
-	server   string
-	insecure bool
-	stall    time.Duration
+	server string
+	caller environ.Key
 }
 
 type connection struct {
@@ -86,7 +85,7 @@ type Bucket struct {
 }
 
 // Bucket returns a handle on the bucket that src names, and sends no request to
-// the service. Of env it uses Insecure and StallTimeout, so the zero Env will do.
+// the service. Of env it uses only what [environ.KeyOf] does, so the zero Env will do.
 //
 // An address may name a server other than Google's. Anyone may have written it,
 // so that server gets credentials only if it is the configured endpoint.
@@ -127,11 +126,11 @@ func (c *Connector) connect(ctx context.Context, env getter.Env, server string) 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := settings{server, env.Insecure, env.StallTimeout}
+	key := settings{server, environ.KeyOf(env)}
 	if conn, ok := c.conns[key]; ok {
 		return conn, nil
 	}
-	endpoint, emulated, err := c.endpoint()
+	endpoint, emulated, err := c.endpoint(env.Environ)
 	if err != nil {
 		return connection{}, err
 	}
@@ -143,7 +142,7 @@ func (c *Connector) connect(ctx context.Context, env getter.Env, server string) 
 	case server != "" && !httpx.SameOrigin(named, endpoint):
 		endpoint, conn.origin = named, withheld
 	case !emulated:
-		login, err := c.findLogin(ctx, web)
+		login, err := c.findLogin(ctx, env.Environ, web)
 		if err != nil {
 			return connection{}, err
 		}
@@ -160,12 +159,12 @@ func (c *Connector) connect(ctx context.Context, env getter.Env, server string) 
 
 // endpoint returns the URL of the JSON API, and whether it is an emulator's,
 // which gets no credentials.
-func (c *Connector) endpoint() (u *url.URL, emulated bool, err error) {
+func (c *Connector) endpoint(vars environ.Vars) (u *url.URL, emulated bool, err error) {
 	name, text, scheme := "the endpoint", c.opts.Endpoint, "https"
 	if text == "" {
-		name, text = endpointVar, strings.TrimSpace(os.Getenv(endpointVar))
+		name, text = endpointVar, strings.TrimSpace(vars.Get(endpointVar))
 	}
-	if host := strings.TrimSpace(os.Getenv(emulatorVar)); text == "" && host != "" {
+	if host := strings.TrimSpace(vars.Get(emulatorVar)); text == "" && host != "" {
 		name, text, scheme, emulated = emulatorVar, host, "http", true
 	}
 	text = cmp.Or(text, defaultEndpoint)

@@ -1,6 +1,7 @@
 package gcsclient
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +21,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
 )
 
@@ -54,30 +56,34 @@ func (t fixedToken) Token(context.Context) (*auth.Token, error) {
 
 // findLogin returns the first credentials that are set. Ones that are set but
 // unusable are an error: going on would act under another identity.
-func (c *Connector) findLogin(ctx context.Context, web *http.Client) (login, error) {
-	if token := fromToken.value(); token != "" {
+func (c *Connector) findLogin(ctx context.Context, vars environ.Vars, web *http.Client) (login, error) {
+	if token := fromToken.value(vars); token != "" {
 		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 			return login{}, getter.WithHint(getter.Errorf(getter.ErrAuth, "%s holds a space or another character that no token has", fromToken),
 				"set it to the token alone, as `gcloud auth print-access-token` prints it")
 		}
-		return login{fromToken, fixedToken(token), os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT")}, nil
+		return login{fromToken, fixedToken(token), vars.Get("GOOGLE_CLOUD_QUOTA_PROJECT")}, nil
 	}
 	opts := &credentials.DetectOptions{
 		Scopes: []string{storage.ScopeFullControl, "https://www.googleapis.com/auth/cloud-platform"},
 		Client: web,
 	}
 	for _, from := range []origin{fromCredentials, fromApplication} {
-		if value := from.value(); value != "" {
-			return from.load(ctx, value, opts)
+		if value := from.value(vars); value != "" {
+			return from.load(ctx, vars, value, opts)
 		}
 	}
-	if path := gcloudFile(); path != "" {
-		return fromGcloud.load(ctx, path, opts)
+	if path := gcloudFile(vars); path != "" {
+		return fromGcloud.load(ctx, vars, path, opts)
 	}
 	if !c.onGCE(ctx) {
 		return login{}, ctx.Err()
 	}
-	creds, err := credentials.DetectDefault(opts)
+	var err error
+	creds := auth.NewCredentials(&auth.CredentialsOptions{TokenProvider: auth.NewCachedTokenProvider(machineTokens{}, nil)})
+	if vars == nil {
+		creds, err = credentials.DetectDefault(opts)
+	}
 	if err == nil {
 		_, err = creds.Token(ctx)
 	}
@@ -87,21 +93,21 @@ func (c *Connector) findLogin(ctx context.Context, web *http.Client) (login, err
 	if err != nil {
 		return login{}, fromMachine.tokenError(err)
 	}
-	return fromMachine.login(ctx, creds)
+	return fromMachine.login(vars, creds), nil
 }
 
 // value returns the variable that o names.
-func (o origin) value() string {
-	return strings.TrimSpace(strings.TrimPrefix(os.Getenv(string(o)), "\ufeff"))
+func (o origin) value(vars environ.Vars) string {
+	return strings.TrimSpace(strings.TrimPrefix(vars.Get(string(o)), "\ufeff"))
 }
 
 // gcloudFile returns the file that `gcloud auth application-default login`
 // wrote, or "".
-func gcloudFile() string {
-	dir := os.Getenv("CLOUDSDK_CONFIG")
-	home, _ := os.UserHomeDir() // Without a home there is no file.
+func gcloudFile(vars environ.Vars) string {
+	dir := vars.Get("CLOUDSDK_CONFIG")
+	home, _ := vars.Home() // Without a home there is no file.
 	if dir == "" && runtime.GOOS == "windows" {
-		dir = filepath.Join(os.Getenv("APPDATA"), "gcloud")
+		dir = filepath.Join(vars.Get("APPDATA"), "gcloud")
 	} else if dir == "" && home != "" {
 		dir = filepath.Join(home, ".config", "gcloud")
 	}
@@ -114,8 +120,8 @@ func gcloudFile() string {
 
 // load reads credentials from value, which is JSON or a path. Its errors quote
 // neither: what looks like a path may be a key in base64.
-func (o origin) load(ctx context.Context, value string, opts *credentials.DetectOptions) (login, error) {
-	data, err := readValue(value)
+func (o origin) load(ctx context.Context, vars environ.Vars, value string, opts *credentials.DetectOptions) (login, error) {
+	data, err := readValue(vars, value)
 	if err != nil {
 		if failed, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failed.Err
@@ -136,15 +142,15 @@ func (o origin) load(ctx context.Context, value string, opts *credentials.Detect
 	if err != nil {
 		return login{}, o.unusable("%w", err)
 	}
-	return o.login(ctx, creds)
+	return o.login(vars, creds), nil
 }
 
-func readValue(value string) ([]byte, error) {
+func readValue(vars environ.Vars, value string) ([]byte, error) {
 	if strings.HasPrefix(value, "{") {
 		return []byte(value), nil
 	}
 	if rest, ok := strings.CutPrefix(value, "~/"); ok {
-		home, err := os.UserHomeDir()
+		home, err := vars.Home()
 		if err != nil {
 			return nil, err
 		}
@@ -158,9 +164,13 @@ func readValue(value string) ([]byte, error) {
 	return data, err
 }
 
-func (o origin) login(ctx context.Context, creds *auth.Credentials) (login, error) {
-	project, err := creds.QuotaProjectID(ctx)
-	return login{o, creds, project}, err
+// login does not ask creds for the project, which would read the process's variable.
+func (o origin) login(vars environ.Vars, creds *auth.Credentials) login {
+	var file struct {
+		Project string `json:"quota_project_id"`
+	}
+	_ = json.Unmarshal(creds.JSON(), &file) // A machine's account has no file.
+	return login{o, creds, cmp.Or(vars.Get("GOOGLE_CLOUD_QUOTA_PROJECT"), file.Project)}
 }
 
 func (o origin) unusable(format string, args ...any) error {

@@ -7,19 +7,12 @@ package httpx
 
 import (
 	"cmp"
-	"crypto/tls"
 	"crypto/x509"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
-	"sync"
-	"time"
-
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/modfetch/modfetch/getter"
 )
@@ -29,59 +22,19 @@ const (
 	userAgent    = "modfetch"
 )
 
-// NewClient returns a client that obeys env.Insecure, env.StallTimeout, the
-// proxy variables and SSL_CERT_FILE. It does no I/O. Errors from reading a
-// response's body are classified already.
+// NewClient returns a client that obeys env.StallTimeout, and either env.Transport or
+// env.Insecure, the proxy variables and SSL_CERT_FILE. It does no I/O. Errors from
+// reading a response's body are classified already.
 func NewClient(env getter.Env) *http.Client { return NewClientTrusting(env, nil) }
 
 // NewClientTrusting is [NewClient] with the given certificate authorities in place
 // of the system's and SSL_CERT_FILE, unless they are nil.
 func NewClientTrusting(env getter.Env, authorities *x509.CertPool) *http.Client {
-	proxy := httpproxy.FromEnvironment().ProxyFunc()
-	base := &http.Transport{
-		Proxy:       func(req *http.Request) (*url.URL, error) { return proxy(req.URL) },
-		DialContext: new(net.Dialer).DialContext,
-		// Inflating would change the checksum of a .tgz that is labelled gzip.
-		DisableCompression:     true,
-		ForceAttemptHTTP2:      true,
-		MaxIdleConnsPerHost:    64,
-		IdleConnTimeout:        30 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
-		TLSClientConfig:        &tls.Config{InsecureSkipVerify: env.Insecure, RootCAs: authorities},
+	t := &transport{next: env.Transport, vars: env.Environ, stall: cmp.Or(env.StallTimeout, getter.DefaultStallTimeout)}
+	if t.next == nil {
+		t.next = newNetwork(env, authorities)
 	}
-	secure := base.Clone()
-	certFile := os.Getenv("SSL_CERT_FILE")
-	return &http.Client{
-		CheckRedirect: checkRedirect,
-		Transport: &transport{
-			plain:  base,
-			secure: secure,
-			stall:  cmp.Or(env.StallTimeout, getter.DefaultStallTimeout),
-			loadAuthorities: sync.OnceValue(func() (err error) {
-				if certFile != "" && authorities == nil && !env.Insecure {
-					secure.TLSClientConfig.RootCAs, err = readAuthorities(certFile)
-				}
-				return err
-			}),
-		},
-	}
-}
-
-// readAuthorities returns the system's authorities and those in file. Go by itself reads
-// SSL_CERT_FILE on Unix alone, not on macOS, and does not tell if it is unusable.
-func readAuthorities(file string) (*x509.CertPool, error) {
-	data, err := os.ReadFile(file) // The user names it.
-	if err != nil {
-		return nil, getter.Errorf(getter.ErrInvalid, "SSL_CERT_FILE cannot be read: %w", err)
-	}
-	pool, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	if !pool.AppendCertsFromPEM(data) {
-		return nil, getter.Errorf(getter.ErrInvalid, "SSL_CERT_FILE names %s, which holds no PEM certificate", file)
-	}
-	return pool, nil
+	return &http.Client{CheckRedirect: checkRedirect, Transport: t}
 }
 
 func checkRedirect(req *http.Request, via []*http.Request) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
@@ -32,7 +33,7 @@ func Get(ctx context.Context, client *http.Client, u *url.URL, header http.Heade
 	if req.Header.Get("Authorization") == "" {
 		user := u.User
 		if user.String() == "" {
-			if user, err = netrcLogin(u); err != nil {
+			if user, err = netrcLogin(varsOf(client), u); err != nil {
 				return nil, err
 			}
 		}
@@ -43,6 +44,14 @@ func Get(ctx context.Context, client *http.Client, u *url.URL, header http.Heade
 	}
 	resp, err := client.Do(req)
 	return resp, Classify(err)
+}
+
+// varsOf returns the environment that [NewClient] has made client with.
+func varsOf(client *http.Client) environ.Vars {
+	if t, ok := client.Transport.(*transport); ok {
+		return t.vars
+	}
+	return environ.Vars{}
 }
 
 // CheckLogin is [Check] for a response from [Get], with hints on logging in.

@@ -17,11 +17,12 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 )
 
 // netrcLogin returns the login that the user's netrc file has for u, or nil.
-func netrcLogin(u *url.URL) (*url.Userinfo, error) {
-	for _, path := range netrcPaths() {
+func netrcLogin(vars environ.Vars, u *url.URL) (*url.Userinfo, error) {
+	for _, path := range netrcPaths(vars) {
 		data, err := os.ReadFile(path) // The user names it.
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.EISDIR) {
 			continue
@@ -39,11 +40,11 @@ func netrcLogin(u *url.URL) (*url.Userinfo, error) {
 	return nil, nil // Having no login is no failure.
 }
 
-func netrcPaths() []string {
-	if path := os.Getenv("NETRC"); path != "" {
+func netrcPaths(vars environ.Vars) []string {
+	if path := vars.Get("NETRC"); path != "" {
 		return []string{path}
 	}
-	home, err := os.UserHomeDir()
+	home, err := vars.Home()
 	switch {
 	case err != nil:
 		return nil

@@ -2,8 +2,6 @@ package httpx
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,14 +9,16 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/pace"
 )
 
 // A transport paces requests, and cancels one that makes no progress.
 type transport struct {
-	plain, secure   *http.Transport
-	loadAuthorities func() error // runs before secure is used
-	stall           time.Duration
+	next  http.RoundTripper
+	stall time.Duration
+	// vars says where the netrc file is.
+	vars environ.Vars
 }
 
 // RoundTrip sees each hop of a redirect, so the host that is paced is the one that is asked.
@@ -40,13 +40,6 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t *transport) send(req *http.Request) (*http.Response, error) {
-	next := t.plain
-	var authoritiesErr error
-	if req.URL.Scheme == "https" {
-		// Like other Go programs, go on with the system's authorities alone.
-		authoritiesErr = t.loadAuthorities()
-		next = t.secure
-	}
 	ctx, cancel := context.WithCancel(req.Context())
 	watch := &watchdog{limit: t.stall, cancel: cancel}
 	watch.timer = time.AfterFunc(t.stall, watch.fire)
@@ -54,28 +47,35 @@ func (t *transport) send(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("User-Agent") == "" {
 		req.Header.Set("User-Agent", userAgent)
 	}
+	if _, isOurs := t.next.(*network); !isOurs && req.Header.Get("Accept-Encoding") == "" {
+		req.Header.Set("Accept-Encoding", "identity") // An http.Transport would inflate the body.
+	}
 	if req.Body != nil && req.Body != http.NoBody {
 		req.Body = &requestBody{req.Body, watch}
 	}
-	resp, err := next.RoundTrip(req)
+	resp, err := t.next.RoundTrip(req)
 	watch.answered.Store(true)
 	watch.timer.Stop()
 	if err != nil {
 		cancel()
-		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		if untrusted && authoritiesErr != nil {
-			return nil, fmt.Errorf("%w, and %w", err, authoritiesErr)
-		}
 		return nil, watch.explain(err)
+	}
+	// http.Client lets a RoundTripper leave these out.
+	resp.Request = req
+	if resp.Body == nil {
+		resp.Body = http.NoBody
 	}
 	resp.Body = &responseBody{resp.Body, watch}
 	return resp, nil
 }
 
-// CloseIdleConnections serves the method of http.Client.
+// CloseIdleConnections serves the method of http.Client. It leaves a program's own
+// connections alone.
 func (t *transport) CloseIdleConnections() {
-	t.plain.CloseIdleConnections()
-	t.secure.CloseIdleConnections()
+	if n, isOurs := t.next.(*network); isOurs {
+		n.plain.CloseIdleConnections()
+		n.secure.CloseIdleConnections()
+	}
 }
 
 // A watchdog's timer runs only while the other side is waited for, so a slow

@@ -95,7 +95,7 @@ func (f *Fetcher) Close() { f.client.CloseIdleConnections() }
 
 // Config returns the CLI configuration of a tool.
 func (f *Fetcher) Config(ctx context.Context, tool cliconfig.Tool) (*cliconfig.Config, error) {
-	return f.configs.Do(ctx, tool, func() (*cliconfig.Config, error) { return f.registries.Config(tool) })
+	return f.configs.Do(ctx, tool, func() (*cliconfig.Config, error) { return f.registries.Config(f.session.Env, tool) })
 }
 
 // Zip returns a copy that has Zip and all Hashes. It unpacks nothing to the disk.

@@ -30,7 +30,7 @@ type platformListing struct {
 func (f *Fetcher) registrySource(request Request) source {
 	open := func(ctx context.Context, offset int64) (io.ReadCloser, bool, error) {
 		endpoint := path.Join(request.Namespace, request.Type, request.Version, "download", request.Platform.OS, request.Platform.Arch)
-		answer, err := f.registries.AskRegistry(ctx, f.client, request.Tool, request.Host, endpoint)
+		answer, err := f.registries.AskRegistry(ctx, f.session.Env, f.client, request.Tool, request.Host, endpoint)
 		var listed struct {
 			URL    string `json:"download_url"`
 			SHA256 string `json:"shasum"`
@@ -65,7 +65,7 @@ func (f *Fetcher) networkSource(request Request, address string) source {
 			return nil, false, getter.Errorf(getter.ErrInvalid, "its url in the CLI configuration must start with https://")
 		}
 		endpoint := path.Join(cliconfig.CanonicalHost(request.Host), request.Namespace, request.Type, request.Version+".json")
-		answer, err := f.registries.AskMirror(ctx, f.client, request.Tool, base, endpoint)
+		answer, err := f.registries.AskMirror(ctx, f.session.Env, f.client, request.Tool, base, endpoint)
 		var listed struct {
 			Archives map[string]platformListing `json:"archives"`
 		}

@@ -83,7 +83,7 @@ func (r Request) Methods(config *cliconfig.Config) []cliconfig.Method {
 		return batch.Filter(config.Installation.Methods, func(m cliconfig.Method) bool { return m.Handles(r.Address(), defaultHosts(r.Tool)) })
 	}
 	var methods []cliconfig.Method
-	for _, dir := range cliconfig.ImpliedMirrors(r.Tool) {
+	for _, dir := range config.ImpliedMirrors() {
 		methods = append(methods, cliconfig.Method{Kind: cliconfig.FilesystemMirror, Path: dir})
 	}
 	return append(methods, cliconfig.Method{Kind: cliconfig.Direct})

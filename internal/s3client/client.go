@@ -16,15 +16,14 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/hashicorp/aws-sdk-go-base/v2/endpoints"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
@@ -41,8 +40,6 @@ type Connector struct {
 type bucketKey struct {
 	host, name, keyID, credentials string
 	login                          loginKey
-	insecure                       bool
-	stall                          time.Duration
 }
 
 // A Bucket is a bucket, and a client that may read it.
@@ -63,8 +60,7 @@ func (c *Connector) Bucket(ctx context.Context, env getter.Env, src source.Sourc
 	key := bucketKey{
 		host: src.URL().Scheme + "://" + src.URL().Host, name: name,
 		keyID: src.Param("aws_access_key_id"), credentials: src.Credentials(),
-		login:    loginKey{profile: src.Param("aws_profile"), region: addressRegion(src)},
-		insecure: env.Insecure, stall: env.StallTimeout,
+		login: loginKey{profile: src.Param("aws_profile"), region: addressRegion(src), caller: environ.KeyOf(env)},
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,14 +71,14 @@ func (c *Connector) Bucket(ctx context.Context, env getter.Env, src source.Sourc
 	if bucket := c.buckets[key]; bucket != nil {
 		return bucket, nil
 	}
-	login, err := c.findLogin(ctx, src, key.login)
+	login, err := c.findLogin(ctx, env, src, key.login)
 	if err != nil {
 		return nil, err
 	}
 	client := s3.NewFromConfig(login.config, func(o *s3.Options) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 // The caller retries.
 		setEndpoint(o, src)
-		setTransport(o, env)
+		setTransport(o, env, login.authorities)
 	})
 	c.buckets[key] = &Bucket{Name: name, client: client, login: login, onAWS: awsHostLabels(src) != nil}
 	return c.buckets[key], nil
@@ -138,13 +134,8 @@ func isRegionLabel(label string) bool {
 	return strings.Count(label, "-") >= 2 && !strings.HasPrefix(label, "s3") && !strings.HasPrefix(label, "vpce")
 }
 
-// setTransport replaces the SDK's HTTP client with modfetch's. If the user has set
-// AWS_CA_BUNDLE, the SDK's client holds those authorities, and they are kept.
-func setTransport(o *s3.Options, env getter.Env) {
-	var authorities *x509.CertPool
-	if sdk, ok := o.HTTPClient.(*awshttp.BuildableClient); ok && sdk.GetTransport().TLSClientConfig != nil {
-		authorities = sdk.GetTransport().TLSClientConfig.RootCAs
-	}
+// setTransport replaces the SDK's HTTP client with modfetch's.
+func setTransport(o *s3.Options, env getter.Env, authorities *x509.CertPool) {
 	client := httpx.NewClientTrusting(env, authorities)
 	// A signature holds for one host, so a redirect is answered by signing anew.
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

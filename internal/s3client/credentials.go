@@ -3,18 +3,25 @@ package s3client
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/service/sso"
+	"github.com/aws/aws-sdk-go-v2/service/ssooidc"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/environ"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -25,6 +32,8 @@ const loginLifetime = time.Minute
 // A login is the SDK's configuration with its credentials found.
 type login struct {
 	config aws.Config
+	// authorities are those of AWS_CA_BUNDLE, or nil.
+	authorities *x509.CertPool
 	// origin says where the credentials came from, for hints.
 	origin string
 	// missing is why requests are anonymous, or nil if they are signed.
@@ -47,27 +56,29 @@ type loginKey struct {
 	profile string
 	// region is where a role is assumed, unless the configuration names a region.
 	region string
+	caller environ.Key
 }
 
 // findLogin returns src's login: the keys in the address, else its profile, else
 // the SDK's default chain, else an anonymous one. The caller holds c.mu.
-func (c *Connector) findLogin(ctx context.Context, src source.Source, key loginKey) (login, error) {
+func (c *Connector) findLogin(ctx context.Context, env getter.Env, src source.Source, key loginKey) (login, error) {
 	id, secret, token := src.Param("aws_access_key_id"), src.Param("aws_access_key_secret"), src.Param("aws_access_token")
 	if id != "" || secret != "" || token != "" {
 		if id == "" || secret == "" {
 			return login{}, getter.Errorf(getter.ErrInvalid, "keys in an address need both aws_access_key_id and aws_access_key_secret")
 		}
-		cfg, err := loadAWSConfig(ctx, key, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id, secret, token)))
-		return login{config: cfg, origin: "the address", found: time.Now()}, err
+		found, err := loadLogin(ctx, env, key, credentials.NewStaticCredentialsProvider(id, secret, token))
+		found.origin, found.found = "the address", time.Now()
+		return found, err
 	}
 	if !c.logins[key].expired() {
 		return c.logins[key], nil
 	}
-	cfg, err := loadAWSConfig(ctx, key)
+	found, err := loadLogin(ctx, env, key, nil)
 	if err != nil {
 		return login{}, err
 	}
-	_, err = cfg.Credentials.Retrieve(ctx)
+	_, err = found.config.Credentials.Retrieve(ctx)
 	missing := hideProcessOutput(err)
 	switch {
 	case ctx.Err() != nil:
@@ -76,10 +87,11 @@ func (c *Connector) findLogin(ctx context.Context, src source.Source, key loginK
 		return login{}, getter.WithHint(getter.Errorf(getter.ErrAuth, "the AWS profile %q gives no credentials: %w", key.profile, missing),
 			"if it uses single sign-on, run `aws sso login` for it")
 	case missing != nil:
-		cfg.Credentials = aws.AnonymousCredentials{} // The bucket may be public.
+		found.config.Credentials = aws.AnonymousCredentials{} // The bucket may be public.
 	}
-	c.logins[key] = login{config: cfg, origin: "the environment or the AWS profile", missing: missing, found: time.Now()}
-	return c.logins[key], nil
+	found.origin, found.missing, found.found = "the environment or the AWS profile", missing, time.Now()
+	c.logins[key] = found
+	return found, nil
 }
 
 // hideProcessOutput replaces the SDK's error about a credential_process whose
@@ -91,17 +103,52 @@ func hideProcessOutput(err error) error {
 	return err
 }
 
-func loadAWSConfig(ctx context.Context, key loginKey, options ...func(*config.LoadOptions) error) (aws.Config, error) {
-	options = append(options,
+// loadLogin returns a login with its configuration and authorities. keys may be nil.
+func loadLogin(ctx context.Context, env getter.Env, key loginKey, keys aws.CredentialsProvider) (login, error) {
+	load := loadFromProcess
+	if env.Environ != nil {
+		load = loadFromVariables
+	}
+	found, err := load(ctx, env, key, keys)
+	if err != nil {
+		return login{}, getter.WithHint(getter.Errorf(getter.ErrInvalid, "reading the AWS configuration: %w", err),
+			"check aws_profile, the AWS_ variables and ~/.aws/config")
+	}
+	return found, nil
+}
+
+func loadFromProcess(ctx context.Context, env getter.Env, key loginKey, keys aws.CredentialsProvider) (login, error) {
+	options := []func(*config.LoadOptions) error{
 		config.WithLogger(logging.Nop{}), // The default one prints.
 		config.WithSharedConfigProfile(key.profile),
 		config.WithDefaultRegion(cmp.Or(key.region, defaultRegion)),
 		config.WithEC2IMDSEndpoint(os.Getenv("AWS_METADATA_URL")), // go-getter's name for it.
-	)
-	cfg, err := config.LoadDefaultConfig(ctx, options...)
-	if err != nil {
-		return cfg, getter.WithHint(getter.Errorf(getter.ErrInvalid, "reading the AWS configuration: %w", err),
-			"check aws_profile, the AWS_ variables and ~/.aws/config")
+		config.WithCredentialsProvider(keys),
 	}
-	return cfg, nil
+	if env.Transport != nil {
+		options = append(options, withTransport(env))
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, options...)
+	found := login{config: cfg}
+	if sdk, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok && sdk.GetTransport().TLSClientConfig != nil {
+		found.authorities = sdk.GetTransport().TLSClientConfig.RootCAs
+	}
+	return found, err
+}
+
+// withTransport has the SDK assume roles and sign on through env.Transport. Its HTTP client
+// stays, since with AWS_CA_BUNDLE it takes no other. The metadata services keep to that one:
+// they are on this machine's own link.
+func withTransport(env getter.Env) config.LoadOptionsFunc {
+	client := httpx.NewClient(env)
+	return config.WithServiceOptions(func(_ string, options any) {
+		switch o := options.(type) {
+		case *sts.Options:
+			o.HTTPClient = client
+		case *sso.Options:
+			o.HTTPClient = client
+		case *ssooidc.Options:
+			o.HTTPClient = client
+		}
+	})
 }

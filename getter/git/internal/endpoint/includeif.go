@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/modfetch/modfetch/getter/git/internal/gitcmd"
+	"github.com/modfetch/modfetch/internal/environ"
 )
 
 // matchesGitDir reports whether the condition of an [includeIf] rule in file is
@@ -27,7 +28,7 @@ func (f *RouteFinder) matchesGitDir(ctx context.Context, condition, file, gitDir
 	var base string
 	switch {
 	case strings.HasPrefix(first, "~"):
-		base = homeOf(first[1:])
+		base = homeOf(f.git.Vars(), first[1:])
 	case first == "." && file != "":
 		base = filepath.Dir(file)
 	case !path.IsAbs(pattern) && !filepath.IsAbs(pattern):
@@ -54,7 +55,7 @@ func (f *RouteFinder) matchesGitDir(ctx context.Context, condition, file, gitDir
 }
 
 // homeOf returns a user's home directory, or "". No name means this user.
-func homeOf(name string) string {
+func homeOf(vars environ.Vars, name string) string {
 	if name != "" {
 		if account, err := user.Lookup(name); err == nil {
 			return account.HomeDir
@@ -62,10 +63,10 @@ func homeOf(name string) string {
 		return ""
 	}
 	// git prefers HOME on Windows too.
-	if home := os.Getenv("HOME"); home != "" {
+	if home := vars.Get("HOME"); home != "" {
 		return home
 	}
-	home, _ := os.UserHomeDir()
+	home, _ := vars.Home()
 	return home
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/proc"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/source"
@@ -49,6 +50,9 @@ func NewRunner(env getter.Env) (*Runner, error) {
 	env.Dir, env.TempDir = dir, temp
 	return &Runner{Env: env, Limits: stage.LimitsOf(env.Limits)}, nil
 }
+
+// Vars returns the environment that git is given.
+func (r *Runner) Vars() environ.Vars { return r.Env.Environ }
 
 // Close removes the temporary files. The pipeline removes any that are still in use.
 func (r *Runner) Close() { _ = os.RemoveAll(r.Env.TempDir) }
@@ -102,7 +106,7 @@ func (r *Runner) run(ctx context.Context, c Command, stderr *stderrTail) (string
 	}
 	cmd := newCommand(ctx, "git", c.arguments()...)
 	var stdout strings.Builder
-	cmd.Dir, cmd.Env = c.WorkTree, c.environment(r.Env.TempDir)
+	cmd.Dir, cmd.Env = c.WorkTree, c.environment(r.Vars(), r.Env.TempDir)
 	cmd.Stdout, cmd.Stderr = &stdout, stderr
 	if c.StdinPipe != nil {
 		cmd.Stdin, cmd.Stdout = c.StdinPipe, c.StdoutPipe

@@ -11,6 +11,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/environ"
 )
 
 // A Setting is one entry of git's configuration.
@@ -52,9 +53,9 @@ func (r *Runner) ParseConfig(ctx context.Context, name string, data []byte) ([]S
 
 // environment returns the command's environment. Of two entries with one name, the
 // later counts. emptyHome is a directory without any configuration.
-func (c Command) environment(emptyHome string) []string {
+func (c Command) environment(vars environ.Vars, emptyHome string) []string {
 	readsUserConfig := c.AsUser && !c.ReplacesConfig
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	env := slices.DeleteFunc(vars.All(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return isRepositoryVariable(name) || !readsUserConfig && strings.HasPrefix(name, "GIT_CONFIG_")
 	})
@@ -63,7 +64,7 @@ func (c Command) environment(emptyHome string) []string {
 	switch {
 	case readsUserConfig:
 		// git itself complains of a count that is not a number.
-		count, _ = strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT"))
+		count, _ = strconv.Atoi(vars.Get("GIT_CONFIG_COUNT"))
 	case c.AsUser:
 		// HOME stays, for ssh, .netrc and credential helpers.
 		env = append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
@@ -80,7 +81,7 @@ func (c Command) environment(emptyHome string) []string {
 	}
 	if !c.Prompt {
 		env = append(env, "GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never")
-		if os.Getenv("SSH_ASKPASS") == "" {
+		if vars.Get("SSH_ASKPASS") == "" {
 			env = append(env, "SSH_ASKPASS_REQUIRE=never")
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter/git/internal/endpoint"
 	"github.com/modfetch/modfetch/getter/git/internal/gitcmd"
+	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/waiting"
 )
@@ -68,13 +69,13 @@ func (c *Client) installKey(ctx context.Context) error {
 	if err := errors.Join(err, file.Close()); err != nil {
 		return fault.Disk(err)
 	}
-	ssh := os.Getenv("GIT_SSH_COMMAND")
+	ssh := c.Vars().Get("GIT_SSH_COMMAND")
 	if ssh == "" {
 		out, err := c.Run(ctx, c.withRoute(gitcmd.Command{GitDir: c.Env.TempDir, Args: []string{"config", "--default=", "--get", "core.sshCommand"}}))
 		if err != nil {
 			return err
 		}
-		ssh = cmp.Or(strings.TrimSpace(out), shellQuote(cmp.Or(os.Getenv("GIT_SSH"), "ssh")))
+		ssh = cmp.Or(strings.TrimSpace(out), shellQuote(cmp.Or(c.Vars().Get("GIT_SSH"), "ssh")))
 	}
 	c.sshCommand = ssh + " -o IdentitiesOnly=yes -i " + shellQuote(filepath.ToSlash(file.Name()))
 	return nil
@@ -102,8 +103,8 @@ func NewTerminal(noPrompt bool, beforePrompt func()) *Terminal {
 }
 
 // mayPrompt reports whether there is a user to ask.
-func (t *Terminal) mayPrompt() bool {
-	allowed, err := strconv.ParseBool(os.Getenv("GIT_TERMINAL_PROMPT"))
+func (t *Terminal) mayPrompt(vars environ.Vars) bool {
+	allowed, err := strconv.ParseBool(vars.Get("GIT_TERMINAL_PROMPT"))
 	turnedOff := t.noPrompt || err == nil && !allowed
 	return !turnedOff && term.IsTerminal(int(os.Stdin.Fd()))
 }

@@ -3,7 +3,6 @@ package transport
 import (
 	"cmp"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ import (
 // both -q and LogLevel.
 func (c *Client) makeSSHVerbose(command *gitcmd.Command) {
 	const variable = "GIT_SSH_COMMAND="
-	ssh := cmp.Or(os.Getenv("GIT_SSH_COMMAND"), c.Route.SSHCommand, shellQuote(cmp.Or(os.Getenv("GIT_SSH"), "ssh")))
+	ssh := cmp.Or(c.Vars().Get("GIT_SSH_COMMAND"), c.Route.SSHCommand, shellQuote(cmp.Or(c.Vars().Get("GIT_SSH"), "ssh")))
 	if i := slices.IndexFunc(command.Env, func(entry string) bool { return strings.HasPrefix(entry, variable) }); i >= 0 {
 		ssh = strings.TrimPrefix(command.Env[i], variable) // It has the address's key.
 	}

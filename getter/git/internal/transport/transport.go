@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -79,7 +78,7 @@ func (c *Client) TransferFrom(ctx context.Context, host pace.Host, command gitcm
 			return "", err
 		case c.Route.Login != nil && !c.useHelpers:
 			c.useHelpers = true
-		case !c.usePrompt && c.Terminal.mayPrompt():
+		case !c.usePrompt && c.Terminal.mayPrompt(c.Vars()):
 			c.usePrompt = true
 		default:
 			return "", err
@@ -123,7 +122,7 @@ func (c *Client) attempt(ctx context.Context, host pace.Host, command gitcmd.Com
 	if c.verboseSSH {
 		c.makeSSHVerbose(&command)
 	}
-	if pace.IsSlowed(ctx, host) && os.Getenv("GIT_TRACE_CURL") == "" {
+	if pace.IsSlowed(ctx, host) && c.Vars().Get("GIT_TRACE_CURL") == "" {
 		// git tells of a Retry-After only in this trace, which no message shows.
 		command.Env = append(command.Env, "GIT_TRACE_CURL=1", "GIT_TRACE_CURL_NO_DATA=1", "GIT_TRACE_REDACT=1", "GIT_TRACE_BARE=0")
 	}
