@@ -39,10 +39,6 @@ func (s *scope) allIncludes() ([]include, error) {
 }
 
 func (s *scope) readInclude(b *block) (include, error) {
-	if s.included {
-		return include{}, hint.With(tfconfig.Errorf(b.at, "an included file cannot include another"),
-			"include both in the unit, or use read_terragrunt_config")
-	}
 	name, err := s.text(b.expr("path"))
 	if err != nil {
 		return include{}, err
@@ -65,6 +61,10 @@ func (s *scope) readInclude(b *block) (include, error) {
 	next.scope, err = s.scope(site{path: absolute(s.configDir(), name), config: s.config, original: s.original, included: true})
 	if err != nil {
 		return include{}, errorAt(b.at, err)
+	}
+	if nested := next.file.all("include"); len(nested) > 0 {
+		return include{}, hint.With(tfconfig.Errorf(nested[0].at, "an included file cannot include another"),
+			"include both in the unit, or use read_terragrunt_config")
 	}
 	return next, nil
 }

@@ -44,7 +44,13 @@ type Component struct {
 }
 
 // A component is the block of a [Component], in the scope of its stack.
-type component struct{ placedBlock }
+type component struct {
+	placedBlock
+	// source is the text of the file that holds the block.
+	source []byte
+}
+
+const generatedHeader = "# Generated from " + StackFile + ". Changes are overwritten.\n"
 
 // Stack reads the stack in file. It fails only if it cannot tell which directories
 // the stack generates.
@@ -90,7 +96,7 @@ func (s *scope) allComponents() ([]component, error) {
 func (s *scope) componentsIn(f *file) []component {
 	var found []component
 	for _, b := range slices.Concat(f.all("unit"), f.all("stack")) {
-		found = append(found, component{placedBlock{s, b}})
+		found = append(found, component{placedBlock{s, b}, f.text})
 	}
 	return found
 }
@@ -231,10 +237,14 @@ func (c component) fill(into *Component) error {
 	if flagErr != nil {
 		return flagErr
 	}
-	if blocks := c.all("autoinclude"); len(blocks) > 0 {
-		return tfconfig.Errorf(blocks[0].at, "modfetch cannot generate an autoinclude block")
-	}
 	into.Files = map[string][]byte{}
+	if b := c.find("autoinclude", ""); b != nil {
+		name, text, err := c.autoInclude(b, into.Dir)
+		if err != nil {
+			return err
+		}
+		into.Files[name] = text
+	}
 	if values := c.get("values"); values.isSet() {
 		into.Files[ValuesFile], err = c.valuesFile(values, into.Dir)
 	}
@@ -268,5 +278,5 @@ func (c component) valuesFile(values result, dir string) ([]byte, error) {
 			})...))
 		}
 	}
-	return append([]byte("# Generated from "+StackFile+". Changes are overwritten.\n"), file.Bytes()...), nil
+	return append([]byte(generatedHeader), file.Bytes()...), nil
 }
