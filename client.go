@@ -116,6 +116,7 @@ func (c *Client) Versions(ctx context.Context, request Request) ([]getter.Versio
 		return nil, err
 	}
 	defer run.Close()
+	task.For = &remote.Requests{Names: []string{task.Name()}}
 	versions, err := run.resolver.Versions(ctx, task)
 	return versions, plannedResult(task, err).Err
 }
@@ -162,6 +163,33 @@ func cacheDir(chosen string) (string, error) {
 			"name one with {} or MODFETCH_CACHE_DIR", hint.CacheDir)
 	}
 	return disk.Abs(filepath.Join(dir, "modfetch"))
+}
+
+// WithOffline returns a client that differs from c only in [Options.Offline]. It costs
+// next to nothing, so it may serve a single call. The two slow down together for a host
+// that throttles, and their calls of [Options.OnEvent] never overlap.
+func (c *Client) WithOffline(offline bool) *Client {
+	changed := *c
+	changed.opts.Offline, changed.remotes.Env.Offline = offline, offline
+	return &changed
+}
+
+// WithFrozen is [Client.WithOffline] for [Options.Frozen].
+func (c *Client) WithFrozen(frozen bool) *Client {
+	changed := *c
+	changed.opts.Frozen, changed.planner.Frozen = frozen, frozen
+	return &changed
+}
+
+// WithLink is [Client.WithOffline] for [Options.Link]. It fails if there is no such mode.
+func (c *Client) WithLink(mode dedup.LinkMode) (*Client, error) {
+	mode, err := dedup.ParseLinkMode(string(mode))
+	if err != nil {
+		return nil, err
+	}
+	changed := *c
+	changed.opts.Link = mode
+	return &changed, nil
 }
 
 // CacheDir returns the absolute path of the cache.

@@ -91,7 +91,7 @@ func (o Options) forRemotes() remote.Config {
 	}
 	if o.OnEvent != nil {
 		config.Events.Report = func(e remote.Event) {
-			o.OnEvent(Event{Kind: EventKind(e.Kind), Remote: e.Remote, Bytes: e.Bytes, Err: e.Err, Holder: e.Holder})
+			o.OnEvent(Event{Kind: EventKind(e.Kind), Remote: e.Remote, Bytes: e.Bytes, Total: e.Total, Err: e.Err, Holder: e.Holder, requests: e.Requests})
 		}
 	}
 	return config
@@ -133,12 +133,28 @@ type Event struct {
 	// Remote is the remote's address, without secrets. In an EventWait it may also
 	// name a directory or a file.
 	Remote string
-	// Bytes is how much has arrived from it so far.
+	// Bytes is how much has arrived from it so far. A download that resumes goes on
+	// from what it had.
 	Bytes int64
+	// Total is what Bytes will come to, or zero while that is unknown, as it always is
+	// for git. It grows if another download from the remote begins.
+	Total int64
 	// Err is the failure that an EventRetry follows, or why a request waits for its turn.
 	Err error
 	// Holder names the process that an EventWait is for.
 	Holder string
+
+	requests *[]string
+}
+
+// Requests names the requests that the work is for: each by its Name, or else by its
+// absolute Dest, or else by its address without secrets. There are none for an EventWait,
+// a provider or the index of a mirror.
+func (e Event) Requests() []string {
+	if e.requests == nil {
+		return nil
+	}
+	return slices.Clone(*e.requests)
 }
 
 // An EventKind says what an [Event] reports. More kinds may be added.

@@ -7,6 +7,7 @@ import (
 	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/fallback"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/place"
 	"github.com/modfetch/modfetch/internal/plan"
@@ -57,7 +58,7 @@ func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
 // snapshotsOf returns a snapshot for each task, in order. The queue calls
 // resolveAndAcquire for those that the run has not seen yet.
 func (r *Run) snapshotsOf(ctx context.Context, tasks []plan.Task) []acquire.Snapshot {
-	shared := r.snapshots.Do(r.client.remotes.WaitingContext(ctx), batch.Filter(tasks, isValid))
+	shared := fallback.Each(r.client.remotes.WaitingContext(ctx), batch.Filter(tasks, isValid), r.snapshots.Do)
 	snapshots := make([]acquire.Snapshot, len(tasks))
 	for i, task := range tasks {
 		if task.Err != nil {
@@ -97,8 +98,10 @@ func (r *Run) Resolve(ctx context.Context, requests ...Request) []Result {
 }
 
 func (r *Run) resolve(ctx context.Context, tasks []plan.Task) []Result {
-	resolutions := r.resolver.Resolve(ctx, tasks, resolve.ToReport)
-	results := batch.Map(resolutions, resolvedResult)
+	resolved := fallback.Each(ctx, tasks, func(ctx context.Context, tasks []plan.Task) []acquire.Snapshot {
+		return batch.Map(r.resolver.Resolve(ctx, tasks, resolve.ToReport), acquire.WithoutFiles)
+	})
+	results := batch.Map(resolved, func(s acquire.Snapshot) Result { return resolvedResult(s.Resolution) })
 
 	var unpinned []int
 	for i, result := range results {

@@ -73,7 +73,7 @@ func (a *Acquirer) Close() error { return a.store.close() }
 
 // Acquire returns a snapshot for each resolution, in order.
 func (a *Acquirer) Acquire(ctx context.Context, resolutions []resolve.Resolution) []Snapshot {
-	snapshots := batch.Map(resolutions, func(r resolve.Resolution) Snapshot { return Snapshot{Resolution: r} })
+	snapshots := batch.Map(resolutions, WithoutFiles)
 	for _, supplier := range a.suppliers {
 		snapshots = batch.Update(ctx, snapshots, Snapshot.isMissingWithoutHook, supplier.supply)
 	}

@@ -105,6 +105,9 @@ func newDownloader(store *openStore, remotes *remote.Visitor, book records.Book)
 // download returns each snapshot with the files of its target, or with an error.
 func (d *downloader) download(ctx context.Context, missing []Snapshot) []Snapshot {
 	orders := batch.Map(missing, func(s Snapshot) order { return order{s.Task, s.Target} })
+	for _, o := range orders {
+		defer d.remotes.Events.Track(o.target.Package.Remote(), o.task.For).Release()
+	}
 	for i, got := range d.queue.Do(ctx, orders) {
 		s := missing[i].withWarnings(got.warnings...)
 		s.Files, s.From, s.Escaping, s.Err = got.files, got.from, got.escaping, got.err

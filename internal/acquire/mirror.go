@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/retry"
@@ -43,7 +44,7 @@ func (m *mirrorSupplier) supply(ctx context.Context, missing []Snapshot) []Snaps
 }
 
 func (m *mirrorSupplier) supplyByDigest(ctx context.Context, missing []Snapshot) []Snapshot {
-	progress, policy := m.remotes.BeginMirror(m.mirror, remote.EventFetch)
+	progress, policy := m.remotes.BeginMirror(m.mirror, remote.EventFetch, plan.RequestsOf(tasksOf(missing))...)
 	defer progress.Release()
 	return parallel.Map(m.remotes.Jobs, missing, func(s Snapshot) Snapshot {
 		files, err := m.fetched.Do(ctx, s.Entry.Digest, func() (*store.Snapshot, error) { return m.fetch(ctx, s.Entry.Digest, progress, policy) })

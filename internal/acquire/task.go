@@ -14,6 +14,9 @@ import (
 	"github.com/modfetch/modfetch/warning"
 )
 
+// WithoutFiles returns the snapshot of a resolution that no supplier has been asked for.
+func WithoutFiles(r resolve.Resolution) Snapshot { return Snapshot{Resolution: r} }
+
 // Failed returns the snapshot of a task that gets no files.
 func Failed(task plan.Task, err error) Snapshot {
 	return Snapshot{Resolution: resolve.Resolution{Task: task, Err: err}}

@@ -36,3 +36,19 @@ func IsLocalFiles(src source.Source) bool { return src.Getter() == "file" }
 // HistoryDir returns the name of the directory in which a working copy of the
 // repository src keeps its history.
 func HistoryDir(src source.Source) string { return "." + src.Getter() }
+
+// IsWebURL reports whether src is a plain HTTP or HTTPS address.
+func IsWebURL(src source.Source) bool { return src.Getter() == "http" }
+
+// IsPinnedByID reports whether the pins of src are ids that every copy of its repository has.
+func IsPinnedByID(src source.Source) bool { return IsRepository(src) || src.Getter() == "oci" }
+
+// IsPinnedByHash reports whether the pin of a file at src is the hash of its bytes.
+func IsPinnedByHash(src source.Source) bool { return IsWebURL(src) || IsLocalFiles(src) }
+
+// RevisionParams returns the parameters that say which revision src wants, at whatever host.
+func RevisionParams(src source.Source) []string {
+	return map[string][]string{
+		"git": {"ref", "depth", "tag_prefix", "version"}, "hg": {"rev"}, "oci": {"tag", "digest"}, "registry": {"version"},
+	}[src.Getter()]
+}

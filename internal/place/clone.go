@@ -32,6 +32,7 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 		if !p.Remotes.CanReach(repository) {
 			return hint.With(getter.Errorf(fault.ErrOffline, "a clone needs its origin, which an offline run does not ask"), "leave out {}", hint.KeepGit)
 		}
+		defer p.Remotes.Events.Track(repository.Remote(), s.Task.For).Release()
 		visit, err := p.Remotes.Visit(repository)
 		if err != nil {
 			return err
@@ -63,6 +64,9 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 func repositoryOf(s acquire.Snapshot) source.Source {
 	if len(s.Target.Redirects) > 0 {
 		return s.Target.Location() // Unlike the stored one, it has its secrets.
+	}
+	if !s.Fallback.IsZero() {
+		return s.Fallback
 	}
 	if stored, ok := resolve.StoredLocation(s.Entry); ok {
 		return stored

@@ -37,7 +37,27 @@ func (p Planner) Plan(requests []Request) []Task {
 	for i, task := range tasks {
 		tasks[i].Copies = copies[task.Locked.Digest]
 	}
+	nameRequests(tasks)
 	return tasks
+}
+
+// nameRequests gives each task the names of all the requests that share its work.
+func nameRequests(tasks []Task) {
+	groups := map[Key]*remote.Requests{}
+	for i, task := range tasks {
+		if task.Err != nil {
+			continue
+		}
+		if groups[task.key] == nil {
+			groups[task.key] = &remote.Requests{}
+		}
+		group := groups[task.key]
+		group.Names = append(group.Names, task.Name())
+		tasks[i].For = group
+		for n := range task.Fallbacks {
+			task.Fallbacks[n].For = group
+		}
+	}
 }
 
 func (p Planner) planOne(request Request, index *Index) Task {
@@ -49,6 +69,9 @@ func (p Planner) planOne(request Request, index *Index) Task {
 	if task.Err == nil {
 		task.Locked, task.Err = p.findEntry(task, index)
 		task.key.locked = task.Locked
+	}
+	if task.Err == nil {
+		task.Fallbacks, task.Err = p.planFallbacks(task)
 	}
 	return task
 }
@@ -66,6 +89,12 @@ func Parse(request Request) Task {
 	if task.Err != nil {
 		return task
 	}
+	return withKey(task)
+}
+
+// withKey completes a task that has its request and its source.
+func withKey(task Task) Task {
+	request := task.Request
 	task.Wanted = task.Source
 	if request.Package {
 		task.Wanted = PackageOf(task.Source)

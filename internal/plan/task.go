@@ -4,10 +4,13 @@
 package plan
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/warning"
@@ -63,11 +66,28 @@ type Task struct {
 	// Copies are the destinations, of the whole batch, that may already hold the
 	// locked snapshot.
 	Copies []string
+	// Fallbacks are the tasks to turn to if this one fails.
+	Fallbacks []Task
+	// For is the requests that events of the task's work name.
+	For *remote.Requests
 
 	Warnings []warning.Warning
 	Err      error
 
 	key Key
+}
+
+// Name returns what events call the task's request.
+func (t Task) Name() string {
+	if name := cmp.Or(t.Request.Name, t.Request.Dest); name != "" {
+		return name
+	}
+	return t.Source.String()
+}
+
+// RequestsOf returns the requests that the tasks' work is for.
+func RequestsOf(tasks []Task) []*remote.Requests {
+	return batch.Map(tasks, func(task Task) *remote.Requests { return task.For })
 }
 
 // A Key is equal for the tasks that one snapshot serves, with the same steps.

@@ -25,7 +25,12 @@ type Event struct {
 	Kind, Remote, Holder string
 	Bytes, Total         int64
 	Err                  error
+	// Requests is nil if the work is for none. The list never changes.
+	Requests *[]string
 }
+
+// Requests names the requests that one piece of work serves.
+type Requests struct{ Names []string }
 
 // progressInterval is the least time between two EventProgress of one remote.
 const progressInterval = 50 * time.Millisecond
@@ -61,21 +66,40 @@ type Progress struct {
 	bytes      int64
 	transfers  transfers
 	reportedAt time.Time
+	requests   map[*Requests]bool
+	names      *[]string
 }
 
 // Track returns the progress of a remote, which the caller must release. The remote
-// is done when all who track it have released it.
-func (e *Events) Track(remote string) *Progress {
+// is done when all who track it have released it. Until then its events name the requests.
+func (e *Events) Track(remote string, requests ...*Requests) *Progress {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.open == nil {
 		e.open = map[string]*Progress{}
 	}
 	if e.open[remote] == nil {
-		e.open[remote] = &Progress{events: e, remote: remote}
+		e.open[remote] = &Progress{events: e, remote: remote, requests: map[*Requests]bool{}}
 	}
 	e.open[remote].holders++
+	e.open[remote].addNames(requests)
 	return e.open[remote]
+}
+
+// addNames needs the lock of events.
+func (p *Progress) addNames(groups []*Requests) {
+	for _, group := range groups {
+		if group == nil || p.requests[group] {
+			continue
+		}
+		p.requests[group] = true
+		var names []string
+		if p.names != nil {
+			names = *p.names
+		}
+		names = append(names, group.Names...) // Earlier events keep their shorter list.
+		p.names = &names
+	}
 }
 
 // Release ends the caller's part in the work.
@@ -131,6 +155,6 @@ func (p *Progress) policy(base retry.Policy, scrub func(string) string) retry.Po
 func (p *Progress) report(kind string, err error) {
 	p.begun = true
 	if p.events.Report != nil {
-		p.events.Report(Event{Kind: kind, Remote: p.remote, Bytes: p.bytes, Total: p.transfers.total(), Err: err})
+		p.events.Report(Event{Kind: kind, Remote: p.remote, Bytes: p.bytes, Total: p.transfers.total(), Err: err, Requests: p.names})
 	}
 }

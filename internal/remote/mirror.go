@@ -37,8 +37,8 @@ func NewMirror(index int, reader MirrorReader) Mirror {
 
 // BeginMirror reports that work of the given kind begins on a mirror, and returns
 // the policy for it. The caller must release the progress.
-func (v *Visitor) BeginMirror(mirror Mirror, kind string) (*Progress, retry.Policy) {
-	progress := v.Events.Track(mirror.Name)
+func (v *Visitor) BeginMirror(mirror Mirror, kind string, requests ...*Requests) (*Progress, retry.Policy) {
+	progress := v.Events.Track(mirror.Name, requests...)
 	progress.Begin(kind)
 	// A mirror's errors hold no secret.
 	policy := progress.policy(v.Retry, func(text string) string { return text })

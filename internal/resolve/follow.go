@@ -67,6 +67,9 @@ func (r *Resolver) follow(ctx context.Context, searches []search) []Target {
 func (s search) isOpen() bool { return !s.target.found && s.target.Err == nil }
 
 func (r *Resolver) askNextServer(ctx context.Context, searches []search) []search {
+	for _, s := range searches {
+		defer r.remotes.Events.Track(s.target.Package.Remote(), s.task.For).Release()
+	}
 	for i, answer := range r.answers.Do(ctx, batch.Map(searches, search.question)) {
 		searches[i].target = searches[i].after(answer)
 	}

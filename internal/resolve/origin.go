@@ -72,6 +72,7 @@ func (r *Resolver) Versions(ctx context.Context, task plan.Task) (versions []get
 	if !r.remotes.CanReach(task.Source) {
 		return nil, hint.With(getter.Errorf(fault.ErrOffline, "only its origin knows the versions of a source"), "try again without {}", hint.Offline)
 	}
+	defer r.remotes.Events.Track(task.Source.Remote(), task.For).Release()
 	visit, err := r.remotes.Visit(task.Source)
 	if err != nil {
 		return nil, err

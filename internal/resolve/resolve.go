@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/warning"
 )
 
@@ -39,6 +40,8 @@ type Resolution struct {
 	Entry lock.Entry
 	// Target is where to fetch from. It is set if the origin was asked.
 	Target Target
+	// Fallback is the address that served in the place of the task's own, if one did.
+	Fallback source.Source
 	// Escaping names the links that the snapshot lacks because they lead out of the
 	// package, if they are known.
 	Escaping []string
@@ -59,7 +62,7 @@ func (r Resolution) WithTarget(target Target) Resolution {
 // Scrub removes the secrets from text: the task's own, and those of every source on the
 // way to its target.
 func (r Resolution) Scrub(text string) string {
-	text = r.Task.Source.Scrub(text)
+	text = r.Fallback.Scrub(r.Task.Source.Scrub(text))
 	for _, src := range r.Target.Redirects {
 		text = src.Scrub(text)
 	}

@@ -130,7 +130,7 @@ func (c *Console) Event(event modfetch.Event) {
 		}
 		t.phase = event.Kind
 	case modfetch.EventProgress:
-		c.bars.advance(remote, event.Bytes)
+		c.bars.advance(remote, amount{event.Bytes, event.Total})
 	case modfetch.EventRetry:
 		cause, _, _ := strings.Cut(fmt.Sprint(event.Err), "\n")
 		c.printLine(fmt.Sprintf("%-9s %s: %s", "retrying", remote, printable(cause)))

@@ -159,10 +159,23 @@ func TestNoTextSteersTheTerminal(t *testing.T) {
 func TestBarsFitTheTerminal(t *testing.T) {
 	for _, remote := range []string{"gs://b", "https://example.com/" + strings.Repeat("日本語/", 30) + "infra.git"} {
 		for width := 1; width < 200; width++ {
-			line := barLine("resolving", remote, 999_400_000, 59*time.Minute+59*time.Second, width)
+			line := barLine("resolving", remote, amount{999_400_000, 999_400_000}, 59*time.Minute+59*time.Second, width)
 			if got := runewidth.StringWidth(line); got >= width {
 				t.Fatalf("%q takes %d columns of %d", line, got, width)
 			}
+		}
+	}
+}
+
+func TestBarsShowAPercentageIfTheTotalIsKnown(t *testing.T) {
+	for now, want := range map[amount]string{
+		{250, 1000}:  "[===         ]  25%   250 B",
+		{999, 1000}:  "[=========== ]  99%   999 B",
+		{1200, 1000}: "[============] 100%  1.2 kB",
+		{250, 0}:     "[<=>         ]        250 B",
+	} {
+		if line := barLine("fetching", "r", now, 0, 80); !strings.Contains(line, want) {
+			t.Errorf("got %q, want %q in it", line, want)
 		}
 	}
 }
