@@ -11,9 +11,9 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/initargs"
 	"github.com/modfetch/modfetch/internal/tfconfig"
-	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
 // defaultBackendHost is HCP Terraform's.

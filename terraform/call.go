@@ -12,10 +12,10 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/eval"
 	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/source"
-	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
 // A moduleCall is one call in a root's tree. [Call] is what a report shows of it.
@@ -25,6 +25,8 @@ type moduleCall struct {
 	block    *tfconfig.Call
 	key      string
 	depth    int
+	// origin is set only in a unit with a source: in its top, and in the call for that source.
+	origin *Call
 
 	address address.Address
 	// owner is the call whose package holds the module: this call or another. It is

@@ -13,7 +13,8 @@ import (
 // report's Err, and in the Err of each result that failed by itself.
 type CallError struct {
 	// Chain is the calls that lead from the root to the one that failed, which is
-	// the last. Only their Name, Key and Position are set.
+	// the last. Only their Name, Key and Position are set. In a Terragrunt unit the
+	// first stands for the unit's source, and has no Name.
 	Chain []Call
 	// Err is the cause.
 	Err error
@@ -28,7 +29,7 @@ func (e *CallError) Error() string {
 	headline, callers := e.split()
 	text.WriteString(headline)
 	for _, caller := range slices.Backward(callers) {
-		fmt.Fprintf(&text, "\ncalled from %s: module %q", caller.Position, caller.Name)
+		fmt.Fprintf(&text, "\ncalled from %s", caller.place())
 	}
 	return text.String()
 }
@@ -41,7 +42,14 @@ func (e *CallError) split() (headline string, callers []Call) {
 		return e.Err.Error(), e.Chain
 	}
 	last := len(e.Chain) - 1
-	return fmt.Sprintf("%s: module %q: %v", e.Chain[last].Position, e.Chain[last].Name, e.Err), e.Chain[:last]
+	return fmt.Sprintf("%s: %v", e.Chain[last].place(), e.Err), e.Chain[:last]
+}
+
+func (c Call) place() string {
+	if c.Name == "" {
+		return c.Position + ": the unit's source"
+	}
+	return fmt.Sprintf("%s: module %q", c.Position, c.Name)
 }
 
 // headlineOf is err's text without the callers. One mistake in a module has the
@@ -58,8 +66,12 @@ func headlineOf(err error) string {
 func (c *moduleCall) wrap(err error) *CallError {
 	_, inModule := err.(*tfconfig.Error) //nolint:errorlint // Only a mistake in c's own module is not wrapped yet.
 	failure := &CallError{Err: tfconfig.Within(c.dir, err), inModule: inModule}
-	for step := c; step.parent != nil; step = step.parent {
+	step := c
+	for ; step.parent != nil; step = step.parent {
 		failure.Chain = append(failure.Chain, Call{Name: step.block.Name, Key: step.key, Position: step.position()})
+	}
+	if step.origin != nil {
+		failure.Chain = append(failure.Chain, *step.origin)
 	}
 	slices.Reverse(failure.Chain)
 	return failure

@@ -10,9 +10,9 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/eval"
 	"github.com/modfetch/modfetch/internal/tfconfig"
-	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
 // IsModule reports whether dir has configuration files of either tool.

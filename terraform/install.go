@@ -26,6 +26,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
 )
 
 // Install installs the module tree of each root, and brings its lock file up to
@@ -43,11 +44,11 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	if err != nil {
 		return nil, err
 	}
-	run, err := client.Begin(ctx)
+	run, end, err := options.begin(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	defer run.Close()
+	defer end()
 	providers := w.startProviders(ctx, run, frozen)
 	defer providers.close()
 	w.walkIn(ctx, run, frozen)
@@ -55,9 +56,10 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 		return nil, err
 	}
 
-	each(w.workingRoots(), func(r *root) { r.fail(r.checkLock(frozen)) })
+	w.checkLocks()
 	each(w.workingRoots(), func(r *root) { r.warnOfTakeover(ctx, client) })
 
+	w.placeSources(ctx, run)
 	placing := w.workingRoots()
 	each(placing, func(r *root) { r.prepare(ctx, options.Force) })
 	var packages []*moduleCall
@@ -70,9 +72,13 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	each(placing, func(r *root) {
 		// What was placed must be recorded, even after a signal.
 		r.fail(r.commit(context.WithoutCancel(ctx), options.Force))
-		r.fail(r.writeLock(ctx, frozen))
+		if r.stack == nil {
+			r.fail(r.writeLock(ctx, frozen))
+		}
 	})
+	each(batch.Filter(w.roots, (*root).isStack), func(r *root) { r.fail(r.writeLock(ctx, frozen)) })
 	providers.install(ctx)
+	each(placing, func(r *root) { r.fail(r.finishUnit(options.Force)) })
 	return w.reports(), nil
 }
 
@@ -87,17 +93,20 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 	if err != nil {
 		return nil, err
 	}
-	run, err := client.Begin(ctx)
+	run, end, err := options.begin(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	defer run.Close()
+	defer end()
 	w.walkIn(ctx, run, client.Frozen())
 
 	var requests []modfetch.Request
 	var problems []error
 	for i, report := range w.reports() {
-		requests = append(requests, requestsOf(w.roots[i].packages())...)
+		requests = append(requests, requestsOf(w.roots[i].pinnedCalls())...)
+		for _, definition := range w.roots[i].definitions() {
+			requests = append(requests, definition.Request)
+		}
 		if err := errors.Join(report.Err, modfetch.Failures(report.Results)); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", report.Dir, err))
 		}
@@ -108,12 +117,18 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 // checkPatterns fails if a pattern of Options.Only matches no call. It says nothing
 // if a root failed, since the call may be in the part that was not read.
 func (w *walker) checkPatterns() error {
-	if len(w.Only)+len(w.Private) == 0 || len(w.workingRoots()) < len(w.roots) {
+	if len(w.Only)+len(w.Private) == 0 || slices.ContainsFunc(w.roots, (*root).failed) {
 		return nil
 	}
 	calls := map[string]*moduleCall{}
 	for _, r := range w.roots {
 		maps.Copy(calls, r.byKey)
+		if c := r.source(); c != nil {
+			calls[c.key] = c
+		}
+		for _, definition := range r.definitions() {
+			calls[definition.Request.Name] = nil
+		}
 	}
 	keys := slices.Sorted(maps.Keys(calls))
 	matchesNone := func(pattern string) bool {

@@ -28,7 +28,7 @@ type localCall struct {
 // may be missing, or of another version.
 func (w *rootWalk) followLocal(c *moduleCall) error {
 	target := path.Join(c.parent.dir.String(), c.address.Recorded)
-	dir, rest, err := tfconfig.Dir{Root: w.dir}.FollowUntil(target, w.isModulesDir)
+	dir, rest, err := tfconfig.Dir{Root: w.dir, View: w.here().View}.FollowUntil(target, w.isModulesDir)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (w *rootWalk) enterUsersDir(c *moduleCall, name string) (err error) {
 	if c.parent.owner != nil {
 		return tfconfig.LeadsOut(c.address.Recorded)
 	}
-	if c.dir, err = (tfconfig.Dir{Root: w.dir}).Follow(name); err != nil {
+	if c.dir, err = (tfconfig.Dir{Root: w.dir, View: w.here().View}).Follow(name); err != nil {
 		return err
 	}
 	return w.enter(c)

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/atomicfile"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
 // manifestName is the tools' record of an installed tree. Its format is theirs.

@@ -20,6 +20,7 @@ import (
 // Only and Private pick calls by key, such as "vpc" or "eks.kms". A key may hold
 // the wildcards of [path.Match], and covers the calls below it too.
 type Options struct {
+	forUnits
 	// Tool is the program that the roots are for. The default is to find that
 	// out for each root, and to fail only if it matters and nothing tells.
 	Tool Tool

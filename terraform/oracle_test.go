@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/testing/testregistry"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/terraform"
-	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
 // An oracle is a real tool, in a world of its own.

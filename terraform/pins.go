@@ -71,6 +71,10 @@ func (w *rootWalk) choosePin(c *moduleCall) {
 	if isCopied || w.frozen || w.purpose == toInspect {
 		return
 	}
+	// The units of a stack may have installed several versions for one entry.
+	if w.stack != nil || c == w.source() {
+		return
+	}
 	if entry, ok := w.installed.toolsEntry(c, src); ok {
 		w.pins.fromTool[c.key] = true
 		c.request.Lock = lock.New(withLockedFiles(entry, w.pins.forBothTools, src))
@@ -96,24 +100,43 @@ func withLockedFiles(wanted lock.Entry, locked *lock.File, src source.Source) lo
 
 // revisePins changes the pins that a walk has shown to be wrong. It reports whether
 // there were any, and so whether the root must be walked again.
-func (r *root) revisePins(frozen bool) bool {
+func (r *root) revisePins(frozen bool, updated map[updatedKey]bool) bool {
 	if r.failed() {
 		return !frozen && r.dropCopiedDigests()
 	}
-	widened := r.widenUpdate()
+	widened := r.widenUpdate(updated)
 	unified := r.unifyInstalledVersions()
 	return widened || unified
 }
 
+// An updatedKey names an entry of one lock file.
+type updatedKey struct {
+	file *lock.File
+	lock.Key
+}
+
+func updatedKeys(roots []*root) map[updatedKey]bool {
+	updated := map[updatedKey]bool{}
+	for _, r := range roots {
+		for _, c := range r.pinnedCalls() {
+			if c.request.Update {
+				updated[updatedKey{r.locked, c.result.Entry.Key()}] = true
+			}
+		}
+		for _, definition := range r.definitions() {
+			if definition.Request.Update {
+				updated[updatedKey{r.locked, definition.Result.Entry.Key()}] = true
+			}
+		}
+	}
+	return updated
+}
+
 // widenUpdate makes calls move together if they share a lock entry. Otherwise one would
 // be left with files that the lock does not describe. It reports whether any must.
-func (r *root) widenUpdate() (changed bool) {
-	updated := map[lock.Key]bool{}
-	for _, c := range r.packages() {
-		updated[c.result.Entry.Key()] = updated[c.result.Entry.Key()] || c.request.Update
-	}
-	for _, c := range r.packages() {
-		if !c.request.Update && updated[c.result.Entry.Key()] {
+func (r *root) widenUpdate(updated map[updatedKey]bool) (changed bool) {
+	for _, c := range r.pinnedCalls() {
+		if !c.request.Update && updated[updatedKey{r.locked, c.result.Entry.Key()}] {
 			r.pins.alsoUpdated[c.key], changed = true, true
 		}
 	}

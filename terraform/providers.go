@@ -62,7 +62,7 @@ type rootProviders struct {
 }
 
 func readProviders(r *root) *rootProviders {
-	locks, err := provider.ReadLock(r.dir)
+	locks, err := provider.ReadLock(r.ownDir())
 	request := func(locked provider.Locked) provider.Request {
 		return provider.Request{Locked: locked, Platform: provider.CurrentPlatform(), Tool: cliconfig.Tool(r.tool), Root: r.dir}
 	}
@@ -134,6 +134,9 @@ func (p *providerRun) install(ctx context.Context) {
 		case r.hasBadLock():
 			r.fail(r.lockErr)
 		case !r.failed() && ctx.Err() == nil:
+			if len(r.placements) > 0 {
+				_ = os.MkdirAll(r.dir, 0o777) // A unit may have no working directory yet. Install reports a failure.
+			}
 			removed, err := p.fetcher.Install(ctx, r.dir, r.dataDir, r.placements)
 			r.report.RemovedProviders = batch.Map(removed, provider.Release.String)
 			r.fail(err)
@@ -211,7 +214,7 @@ func verifyProviders(ctx context.Context, roots []*root) {
 		}
 		if stale := r.stale(); len(stale) > 0 {
 			r.fail(hint.With(getter.Errorf(getter.ErrIntegrity, "%s has %s, which %s does not name", provider.PluginsDir, listSome(stale, 3), provider.LockName),
-				"{} {} removes it", hint.Install, hint.Providers))
+				"{} {} removes it", r.installer(), hint.Providers))
 		}
 	})
 }

@@ -70,7 +70,7 @@ func installationWarning(config *cliconfig.Config, request provider.Request) str
 
 // warnOfOtherTool is for a lock file that names the default registry of the other tool.
 func (r *rootProviders) warnOfOtherTool() {
-	writer := providerLockTool(r.dir)
+	writer := providerLockTool(r.ownDir())
 	if r.tool == "" || writer == "" || writer == r.tool {
 		return
 	}

@@ -6,9 +6,9 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
-	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
 // A Report tells what became of one root. The root succeeded if neither Err nor
@@ -80,9 +80,12 @@ func (w *walker) reports() []Report {
 	reports := make([]Report, len(w.roots))
 	for i, r := range w.roots {
 		report := r.report
-		report.Tool, report.Calls, report.Err = r.tool, describe(r.top), r.err()
+		report.Tool, report.Calls, report.Err = r.tool, r.describeUnit(describe(r.top)), r.err()
 		wasSkipped := w.purpose == toInstall && r.failed()
-		for _, c := range r.packages() {
+		for _, definition := range r.definitions() {
+			report.Results = append(report.Results, definition.Result)
+		}
+		for _, c := range r.pinnedCalls() {
 			result := c.result
 			switch {
 			case result.Err == nil && result.Placed == "" && wasSkipped:
@@ -110,11 +113,15 @@ func describe(parent *moduleCall) []Call {
 		if c.request == nil {
 			call.Local = c.link != nil || c.address.Kind == address.Local && call.Source != ""
 		} else {
-			entry := c.result.Entry
-			call.Constraint, call.Version, call.Pin, call.Digest = c.request.Version, entry.Version, entry.Pin, entry.Digest
-			call.Shared, call.Private, call.Branch = c.result.Shared, c.request.Private, entry.Branch
+			c.describePackage(&call)
 		}
 		calls = append(calls, call)
 	}
 	return calls
+}
+
+func (c *moduleCall) describePackage(call *Call) {
+	entry := c.result.Entry
+	call.Constraint, call.Version, call.Pin, call.Digest = c.request.Version, entry.Version, entry.Pin, entry.Digest
+	call.Shared, call.Private, call.Branch = c.result.Shared, c.request.Private, entry.Branch
 }

@@ -31,12 +31,19 @@ type root struct {
 
 	tool      Tool
 	locked    *lock.File
+	relockErr error // why locked cannot be brought up to date
 	pins      pins
 	installed *installedTree
 
 	// top stands for the root module itself, and byKey has the calls below it.
 	top   *moduleCall
 	byKey map[string]*moduleCall
+
+	// unit is nil unless this is a Terragrunt unit or stack. The members of a stack
+	// have its lock file.
+	unit    *unit
+	stack   *root
+	members []*root
 
 	problems []error
 	report   Report
@@ -64,17 +71,23 @@ func newRoots(dirs []string, dataDir string) ([]*root, error) {
 			continue
 		}
 
-		r := &root{top: &moduleCall{}, dataDir: dataDir, mount: path.Join(filepath.ToSlash(dataDir), "modules"), report: Report{Dir: dir}}
-		if r.dir, err = disk.Abs(dir); err != nil {
+		absolute, err := disk.Abs(dir)
+		if err != nil {
 			return nil, err
 		}
-		if !filepath.IsAbs(dataDir) {
-			r.dataDir = disk.Join(r.dir, dataDir)
-		}
-		r.modulesDir = filepath.Join(r.dataDir, "modules")
+		r := &root{top: &moduleCall{}, report: Report{Dir: dir}}
+		r.setDirs(absolute, dataDir)
 		roots = append(roots, r)
 	}
 	return roots, nil
+}
+
+func (r *root) setDirs(dir, dataDir string) {
+	r.dir, r.dataDir, r.mount = dir, dataDir, path.Join(filepath.ToSlash(dataDir), "modules")
+	if !filepath.IsAbs(dataDir) {
+		r.dataDir = disk.Join(dir, dataDir)
+	}
+	r.modulesDir = filepath.Join(r.dataDir, "modules")
 }
 
 // checkModulesDirs refuses roots that have one modules directory, by name or through
@@ -94,7 +107,7 @@ func checkModulesDirs(roots []*root) error {
 
 // open reads the lock file and the installed tree, and detects the tool if none is given.
 func (r *root) open(tool Tool, tools *detector) error {
-	files, err := tfconfig.List(tfconfig.Dir{Root: r.dir, Path: "."})
+	files, err := tfconfig.List(r.here())
 	if err != nil {
 		return err
 	}
@@ -159,7 +172,7 @@ func (r *root) err() error {
 }
 
 func (r *root) failed() bool {
-	return len(r.problems) > 0 || len(r.callsWhere(func(c *moduleCall) bool { return c.result.Err != nil })) > 0
+	return len(r.problems) > 0 || slices.ContainsFunc(r.pinnedCalls(), func(c *moduleCall) bool { return c.result.Err != nil })
 }
 
 // calls returns all the root's calls, each before those of its own module.
@@ -172,4 +185,12 @@ func (r *root) callsWhere(wanted func(*moduleCall) bool) []*moduleCall {
 // packages returns the calls that have a package of their own.
 func (r *root) packages() []*moduleCall {
 	return r.callsWhere(func(c *moduleCall) bool { return c.request != nil })
+}
+
+// pinnedCalls returns all that needs a lock entry: a unit's source, and the packages.
+func (r *root) pinnedCalls() []*moduleCall {
+	if c := r.source(); c != nil {
+		return append([]*moduleCall{c}, r.packages()...)
+	}
+	return r.packages()
 }

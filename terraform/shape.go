@@ -45,6 +45,9 @@ func (w *rootWalk) recordUses() {
 			namedKeys[key] = true
 		}
 	}
+	if w.source() != nil {
+		w.shapeSource(readsOf, anyGoesUp)
+	}
 	for _, c := range modules {
 		if c.owner == nil || c.owner.request == nil {
 			continue

@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -75,16 +76,23 @@ func toolIf(terraform, tofu bool) Tool {
 
 // A detector finds out which tool roots are for, and remembers what they share.
 type detector struct {
-	onPath        func() Tool
-	byVersionFile memo.Map[string, Tool]
+	onPath, firstOnPath func() Tool
+	byVersionFile       memo.Map[string, Tool]
 }
 
 func newDetector() *detector {
-	return &detector{onPath: sync.OnceValue(func() Tool {
+	installed := sync.OnceValues(func() (terraform, tofu bool) {
 		_, noTerraform := exec.LookPath("terraform")
 		_, noTofu := exec.LookPath("tofu")
-		return toolIf(noTerraform == nil, noTofu == nil)
-	})}
+		return noTerraform == nil, noTofu == nil
+	})
+	return &detector{
+		onPath: func() Tool { return toolIf(installed()) },
+		firstOnPath: func() Tool {
+			terraform, tofu := installed()
+			return toolIf(terraform && !tofu, tofu)
+		},
+	}
 }
 
 // detect weighs the evidence, strongest first. It returns "" if there is none.
@@ -106,9 +114,17 @@ func (d *detector) detect(dir string, files tfconfig.Listing, locked *lock.File)
 	return ""
 }
 
-// terragruntTool reads the program that Terragrunt tells its hooks it will run.
+// forUnit returns the tool that Terragrunt runs unless it is told which: OpenTofu if that
+// is installed. Where neither is, the unit's files must tell.
+func (d *detector) forUnit(dir string, locked *lock.File) Tool {
+	return cmp.Or(d.firstOnPath(), d.detect(dir, tfconfig.Listing{}, locked))
+}
+
+// hookToolVariable has the program that Terragrunt tells its hooks it will run.
+const hookToolVariable = "TG_CTX_TF_PATH"
+
 func terragruntTool() Tool {
-	program := filepath.Base(os.Getenv("TG_CTX_TF_PATH"))
+	program := filepath.Base(os.Getenv(hookToolVariable))
 	return toolIf(strings.HasPrefix(program, "terraform"), strings.HasPrefix(program, "tofu"))
 }
 

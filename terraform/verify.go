@@ -10,6 +10,8 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/provider"
 )
 
 // Verify compares each root's installed tree with its configuration and its
@@ -24,26 +26,37 @@ func Verify(ctx context.Context, client *modfetch.Client, options Options, roots
 	if err != nil {
 		return nil, err
 	}
-	trees := map[string]*installedTree{}
-	for _, r := range w.roots {
-		trees[r.dir] = r.installed
-	}
+	opened := w.workingRoots()
 	w.acquire = func(ctx context.Context, requests ...modfetch.Request) []modfetch.Result {
+		// The directory of a unit's root may change when its source arrives.
+		byDir, bySource := map[string]*root{}, map[string]*root{}
+		for _, r := range opened {
+			byDir[r.dir] = r
+			if c := r.source(); c != nil {
+				bySource[c.request.Dest] = r
+			}
+		}
 		for i, request := range requests {
-			requests[i].Downloaded = trees[request.Dir].isReplaceable(request.Name)
+			requests[i].Downloaded = bySource[request.Dest] == nil && byDir[request.Dir].installed.isReplaceable(request.Name)
 		}
 		results := client.Verify(ctx, requests...)
 		for i, request := range requests {
-			results[i].Err = trees[request.Dir].explainDrift(results[i])
+			if r := bySource[request.Dest]; r != nil {
+				results[i].Err = r.explainSourceDrift(results[i])
+			} else {
+				results[i].Err = byDir[request.Dir].installed.explainDrift(results[i])
+			}
 		}
 		return results
 	}
 	w.files = func(result modfetch.Result) fs.FS { return dedup.Files(result.Dest) }
-	opened := w.workingRoots()
 	w.walk(ctx, opened)
 	each(w.workingRoots(), func(r *root) { r.fail(r.checkRecords()) })
-	if options.Providers {
-		verifyProviders(ctx, opened)
+	each(opened, func(r *root) { r.fail(r.checkUnit()) })
+	// Only here is it known where a unit's providers would be.
+	hasProviders := func(r *root) bool { return options.Providers || r.unit != nil && provider.IsInstalled(r.dir) }
+	if roots := batch.Filter(opened, hasProviders); len(roots) > 0 {
+		verifyProviders(ctx, roots)
 	}
 	return w.reports(), nil
 }
@@ -86,5 +99,5 @@ func (r *root) checkRecords() error {
 	}
 	return hint.With(
 		getter.Errorf(getter.ErrIntegrity, "%s/%s, or a link beside it, lacks or misstates the calls %s", r.mount, manifestName, listSome(wrong, 10)),
-		"install the tree again with {}", hint.Install)
+		"install the tree again with {}", r.installer())
 }

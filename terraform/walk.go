@@ -12,13 +12,13 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/eval"
 	"github.com/modfetch/modfetch/internal/memo"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/tfconfig"
-	"github.com/modfetch/modfetch/terraform/internal/address"
 )
 
 // maxDepth bounds a root's tree, as tfconfig.MaxCalls does: twenty modules that each
@@ -64,19 +64,25 @@ func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
 		return nil, err
 	}
 	w := &walker{Options: options, purpose: why, inputs: inputs}
-	if w.roots, err = newRoots(dirs, options.DataDir); err != nil {
-		return nil, err
-	}
 	tools := newDetector()
-	each(w.roots, func(r *root) { r.fail(r.open(options.Tool, tools)) })
+	if units := options.batch(); units != nil {
+		w.roots = newUnitRoots(units.Units)
+		open := func(r *root) { r.fail(r.openUnit(options, tools)) }
+		each(batch.Filter(w.roots, (*root).isStack), open)
+		each(w.workingRoots(), open)
+	} else if w.roots, err = newRoots(dirs, options.DataDir); err != nil {
+		return nil, err
+	} else {
+		each(w.roots, func(r *root) { r.fail(r.open(options.Tool, tools)) })
+	}
 	return w, checkModulesDirs(w.workingRoots())
 }
 
 func each[T any](items []T, do func(T)) { parallel.Each(2*disk.Workers(), items, do) }
 
-// workingRoots returns the roots that have not failed.
+// workingRoots returns the roots that have not failed. A stack is none: it has no tree.
 func (w *walker) workingRoots() []*root {
-	return slices.DeleteFunc(slices.Clone(w.roots), (*root).failed)
+	return batch.Filter(w.roots, func(r *root) bool { return !r.isStack() && !r.failed() })
 }
 
 // walkIn reads the roots' trees with packages from a run.
@@ -84,7 +90,11 @@ func (w *walker) walkIn(ctx context.Context, run *modfetch.Run, frozen bool) {
 	w.acquire, w.files, w.frozen = run.Acquire, modfetch.Result.Files, frozen
 	for pending := w.workingRoots(); len(pending) > 0; {
 		w.walk(ctx, pending)
-		pending = slices.DeleteFunc(pending, func(r *root) bool { return w.purpose == toInspect || !r.revisePins(w.frozen) })
+		if w.purpose == toInspect {
+			return
+		}
+		updated := updatedKeys(w.roots)
+		pending = batch.Filter(w.roots, func(r *root) bool { return r.revisePins(w.frozen, updated) })
 	}
 }
 
@@ -121,7 +131,7 @@ func (w *walker) walk(ctx context.Context, roots []*root) {
 		}
 		// Parse in parallel first, since one root may have the whole level.
 		each(level, func(c *moduleCall) {
-			if c.result.Err == nil {
+			if c.result.Err == nil && c.origin == nil {
 				c.openPackage(w.files(c.result))
 				_, _ = w.load(c, Tool(c.request.Tool)) // enter gets the same error, and reports it.
 			}
@@ -156,22 +166,38 @@ type loadedModule struct {
 	err    error
 }
 
-// start reads the root module, and follows its calls and those of its tests.
 func (w *rootWalk) start() {
-	dir := tfconfig.Dir{Root: w.dir, Path: "."}
-	w.top, w.byKey = &moduleCall{dir: dir}, map[string]*moduleCall{}
+	w.top, w.byKey = &moduleCall{origin: w.origin()}, map[string]*moduleCall{}
+	if w.unit != nil {
+		w.startUnit()
+	} else {
+		w.fail(tfconfig.Within(w.here(), w.enterRoot()))
+	}
+}
+
+// enterRoot reads the root module, and follows its calls and those of its tests.
+func (w *rootWalk) enterRoot() error {
+	dir := w.here()
+	w.top.dir = dir
 	module, err := w.load(w.top, w.tool)
 	if err != nil {
-		w.fail(tfconfig.Within(dir, err))
-		return
+		return err
 	}
 	tests, err := tfconfig.TestCalls(dir, filepath.ToSlash(w.TestDir), w.tool == OpenTofu)
 	w.fail(tfconfig.Within(dir, err))
 
-	w.top.scope = eval.NewRoot(module, eval.Root{Dir: w.dir, DataDir: w.dataDir, Given: w.inputs, IsModulesDir: w.isModulesDir})
+	root := eval.Root{Dir: w.dir, View: dir.View, DataDir: w.dataDir, Given: w.inputs, IsModulesDir: w.isModulesDir}
+	if w.unit != nil {
+		root.UnitInput, root.UnitFlags = w.unit.Input, w.unit.InputFlags
+	}
+	w.top.scope = eval.NewRoot(module, root)
+	if w.source() != nil {
+		w.top.scope.TraceWrites()
+	}
 	w.backendHost = sync.OnceValues(func() (string, error) { return w.findBackendHost(module) })
 	w.followAll(w.top, slices.Concat(module.Calls, tests))
 	w.resumePostponed()
+	return nil
 }
 
 // nextLevel returns the calls whose packages are needed next. If the tree is too
@@ -190,7 +216,11 @@ func (w *rootWalk) enterArrived() {
 	arrived := w.waiting
 	w.waiting = nil
 	for _, c := range arrived {
-		if c.result.Err == nil {
+		switch {
+		case c.result.Err != nil:
+		case c == w.source():
+			w.failCall(w.top, w.enterSource())
+		default:
 			w.failCall(c, w.enter(c))
 		}
 	}

@@ -57,7 +57,7 @@ func (t *InputTracer) traceReference(scope *Scope, ref reference) bool {
 		in, found, _ := scope.root.input(ref.name)
 		if in.file.Name != "" {
 			t.Files[in.file] = true
-		} else if found {
+		} else if found && !in.ofUnit {
 			t.HasOtherInputs = true
 		}
 		return true

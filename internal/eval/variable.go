@@ -29,6 +29,8 @@ type input struct {
 	text string
 	// file is set if the user named the file that the value comes from.
 	file VarFile
+	// ofUnit says that a Terragrunt unit's configuration gives the value, and not the user.
+	ofUnit bool
 }
 
 // A VarFile is a file of values. A relative Name is taken from Dir.
@@ -46,10 +48,11 @@ func (in Inputs) Assign(assignment string) error {
 }
 
 // Read adds the values in a file, as -var-file does.
-func (in Inputs) Read(file VarFile) error { return in.read(file.Dir, file.Name, file) }
+func (in Inputs) Read(file VarFile) error {
+	return in.read(tfconfig.Dir{Root: file.Dir}, file.Name, file)
+}
 
-func (in Inputs) read(dir, name string, namedAs VarFile) error {
-	from := tfconfig.Dir{Root: dir}
+func (in Inputs) read(from tfconfig.Dir, name string, namedAs VarFile) error {
 	values, err := tfconfig.ReadValues(from, filepath.ToSlash(name))
 	for name, attr := range values {
 		in[name] = input{expr: attr.Expr, file: namedAs}
@@ -57,21 +60,17 @@ func (in Inputs) read(dir, name string, namedAs VarFile) error {
 	return tfconfig.Within(from, err)
 }
 
-// addInitArgs adds the -var and -var-file flags that the environment gives init.
-// The tool runs in the root, so files are named from there.
-func (in Inputs) addInitArgs(rootDir string) error {
-	flags, err := initargs.Find("var", "var-file")
-	if err != nil {
-		return err
-	}
+// addFlags adds init's -var and -var-file flags, and says where a bad one is. The tool
+// runs in the root, so files are named from there.
+func (in Inputs) addFlags(root tfconfig.Dir, flags []initargs.Flag, where string) (err error) {
 	for _, flag := range flags {
 		if flag.Name == "var" {
 			err = in.Assign(flag.Value)
 		} else {
-			err = in.Read(VarFile{rootDir, flag.Value})
+			err = in.read(root, flag.Value, VarFile{root.Root, flag.Value})
 		}
 		if err != nil {
-			return fmt.Errorf("-%s in TF_CLI_ARGS or TF_CLI_ARGS_init: %w", flag.Name, err)
+			return fmt.Errorf("-%s in %s: %w", flag.Name, where, err)
 		}
 	}
 	return nil
@@ -86,7 +85,15 @@ type Root struct {
 	// IsModulesDir recognises the directory that packages are installed in. It gets a
 	// path from Dir that has no links in it.
 	IsModulesDir func(string) bool
+
+	// The rest is set for the working directory of a Terragrunt unit. UnitInput takes the
+	// place of the TF_VAR_ variables, and UnitFlags win over TF_CLI_ARGS.
+	View      *tfconfig.View
+	UnitInput func(name string) (text string, found bool, err error)
+	UnitFlags func() ([]initargs.Flag, error)
 }
+
+func (r Root) here() tfconfig.Dir { return tfconfig.Dir{Root: r.Dir, View: r.View, Path: "."} }
 
 // rootState is what all the scopes of one root share.
 type rootState struct {
@@ -99,22 +106,42 @@ type rootState struct {
 // NewRoot returns the scope of a root module.
 func NewRoot(module *tfconfig.Module, root Root) *Scope {
 	state := &rootState{Root: root, automatic: sync.OnceValues(root.readAutomaticInputs), pureFunctions: sync.OnceValue(PureFunctions)}
-	return &Scope{module: module, dir: tfconfig.Dir{Root: root.Dir, Path: "."}, root: state}
+	return &Scope{module: module, dir: root.here(), root: state}
 }
 
 // readAutomaticInputs reads the root's own files of values, and then TF_CLI_ARGS.
 func (r Root) readAutomaticInputs() (Inputs, error) {
-	names, err := tfconfig.ValueFiles(tfconfig.Dir{Root: r.Dir, Path: "."})
+	names, err := tfconfig.ValueFiles(r.here())
 	if err != nil {
 		return nil, err
 	}
 	inputs := Inputs{}
 	for _, name := range names {
-		if err := inputs.read(r.Dir, name, VarFile{}); err != nil {
+		if err := inputs.read(r.here(), name, VarFile{}); err != nil {
 			return nil, err
 		}
 	}
-	return inputs, inputs.addInitArgs(r.Dir)
+	flags, err := initargs.Find("var", "var-file")
+	if err == nil {
+		err = inputs.addFlags(r.here(), flags, "TF_CLI_ARGS or TF_CLI_ARGS_init")
+	}
+	if err == nil && r.UnitFlags != nil {
+		err = r.addUnitFlags(inputs)
+	}
+	return inputs, err
+}
+
+func (r Root) addUnitFlags(inputs Inputs) error {
+	flags, err := r.UnitFlags()
+	if err != nil {
+		return err
+	}
+	given := Inputs{}
+	err = given.addFlags(r.here(), flags, "extra_arguments")
+	for name, in := range given {
+		inputs[name] = input{expr: in.expr, text: in.text, ofUnit: true}
+	}
+	return err
 }
 
 func (r Root) workspace() string {
@@ -132,7 +159,11 @@ func (r *rootState) input(name string) (in input, found bool, err error) {
 		return in, true, err
 	}
 	in.text, found = os.LookupEnv("TF_VAR_" + name)
-	return in, found, nil
+	if r.UnitInput != nil {
+		in.ofUnit = !found
+		in.text, found, err = r.UnitInput(name)
+	}
+	return in, found, err
 }
 
 // variable evaluates a variable whose block has the attributes declared.

@@ -3,13 +3,18 @@
 package hidden
 
 // A Field is embedded, under an unexported alias, by the type that holds the value. Its
-// one method is unexported, so the type gains nothing that other modules can use.
+// methods are unexported, so the type gains nothing that other modules can use.
 type Field[T any] struct{ value T }
 
 // NewField returns a field that holds value.
 func NewField[T any](value T) Field[T] { return Field[T]{value} }
 
 func (f Field[T]) hiddenValue() T { return f.value }
+
+func (f *Field[T]) setHiddenValue(value T) { f.value = value }
+
+// Set changes the value of the Field[T] that holder embeds.
+func Set[T any](holder interface{ setHiddenValue(T) }, value T) { holder.setHiddenValue(value) }
 
 // Get returns the value of the Field[T] that holder embeds, if it embeds one.
 func Get[T any](holder any) (value T, found bool) {

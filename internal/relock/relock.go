@@ -71,10 +71,7 @@ func Write(ctx context.Context, dir string, old, next *lock.File) (Outcome, erro
 }
 
 func apply(file *lock.File, changes []lock.Change) *lock.File {
-	entries := map[lock.Key]lock.Entry{}
-	for _, entry := range file.Entries() {
-		entries[entry.Key()] = entry
-	}
+	entries := byKey(file)
 	for _, change := range changes {
 		next := change.New
 		if next == (lock.Entry{}) {

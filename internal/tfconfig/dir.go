@@ -22,6 +22,8 @@ type Dir struct {
 	Root string
 	// Package holds the package's files. It is nil for the user's own.
 	Package fs.FS
+	// View, if set, has those of the user's own files that lie in it.
+	View *View
 	// LinkTarget is the user's directory that Mount is a link to, if it is one.
 	LinkTarget string
 	// Mount is where the package or the link is installed, as a slash path from Root.
@@ -46,7 +48,7 @@ func (d Dir) Locate(name string) (Dir, error) {
 	case d.Package != nil:
 		return Dir{}, fault.Errorf(fault.ErrInvalid, "%s is outside the module's package", name)
 	}
-	return Dir{Root: d.Root, Path: path.Clean(filepath.ToSlash(name))}, nil
+	return Dir{Root: d.Root, View: d.View, Path: path.Clean(filepath.ToSlash(name))}, nil
 }
 
 // Absolute returns a path from the root as an absolute slash path.
@@ -116,8 +118,8 @@ func splitTop(name string) (top, rest string) {
 
 func (d Dir) readLink(name string) (target string, isLink bool) {
 	var err error
-	if d.Package != nil {
-		target, err = fs.ReadLink(d.Package, name)
+	if files, inside := d.filesAt(name); files != nil {
+		target, err = fs.ReadLink(files, inside)
 	} else {
 		target, err = os.Readlink(d.OSPath(name))
 	}
@@ -130,14 +132,17 @@ func (d Dir) OSPath(name string) string {
 	if filepath.IsAbs(name) {
 		return filepath.FromSlash(name)
 	}
+	if d.View != nil && d.LinkTarget == "" {
+		return filepath.Join(d.Root, name) // Root may not exist yet.
+	}
 	return cmp.Or(d.LinkTarget, d.Root) + filepath.FromSlash("/"+name)
 }
 
 // Open opens a name in the directory, or with "." what Path names.
 func (d Dir) Open(name string) (fs.File, error) {
 	name = path.Join(d.Path, name)
-	if d.Package != nil {
-		return d.Package.Open(name)
+	if files, inside := d.filesAt(name); files != nil {
+		return files.Open(inside)
 	}
 	return os.Open(d.OSPath(name))
 }
@@ -145,8 +150,8 @@ func (d Dir) Open(name string) (fs.File, error) {
 // Stat describes what Open would open. Unlike Open, it does not wait at a pipe.
 func (d Dir) Stat(name string) (fs.FileInfo, error) {
 	name = path.Join(d.Path, name)
-	if d.Package != nil {
-		return fs.Stat(d.Package, name)
+	if files, inside := d.filesAt(name); files != nil {
+		return fs.Stat(files, inside)
 	}
 	return os.Stat(d.OSPath(name))
 }
@@ -155,8 +160,8 @@ func (d Dir) Stat(name string) (fs.FileInfo, error) {
 func (d Dir) fileNames() ([]string, error) {
 	var entries []fs.DirEntry
 	var err error
-	if d.Package != nil {
-		entries, err = fs.ReadDir(d.Package, d.Path)
+	if files, inside := d.filesAt(d.Path); files != nil {
+		entries, err = fs.ReadDir(files, inside)
 	} else {
 		entries, err = os.ReadDir(d.OSPath(d.Path))
 	}

@@ -21,7 +21,7 @@ func TestCalls(root Dir, testDir string, tofu bool) ([]*Call, error) {
 		dirs = append(dirs, path.Clean(testDir))
 	}
 	for _, dir := range dirs {
-		listing, err := List(Dir{Root: root.Root, Path: dir})
+		listing, err := List(Dir{Root: root.Root, View: root.View, Path: dir})
 		if errors.Is(err, fault.ErrNotFound) {
 			continue
 		}

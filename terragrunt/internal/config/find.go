@@ -46,6 +46,9 @@ func (f *Found) search(dir string, recursive bool) error {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name && !entry.IsDir() })
 	}
+	if has(".terragrunt-source-version") {
+		return nil // It is a download, in a download_dir of another name.
+	}
 	if has(JSONUnitFile) {
 		f.Units = append(f.Units, filepath.Join(dir, JSONUnitFile))
 	} else if has(UnitFile) {

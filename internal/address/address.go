@@ -46,7 +46,7 @@ func Parse(text string, defaultHost func() (string, error)) (Address, error) {
 	if local, ok := CleanLocal(text); ok {
 		return Address{Kind: Local, Recorded: local}, nil
 	}
-	pkg, subdir := splitSubdir(text)
+	pkg, subdir := SplitSubdir(text)
 	if subdir == ".." || strings.HasPrefix(subdir, "../") {
 		return Address{}, fault.Errorf(fault.ErrInvalid, "the subdirectory %q leads out of its package", subdir)
 	}
@@ -62,7 +62,7 @@ func Parse(text string, defaultHost func() (string, error)) (Address, error) {
 		return Address{Kind: Registry, Recorded: recorded, Fetch: "registry::" + recorded}, nil
 	}
 
-	full, inner, ok := expand(pkg)
+	full, inner, ok := Expand(pkg)
 	if !ok {
 		return Address{}, notAnAddress(text)
 	}
@@ -83,8 +83,8 @@ func CleanLocal(text string) (string, bool) {
 	return text, true
 }
 
-// splitSubdir takes "//subdir" out of an address, and leaves the query in.
-func splitSubdir(text string) (pkg, subdir string) {
+// SplitSubdir takes "//subdir" out of an address, and leaves the query in.
+func SplitSubdir(text string) (pkg, subdir string) {
 	location, query := cutQuery(text)
 	start := 0
 	if i := strings.Index(location, "://"); i >= 0 {
@@ -131,9 +131,9 @@ func splitRegistry(pkg string) (host, module string, ok bool) {
 
 const alphanumeric = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-// expand turns a shorthand into a URL with its getter in front. A shorthand for
+// Expand turns a shorthand into a URL with its getter in front. A shorthand for
 // GitHub may imply a subdirectory.
-func expand(pkg string) (full, subdir string, ok bool) {
+func Expand(pkg string) (full, subdir string, ok bool) {
 	forced, rest, isForced := strings.Cut(pkg, "::")
 	if !isForced || forced == "" || strings.Trim(forced, alphanumeric) != "" {
 		forced, rest = "", pkg

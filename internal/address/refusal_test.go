@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/terraform/internal/address"
+	"github.com/modfetch/modfetch/internal/address"
 )
 
 func TestARefusalQuotesTheTextAndSuggestsAnAddressThatWorks(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/terraform/internal/address"
+	"github.com/modfetch/modfetch/internal/address"
 )
 
 func defaultHost() (string, error) { return "default.test", nil }

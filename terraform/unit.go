@@ -1,0 +1,262 @@
+package terraform
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/dedup"
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/address"
+	"github.com/modfetch/modfetch/internal/hidden"
+	"github.com/modfetch/modfetch/internal/relock"
+	"github.com/modfetch/modfetch/internal/tfconfig"
+	"github.com/modfetch/modfetch/internal/workdir"
+	"github.com/modfetch/modfetch/source"
+)
+
+// forUnits lets package terragrunt put its units in the place of the roots.
+type forUnits = hidden.Field[*workdir.Batch]
+
+func (o Options) batch() *workdir.Batch {
+	batch, _ := hidden.Get[*workdir.Batch](o)
+	return batch
+}
+
+// begin returns the run to fetch in, and what ends this call's use of it.
+func (o Options) begin(ctx context.Context, client *modfetch.Client) (run *modfetch.Run, end func() error, err error) {
+	if batch := o.batch(); batch != nil {
+		return batch.Run, func() error { return nil }, nil
+	}
+	run, err = client.Begin(ctx)
+	return run, run.Close, err
+}
+
+// A unit is what a root has in addition if it is the working directory of a Terragrunt unit.
+type unit struct {
+	*workdir.Unit
+	workdir.Location
+	// source stands for the unit's source, if that is a package. It has no parent and no block.
+	source *moduleCall
+	// view has the files that Terragrunt will put together. It is nil until the source has arrived.
+	view *tfconfig.View
+	// hadDataDir says that the root's data directory is older than this run.
+	hadDataDir bool
+}
+
+// newUnitRoots returns a root for each unit and each stack.
+func newUnitRoots(units []*workdir.Unit) []*root {
+	roots := make([]*root, len(units))
+	byUnit := map[*workdir.Unit]*root{}
+	for i, u := range units {
+		roots[i] = &root{top: &moduleCall{}, unit: &unit{Unit: u}, report: Report{Dir: u.Dir, Warnings: u.Warnings}}
+		byUnit[u] = roots[i]
+	}
+	for _, r := range roots {
+		if r.stack = byUnit[r.unit.Stack]; r.stack != nil {
+			r.stack.members = append(r.stack.members, r)
+		}
+	}
+	return roots
+}
+
+func (r *root) isStack() bool { return r.unit != nil && r.unit.IsStack }
+
+// source returns the call that stands for a unit's source, or nil.
+func (r *root) source() *moduleCall {
+	if r.unit == nil {
+		return nil
+	}
+	return r.unit.source
+}
+
+// origin is the first step of each chain of calls in a unit that has a source.
+func (r *root) origin() *Call {
+	if r.unit == nil || r.unit.Source == "" {
+		return nil
+	}
+	return &Call{Key: workdir.SourceKey, Position: r.unit.Position}
+}
+
+// ownDir is the directory that has the lock file of providers.
+func (r *root) ownDir() string {
+	if r.unit != nil {
+		return r.unit.UnitDir
+	}
+	return r.dir
+}
+
+// here is the root module's directory.
+func (r *root) here() tfconfig.Dir {
+	dir := tfconfig.Dir{Root: r.dir, Path: "."}
+	if r.unit != nil {
+		dir.View = r.unit.view
+	}
+	return dir
+}
+
+// openUnit is open for a unit or a stack. A stack is opened before its units.
+func (r *root) openUnit(options Options, tools *detector) (err error) {
+	u := r.unit
+	r.fail(u.Err)
+	if r.stack == nil {
+		r.locked, err = relock.Load(u.Dir)
+	} else if r.locked = r.stack.locked; r.locked == nil {
+		err = dedup.ErrSkipped
+	}
+	if err != nil {
+		r.locked = nil
+		return err
+	}
+	r.pins = newPins(r.locked)
+	if u.IsStack || u.Err != nil {
+		return nil
+	}
+	r.top.origin = r.origin()
+	if u.Location, err = u.Locate(); err != nil {
+		return r.top.wrap(err)
+	}
+	r.tool = cmp.Or(options.Tool, Tool(u.Tool), tools.forUnit(u.UnitDir, r.locked))
+	return r.moveToWorkingDir(options.DataDir)
+}
+
+// moveToWorkingDir follows no link in the package's directory, since that may be of another version.
+func (r *root) moveToWorkingDir(dataDir string) error {
+	u := r.unit
+	realPackageDir, err := followLinks(u.PackageDir)
+	if err != nil {
+		return err
+	}
+	r.setDirs(u.WorkingDir(), dataDir)
+	r.realDir = path.Join(realPackageDir, u.Subdir)
+	r.realModulesDir = path.Join(r.realDir, r.mount)
+	if filepath.IsAbs(dataDir) {
+		r.realModulesDir, err = followLinks(r.modulesDir)
+	}
+	r.installed, u.hadDataDir = readInstalledTree(r.modulesDir), exists(r.dataDir)
+	return err
+}
+
+// startUnit asks for the unit's source, or enters it if it is on this machine.
+func (w *rootWalk) startUnit() {
+	u := w.unit
+	if u.Address == "" {
+		w.failCall(w.top, w.enterUnit(nil))
+		return
+	}
+	request := &modfetch.Request{
+		Name: workdir.SourceKey, Source: u.Address, Package: true, Tool: string(w.tool),
+		Dir: u.UnitDir, Dest: u.PackageDir, Module: &dedup.ModuleUse{Working: true},
+	}
+	if module, isRegistry := strings.CutPrefix(u.Address, "tfr://"); isRegistry {
+		// Terragrunt keeps only the subdirectory that the registry names.
+		request.Package, request.Version = false, u.Version
+		if strings.HasPrefix(module, "/") {
+			host, err := w.tool.registryHost()
+			if host = cmp.Or(os.Getenv("TG_TF_DEFAULT_REGISTRY_HOST"), host); host == "" {
+				w.failCall(w.top, err)
+				return
+			}
+			request.Source = "tfr://" + host + module
+		}
+	}
+	u.source = &moduleCall{key: workdir.SourceKey, origin: w.origin(), request: request, address: address.Address{Kind: address.Remote, Fetch: u.Source}}
+	w.choosePin(u.source)
+	w.waiting = append(w.waiting, u.source)
+}
+
+// enterSource enters the unit's source, which has arrived.
+func (w *rootWalk) enterSource() error {
+	u, result := w.unit, w.unit.source.result
+	if u.source.request.Package && result.Entry.Subdir != "" {
+		return getter.Errorf(getter.ErrInvalid, "its server names the subdirectory %s of another package; name that package as the source", result.Entry.Subdir)
+	}
+	if u.source.request.Version != "" {
+		u.Query.Set("version", result.Entry.Version) // Terragrunt adds the version that it chose.
+	}
+	files := w.files(result)
+	u.source.dir.Package = files
+	// The tool starts from where the package's links lead.
+	reached, err := tfconfig.Dir{Package: files, Path: "."}.Follow(u.Subdir)
+	if err != nil {
+		return err
+	}
+	if reached.Path != u.Subdir {
+		u.Subdir = reached.Path
+		if err := w.moveToWorkingDir(w.DataDir); err != nil {
+			return err
+		}
+	}
+	if info, err := fs.Stat(files, u.Subdir); err != nil || !info.IsDir() {
+		return getter.Errorf(getter.ErrNotFound, "the package has no directory %s", u.Subdir)
+	}
+	return w.enterUnit(files)
+}
+
+func (w *rootWalk) enterUnit(files fs.FS) error {
+	u := w.unit
+	if u.LocalDir != "" && u.LocalDir != u.UnitDir {
+		dir := filepath.Join(u.LocalDir, u.Subdir)
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return getter.Errorf(getter.ErrNotFound, "there is no directory %s", source.Redact(dir))
+		}
+	}
+	u.view = &tfconfig.View{Dir: u.PackageDir, Files: u.View(u.Location, files)}
+	return w.enterRoot()
+}
+
+// shapeSource is shapePackages for a unit's source. The modules in it count as the root's own.
+func (w *rootWalk) shapeSource(readsOf func(*moduleCall) tfconfig.Reads, anyGoesUp bool) {
+	u := w.unit
+	files, request := u.source.dir.Package, u.source.request
+	// Only git replaces a link, if Terragrunt downloads over the package. Unpacking writes through it.
+	request.Private = u.source.result.Source.Getter() != "git" || anyCovers(w.Private, workdir.SourceKey)
+
+	use := request.Module
+	use.Read = []string{u.Subdir}
+	for _, file := range u.Generated {
+		if dir := path.Dir(path.Join(u.Subdir, file.Path)); fs.ValidPath(dir) {
+			use.Called = append(use.Called, dir)
+		}
+	}
+	for _, name := range u.Overwritten(u.Location, files) {
+		if isFile(files, name) {
+			use.Overwritten = append(use.Overwritten, name)
+		}
+	}
+	for _, c := range append(w.calls(), w.top) {
+		inside, isInSource := c.dir.InView(c.dir.Path)
+		if !isInSource {
+			continue
+		}
+		use.Called = append(use.Called, inside)
+		use.Read = append(use.Read, pathsRead(tfconfig.Dir{Package: files, Path: inside}, readsOf(c), anyGoesUp)...)
+		if c.scope.Written() || c != w.top && anyCovers(w.Private, c.key) {
+			request.Private = true
+		}
+	}
+}
+
+// describeUnit puts the calls of a unit that has a source below one for that source.
+func (r *root) describeUnit(calls []Call) []Call {
+	if r.origin() == nil {
+		return calls
+	}
+	call := Call{Source: source.Redact(r.unit.Source), Local: r.unit.LocalDir != ""}
+	if c := r.source(); c != nil {
+		c.describePackage(&call)
+	}
+	call.Name, call.Key, call.Position, call.Calls = workdir.SourceKey, workdir.SourceKey, r.unit.Position, calls
+	if r.top.scope != nil {
+		call.Dir = filepath.ToSlash(r.dir)
+		if inside, err := filepath.Rel(r.unit.UnitDir, r.dir); err == nil {
+			call.Dir = filepath.ToSlash(inside)
+		}
+	}
+	return []Call{call}
+}

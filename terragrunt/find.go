@@ -1,0 +1,33 @@
+package terragrunt
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/terragrunt/internal/config"
+)
+
+// Find returns the units and stacks at and below dir, sorted, as paths that start with
+// dir. It follows no links. It leaves out what Terragrunt generates or downloads, and a
+// terragrunt.hcl that only serves the units that include it.
+func Find(dir string) ([]string, error) {
+	top, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	found, err := config.NewReader().Find(top, true)
+	if err != nil {
+		return nil, getter.Errorf(getter.ErrInvalid, "looking for units in %s: %w", dir, err)
+	}
+	var dirs []string
+	for _, file := range slices.Concat(found.Units, found.Stacks) {
+		inside, err := filepath.Rel(top, filepath.Dir(file))
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, filepath.Join(dir, inside))
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs), nil
+}
