@@ -87,7 +87,7 @@ func TestEndpoint(t *testing.T) {
 	} {
 		t.Setenv(endpointVar, test.custom)
 		t.Setenv(emulatorVar, test.emulator)
-		u, emulated, err := New(Options{Endpoint: test.option}).endpoint()
+		u, emulated, err := New(Options{Endpoint: test.option}).endpoint(nil)
 		if test.want == "" {
 			expect(t, err, getter.ErrInvalid, "STORAGE_")
 		} else if err != nil || u.String() != test.want || emulated != test.emulated {
