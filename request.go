@@ -43,6 +43,8 @@ type Request struct {
 	// Mode says whether Source is a file or a directory. With getter.ModeFile,
 	// Dest becomes the file itself.
 	Mode getter.Mode
+	// Unpack selects files, and keeps their modes and times. Nil wants all files, plainly.
+	Unpack *getter.Unpack
 	// Hook, if set, sees the download before it is unpacked, and may refuse it. The
 	// source must be one archive or file. It is downloaded even if the cache, a mirror
 	// or Dest has its files, since none of them keeps the download.

@@ -187,7 +187,7 @@ func (c *Client) remove(ctx context.Context, open *cache.Cache, items iter.Seq[C
 	}
 	errs = append(errs, open.KeepRecords(func(record cache.Record) bool {
 		digest, err := dedup.ParseDigest(record.Digest)
-		return err == nil && open.HasSnapshot(digest.Hex()) && !records.MayHoldCredential(record)
+		return err == nil && open.HasSnapshot(store.Digest(digest).FileName()) && !records.MayHoldCredential(record)
 	}))
 	return removed, fault.Disk(cmp.Or(errs...))
 }

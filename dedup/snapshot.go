@@ -10,7 +10,8 @@ import (
 
 // A Digest names the content of a snapshot: "mf1:" and the SHA-256 of a sorted
 // listing of each file's path, kind and content hash. Equal files have equal
-// digests on every system, whichever protocol brought them.
+// digests on every system, whichever protocol brought them. One that starts with
+// "mf2:" covers modes, times, directories and hard links too.
 type Digest string
 
 // ParseDigest checks that text is a digest.
@@ -19,10 +20,12 @@ func ParseDigest(text string) (Digest, error) {
 	return Digest(digest), err
 }
 
-// Hex returns the digest without its prefix, which suits a file name.
+// Hex returns the digest without its prefix.
 func (d Digest) Hex() string { return store.Digest(d).Hex() }
 
-// parseHex is the inverse of Hex.
+func (d Digest) isDetailed() bool { return store.Digest(d).IsDetailed() }
+
+// parseHex is the inverse of Hex for a plain snapshot. No other has a shared copy.
 func parseHex(name string) (Digest, bool) {
 	digest, err := ParseDigest(listing.DigestPrefix + name)
 	return digest, err == nil

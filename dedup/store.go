@@ -84,7 +84,8 @@ func (s *Store) List() ([]Item, error) {
 		// They are sorted, so a pack comes before its marker.
 		for _, entry := range entries {
 			name, isMarker := strings.CutSuffix(entry.Name(), store.UsedSuffix)
-			digest, ok := parseHex(name)
+			stored, ok := store.ParseFileName(name)
+			digest := Digest(stored)
 			info, err := entry.Info()
 			if !ok || err != nil {
 				continue // A prune may have just removed it.

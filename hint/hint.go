@@ -45,6 +45,16 @@ const (
 	VarFile           Setting = "VarFile"
 )
 
+// The fields of getter.Unpack that hints speak of.
+const (
+	AllowEscapingLinks Setting = "Unpack.AllowEscapingLinks"
+	AllowSetuid        Setting = "Unpack.AllowSetuid"
+	Exclude            Setting = "Unpack.Exclude"
+	Include            Setting = "Unpack.Include"
+	Preserve           Setting = "Unpack.Preserve"
+	StripComponents    Setting = "Unpack.StripComponents"
+)
+
 // A Hint is one next step.
 type Hint struct {
 	// Text has a "{}" in the place of each of Settings.

@@ -23,6 +23,9 @@ func bindingOf(block flathcl.Block) string {
 	if namedCommit(block.Label) != "" {
 		parts = append(parts, valueOf(block, "pin"))
 	}
+	if unpack := valueOf(block, "unpack"); unpack != "" {
+		parts = append(parts, unpack)
+	}
 	hash := sha256.New()
 	for _, part := range parts {
 		fmt.Fprintf(hash, "%d:%s", len(part), part)

@@ -20,7 +20,7 @@ type field struct {
 
 func (e *Entry) fields() []field {
 	return []field{
-		{"version", &e.Version}, {"location", &e.Location}, {"subdir", &e.Subdir}, {"branch", &e.Branch},
+		{"unpack", &e.Unpack}, {"version", &e.Version}, {"location", &e.Location}, {"subdir", &e.Subdir}, {"branch", &e.Branch},
 		{"environments", &e.Environments}, {"pin", (*string)(&e.Pin)}, {"digest", (*string)(&e.Digest)},
 	}
 }

@@ -39,6 +39,7 @@ const (
 type Key struct {
 	Source  string
 	Package bool
+	Unpack  string
 }
 
 // An Entry records what one source stood for.
@@ -49,6 +50,9 @@ type Entry struct {
 	// Package marks the entry of a whole package, as Terraform installs it,
 	// rather than of the subdirectory that Source names.
 	Package bool
+	// Unpack spells the request's [getter.Unpack], and is empty for the default. It only
+	// tells entries apart: a request gets no option from a lock file.
+	Unpack string
 	// Version is the version that a registry chose, or the tag that a constraint did.
 	Version string
 	// Location is the repository that a registry or a redirect led to. It is a
@@ -70,7 +74,7 @@ type Entry struct {
 }
 
 // Key returns the entry's key.
-func (e Entry) Key() Key { return Key{e.Source, e.Package} }
+func (e Entry) Key() Key { return Key{e.Source, e.Package, e.Unpack} }
 
 // Kind returns the kind of the key's entry.
 func (k Key) Kind() Kind {
@@ -81,7 +85,7 @@ func (k Key) Kind() Kind {
 }
 
 func compareKeys(a, b Key) int {
-	return cmp.Or(cmp.Compare(b.Kind(), a.Kind()), cmp.Compare(a.Source, b.Source))
+	return cmp.Or(cmp.Compare(b.Kind(), a.Kind()), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Unpack, b.Unpack))
 }
 
 func compareEntries(a, b Entry) int {

@@ -140,7 +140,7 @@ func decode(b flathcl.Block) (Entry, error) {
 	if b.Label == "" {
 		return Entry{}, b.Errorf("the entry's source is empty")
 	}
-	settings, err := b.Index("version", "location", "subdir", "branch", "environments", "pin", "digest", bindingName)
+	settings, err := b.Index("unpack", "version", "location", "subdir", "branch", "environments", "pin", "digest", bindingName)
 	if err != nil {
 		return Entry{}, err
 	}

@@ -87,12 +87,12 @@ func TestUpdateUpgradesVersion1AndRemovesDownloadURLs(t *testing.T) {
 func TestEntriesOfALaterReleaseAreKept(t *testing.T) {
 	binding := sha256.Sum256([]byte("4:unit1:a0:0:"))
 	later := fmt.Sprintf("\nunit \"a\" {\n  depth   = 3\n  binding = \"%x\"\n}\n", binding[:8])
-	text := strings.Replace(fixtureOf(t, "v2"), "mf1:", "mf2:", 1) + later
+	text := strings.Replace(fixtureOf(t, "v2"), "mf1:", "mf3:", 1) + later
 	path := lockFile(t, text)
 	if _, err := lock.Update(t.Context(), path, adding(entry("z", "4"))); err != nil {
 		t.Fatal(err)
 	}
-	if got := textOf(t, path); !strings.HasSuffix(got, later) || !strings.Contains(got, "mf2:") || !strings.Contains(got, `"z"`) {
+	if got := textOf(t, path); !strings.HasSuffix(got, later) || !strings.Contains(got, "mf3:") || !strings.Contains(got, `"z"`) {
 		t.Errorf("the file became\n%s", got)
 	}
 	if _, err := lock.Parse("f", []byte(strings.Replace(text, "package", "pakage", 1))); !errors.Is(err, getter.ErrInvalid) {

@@ -22,6 +22,7 @@ func readRequest(a *attributes) modfetch.Request {
 	if fallbacks := a.list("fallbacks"); len(fallbacks) > 0 {
 		request.Fallbacks = &fallbacks
 	}
+	request.Unpack = readUnpack(a)
 	return request
 }
 

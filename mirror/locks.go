@@ -10,6 +10,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 )
@@ -29,7 +30,9 @@ func readLocks(dirs []string) ([]pinned, error) {
 		locked, written, err := readDir(dir)
 		problems = append(problems, err)
 		pins := batch.Map(locked.Entries(), func(entry lock.Entry) pinned {
-			return pinned{entry, modfetch.Request{Source: entry.Source, Package: entry.Package, Dir: dir, Lock: locked}}
+			options, err := unpack.Parse(entry.Unpack) // A seeder places nothing.
+			problems = append(problems, err)
+			return pinned{entry, modfetch.Request{Source: entry.Source, Package: entry.Package, Unpack: options, Dir: dir, Lock: locked}}
 		})
 		useAddresses(pins, written)
 		all = append(all, pins...)

@@ -229,9 +229,15 @@ func (m *Mirror) wrap(err error) error {
 }
 
 // Index returns the entries that the mirror was seeded with. Of those with one
-// source, the one that was seeded last comes first.
+// source, the one that was seeded last comes first. Those with a [lock.Entry.Unpack]
+// are in [Mirror.UnpackedIndex] instead.
 func (m *Mirror) Index(ctx context.Context) ([]lock.Entry, error) {
 	return m.reader.Index(m.paced(ctx))
+}
+
+// UnpackedIndex is Index for the entries that have a [lock.Entry.Unpack].
+func (m *Mirror) UnpackedIndex(ctx context.Context) ([]lock.Entry, error) {
+	return m.reader.UnpackedIndex(m.paced(ctx))
 }
 
 // Fetch writes the snapshot with the given digest to tree. It fails with

@@ -57,7 +57,7 @@ func TestWebServer(t *testing.T) {
 
 	server.Inject(testserver.Fault{Match: mirrorformat.IndexName, Status: http.StatusServiceUnavailable, Times: 1})
 	server.Inject(testserver.Fault{Match: ".tar.gz", Reset: true, After: 50, Times: 1})
-	if report, err := Verify(t.Context(), m); err != nil || states(report) != "present" || len(server.Requests()) != 4 {
+	if report, err := Verify(t.Context(), m); err != nil || states(report) != "present" || len(server.Requests()) != 5 {
 		t.Errorf("got %v, %v after %d requests", err, report.Err(), len(server.Requests()))
 	}
 	if uri := server.Requests()[0].URI; uri != "/v1/"+mirrorformat.IndexName+"?z=1&sig=s3cret%2B" {

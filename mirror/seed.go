@@ -247,7 +247,7 @@ func (s *seeder) writeIndex(ctx context.Context) error {
 	}
 	for _, name := range dropped {
 		warning := "the index was damaged, and now lists only what was seeded this time"
-		if name != mirrorformat.IndexName {
+		if name != mirrorformat.IndexName && name != mirrorformat.UnpackedIndexName {
 			warning = "the index's page " + name + " was damaged or missing, and its entries are no longer listed"
 		}
 		s.report.Warnings = append(s.report.Warnings, warning+"; seed the mirror's other lock files again to list theirs")

@@ -102,7 +102,11 @@ func Verify(ctx context.Context, m *Mirror, locks ...*lock.File) (Report, error)
 
 func (m *Mirror) indexWithRetries(ctx context.Context) (entries []lock.Entry, err error) {
 	err = m.retry(ctx, func() (err error) {
-		entries, err = m.Index(ctx)
+		if entries, err = m.Index(ctx); err != nil {
+			return err
+		}
+		unpacked, err := m.UnpackedIndex(ctx)
+		entries = append(entries, unpacked...)
 		return err
 	})
 	return entries, m.wrap(err)

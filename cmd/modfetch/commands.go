@@ -51,7 +51,7 @@ modfetch get terraform-aws-modules/vpc/aws vpc --module-version '~> 5.0'
 
 # One file.
 modfetch get --mode file https://example.com/policy.json policy.json`,
-		}, s.getFlags(), s.placing(), s.fetching()),
+		}, s.getFlags(), s.unpacking(), s.placing(), s.fetching()),
 		cli.Command(&cobra.Command{
 			Use: "sync [DIR]...", RunE: withContext(a.sync),
 			Short: "Fetch what DIR/modfetch.hcl lists",

@@ -24,6 +24,7 @@ type settings struct {
 	client    modfetch.Options
 	prune     modfetch.PruneOptions
 	terraform terraform.Options
+	unpack    getter.Unpack
 	style     output.Style
 	serve     serveSettings
 

@@ -40,6 +40,7 @@ func (a *app) requests(operands []string) ([]modfetch.Request, error) {
 	}
 	request := a.flags.request
 	request.Mode = map[string]getter.Mode{"file": getter.ModeFile, "dir": getter.ModeDir}[a.flags.mode]
+	request.Unpack = &a.flags.unpack
 	if len(a.flags.fallbacks) > 0 {
 		request.Fallbacks = &a.flags.fallbacks
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/warning"
 )
 
@@ -27,26 +28,29 @@ type directory struct {
 	limits stage.Limits
 	listing.Package
 	// special names the devices, pipes and sockets.
-	special []string
+	special   []string
+	hardLinks hardLinks
+	// wanted counts the entries that the tree wants.
+	wanted int
 }
 
 // addDir writes to the job's tree what its paths need, and returns the pin of
 // the whole directory. Each file is read once; one that is not needed is only hashed.
 func addDir(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, error) {
 	d := &directory{root: job.Source.LocalPath(), limits: stage.LimitsOf(env.Limits)}
-	if err := d.scan(ctx, ""); err != nil {
+	if err := d.scan(ctx, job.Tree, ""); err != nil {
 		return "", err
 	}
 	d.Listing = listing.Sort(d.Listing)
 	slices.Sort(d.Dirs)
 	needed := d.needed(job.Paths)
 	for _, name := range d.special {
-		if needed.has(name) {
+		if needed.has(name) && unpack.Wants(job.Tree, name, false) {
 			job.Warn(warning.LeftOut, "left out: "+name+" is neither a file, a directory nor a symbolic link")
 		}
 	}
 	for _, dir := range d.Dirs {
-		if err := job.Tree.Dir(dir); err != nil {
+		if err := cmp.Or(job.Tree.Dir(dir), d.describe(job.Tree, dir)); err != nil {
 			return "", err
 		}
 	}
@@ -57,7 +61,7 @@ func addDir(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, e
 		group.Go(func() error {
 			switch {
 			case entry.Kind == listing.Link: // Any link may be on the way to a needed file.
-				return job.Tree.Symlink(entry.Path, entry.Target)
+				return cmp.Or(job.Tree.Symlink(entry.Path, entry.Target), d.describe(job.Tree, entry.Path))
 			case needed.has(entry.Path):
 				return d.read(groupCtx, entry, job.Tree)
 			default:
@@ -76,18 +80,23 @@ func (d *directory) osPath(name string) string {
 }
 
 // scan lists dir and all below it, without following links or reading files.
-func (d *directory) scan(ctx context.Context, dir string) error {
+func (d *directory) scan(ctx context.Context, tree getter.Tree, dir string) error {
 	entries, err := os.ReadDir(d.osPath(dir))
 	if err != nil || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	for _, entry := range entries {
 		name := listing.Join(dir, entry.Name())
+		if strings.EqualFold(entry.Name(), ".git") || entry.Name() == ".modfetch" {
+			continue
+		}
+		if unpack.Wants(tree, name, entry.IsDir()) {
+			d.wanted++
+		}
 		switch {
-		case strings.EqualFold(entry.Name(), ".git") || entry.Name() == ".modfetch":
 		case entry.IsDir():
 			d.Dirs = append(d.Dirs, name)
-			err = d.scan(ctx, name)
+			err = d.scan(ctx, tree, name)
 		case entry.Type().IsRegular():
 			d.Listing = append(d.Listing, listing.Entry{Path: name, Kind: listing.File})
 		case entry.Type() == fs.ModeSymlink:
@@ -97,7 +106,7 @@ func (d *directory) scan(ctx context.Context, dir string) error {
 		default:
 			d.special = append(d.special, name)
 		}
-		err = cmp.Or(err, d.limits.CheckEntries(len(d.Listing)+len(d.Dirs)))
+		err = cmp.Or(err, d.limits.CheckEntries(d.wanted), unpack.CheckUnwanted(len(d.Listing)+len(d.Dirs)-d.wanted))
 		if err != nil {
 			return err
 		}
@@ -120,7 +129,7 @@ func (d *directory) read(ctx context.Context, entry *listing.Entry, tree getter.
 	hash := sha256.New()
 	content := io.TeeReader(file, hash)
 	if tree != nil {
-		err = tree.File(entry.Path, info.Mode(), info.Size(), content)
+		err = d.hardLinks.add(tree, entry.Path, info, content)
 	} else {
 		_, err = io.Copy(io.Discard, content)
 	}

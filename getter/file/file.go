@@ -75,6 +75,11 @@ func fetch(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, er
 		return "", err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && spec.Format == "" {
+		described := *job
+		described.Tree = describedTree{job.Tree, info}
+		job = &described
+	}
 	return spec.UnpackFile(ctx, env, file, job)
 }
 

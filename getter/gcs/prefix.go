@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // fetchPrefix downloads the objects that job needs, side by side.
@@ -58,7 +59,7 @@ func (t *target) selectObjects(objects inventory, job *getter.Job) (inventory, e
 		case err != nil && needed:
 			return nil, err
 		case err != nil || listing.InGitDir(name):
-		case !needed:
+		case !needed || !unpack.Wants(job.Tree, name, false):
 			if err := job.Tree.Dir(listing.Parent(name)); err != nil {
 				return nil, err
 			}

@@ -23,6 +23,7 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 const listingPinPrefix = "listing:"
@@ -125,7 +126,7 @@ func (t *target) fetchPrefix(ctx context.Context, objects []object, job *getter.
 	var wanted []object
 	var size int64
 	for _, o := range objects {
-		if download.Needs(job.Paths, o.name) && !listing.InGitDir(o.name) {
+		if download.Needs(job.Paths, o.name) && !listing.InGitDir(o.name) && unpack.Wants(job.Tree, o.name, false) {
 			wanted, size = append(wanted, o), size+o.size
 		} else if err := job.Tree.Dir(path.Dir(o.name)); err != nil {
 			return "", err

@@ -19,14 +19,15 @@ type cacheSupplier struct {
 
 func (c cacheSupplier) supply(ctx context.Context, missing []Snapshot) []Snapshot {
 	return parallel.Map(runtime.GOMAXPROCS(0), missing, func(s Snapshot) Snapshot {
-		digest, escaping := s.Entry.Digest, s.Escaping
+		note := records.Note{Entry: s.Entry, Escaping: s.Escaping}
 		if s.ResolvedBy == resolve.FromOrigin {
-			digest, escaping = c.records.DigestOf(partOf(s.Task, s.Target))
+			note = c.records.NoteOf(partOf(s.Task, s.Target))
 		}
-		files, from, warnings, err := c.store.find(ctx, store.Digest(digest))
+		files, from, warnings, err := c.store.find(ctx, store.Digest(note.Entry.Digest))
 		s.Err = err
 		if files != nil {
-			s.Files, s.From, s.Entry.Digest, s.Escaping = files, from, digest, escaping
+			s.Files, s.From, s.Entry.Digest, s.Escaping = files, from, note.Entry.Digest, note.Escaping
+			s = s.withLostModes(note.LostModes)
 		}
 		return s.withWarnings(warnings...)
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // A destinationSupplier takes a snapshot that the cache has lost back from a
@@ -43,7 +44,7 @@ func (d *destinationSupplier) supply(ctx context.Context, missing []Snapshot) []
 		if len(dests) == 0 {
 			dests = []string{s.Task.Request.Dest}
 		}
-		if digest == "" {
+		if digest == "" || store.Digest(digest).IsDetailed() { // Times on disk say too little.
 			return s
 		}
 		files, err := d.restored.Do(ctx, copies{digest, dests[0]}, func() (*store.Snapshot, error) { return d.restore(ctx, digest, dests) })
@@ -71,7 +72,7 @@ func (d *destinationSupplier) restore(ctx context.Context, digest dedup.Digest, 
 			continue
 		}
 		tried = append(tried, info)
-		fill := func(tree getter.Tree) error { return getter.AddFS(ctx, tree, dedup.Files(dest)) }
+		fill := func(tree unpack.Tree) error { return getter.AddFS(ctx, tree, dedup.Files(dest)) }
 		files, err := d.store.restore(ctx, store.Digest(digest), resolve.FromDest, fill)
 		if err == nil {
 			return files, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/warning"
 )
@@ -91,10 +92,11 @@ func (a *Acquirer) localFilesChanged(ctx context.Context, s Snapshot) bool {
 	if !task.IsLocked() || s.From == resolve.FromOrigin || !kind.IsLocalFiles(task.Wanted) || task.Request.Mode == getter.ModeFile {
 		return false
 	}
-	tree := stage.New(nil, stage.LimitsOf(limits))
+	tree, selector := stage.New(nil, stage.LimitsOf(limits)), unpack.NewSelector(task.Unpack, task.Wanted.Subdir())
+	tree.Serve(selector)
 	if getter.AddFS(ctx, tree, os.DirFS(task.Wanted.LocalPath())) != nil {
 		return false // It is an archive, or it is not on this machine.
 	}
-	now, err := tree.Package().Select(task.Wanted.Subdir(), limits.MaxEntries)
-	return err != nil || now.Listing.Digest() != string(task.Locked.Digest)
+	now, err := selector.Select(tree.Package(), false, limits.MaxEntries)
+	return err != nil || now.Files.Digest() != s.Files.Listing().Digest()
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/warning"
 )
@@ -48,13 +49,14 @@ type order struct {
 
 // A delivery is the outcome of an order.
 type delivery struct {
-	files    *store.Snapshot
-	from     resolve.From
-	pin      getter.Pin
-	branch   string
-	escaping []string
-	warnings []warning.Warning
-	err      error
+	files     *store.Snapshot
+	from      resolve.From
+	pin       getter.Pin
+	branch    string
+	escaping  []string
+	lostModes []string
+	warnings  []warning.Warning
+	err       error
 }
 
 // An openOrder is an order, and where its outcome goes.
@@ -76,6 +78,7 @@ type packageKey struct {
 type orderKey struct {
 	packageKey
 	subdir string
+	unpack string
 	file   bool
 	locked dedup.Digest
 	hook   *getter.Hook
@@ -83,13 +86,13 @@ type orderKey struct {
 
 func (o order) key() orderKey {
 	part := partOf(o.task, o.target)
-	return orderKey{packageKey{plan.Identify(part.Package, o.target.Mode), part.Pin}, part.Subdir, part.File, o.task.Locked.Digest, o.task.Request.Hook}
+	return orderKey{packageKey{plan.Identify(part.Package, o.target.Mode), part.Pin}, part.Subdir, part.Unpack.String(), part.File, o.task.Locked.Digest, o.task.Request.Hook}
 }
 
 func partOf(task plan.Task, target resolve.Target) records.Part {
 	return records.Part{
 		Package: target.Package, Redirected: len(target.Redirects) > 0, Pin: target.Pin,
-		Subdir: target.Subdir(task), File: task.Request.Mode == getter.ModeFile,
+		Subdir: target.Subdir(task), File: task.Request.Mode == getter.ModeFile, Unpack: task.Unpack,
 	}
 }
 
@@ -113,6 +116,7 @@ func (d *downloader) download(ctx context.Context, missing []Snapshot) []Snapsho
 		s.Files, s.From, s.Escaping, s.Err = got.files, got.from, got.escaping, got.err
 		if got.err == nil {
 			s.Entry = got.entry(orders[i])
+			s = s.withLostModes(got.lostModes)
 		}
 		missing[i] = s
 	}
@@ -222,16 +226,20 @@ func (d *downloader) withLatePin(o order) order {
 func (d *downloader) deliverFromStore(ctx context.Context, orders []openOrder) (missing []openOrder) {
 	for _, o := range orders {
 		o.order = d.withLatePin(o.order)
-		digest, escaping := d.records.DigestOf(partOf(o.task, o.target))
-		if o.task.IsLocked() && digest != o.task.Locked.Digest {
-			digest, escaping = o.task.Locked.Digest, nil
+		note := d.records.NoteOf(partOf(o.task, o.target))
+		if o.task.IsLocked() && note.Entry.Digest != o.task.Locked.Digest {
+			note = records.Note{Entry: o.task.Locked}
 		}
+		digest := note.Entry.Digest
 		if o.task.Request.Hook != nil {
 			digest = "" // The store does not have the download.
 		}
 		files, from, warnings, err := d.store.find(ctx, store.Digest(digest))
 		warnings = append(o.delivery.warnings, warnings...)
-		*o.delivery = delivery{files: files, from: from, pin: o.target.Pin, branch: o.target.Branch, escaping: escaping, warnings: warnings, err: err}
+		*o.delivery = delivery{
+			files: files, from: from, pin: o.target.Pin, branch: o.target.Branch,
+			escaping: note.Escaping, lostModes: note.LostModes, warnings: warnings, err: err,
+		}
 		if files == nil && err == nil {
 			missing = append(missing, o)
 		}
@@ -244,6 +252,8 @@ type job struct {
 	getter.Job
 	orders  []openOrder
 	staging *store.Staging
+	// selectors has one for each order.
+	selectors []*unpack.Selector
 	// verdicts has what each hook has said of the download.
 	verdicts map[*getter.Hook]error
 }
@@ -281,6 +291,8 @@ func newJob(orders []openOrder, staging *store.Staging) *job {
 		j.Inspect = j.inspect
 	}
 	j.Version = first.target.OwnVersion()
+	j.selectors = batch.Map(orders, func(o openOrder) *unpack.Selector { return unpack.NewSelector(o.task.Unpack, o.target.Subdir(o.task)) })
+	staging.Serve(j.selectors...)
 	subdirs := batch.Map(orders, func(o openOrder) string { return o.target.Subdir(o.task) })
 	if !slices.Contains(subdirs, "") {
 		slices.Sort(subdirs)
@@ -295,7 +307,7 @@ func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
 	err := cmp.Or(j.Err, callErr, checkPin(j.Pin))
 	parts := make([]*store.Part, len(j.orders))
 	for i, o := range j.orders {
-		parts[i] = &store.Part{Subdir: o.target.Subdir(o.task), File: o.task.Request.Mode == getter.ModeFile, Err: j.errorOf(o, err)}
+		parts[i] = &store.Part{Selector: j.selectors[i], File: o.task.Request.Mode == getter.ModeFile, Err: j.errorOf(o, err)}
 	}
 	if err == nil {
 		d.keepLatePin(j.orders[0].order, latePin{j.Pin, j.Branch})
@@ -304,14 +316,15 @@ func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
 	for i, o := range j.orders {
 		got := o.delivery
 		got.from, got.pin, got.branch = resolve.FromOrigin, j.Pin, cmp.Or(got.branch, j.Branch)
-		got.escaping, got.warnings, got.err = parts[i].Escaping, append(got.warnings, j.TypedWarnings()...), parts[i].Err
+		got.escaping, got.lostModes = parts[i].Escaping, parts[i].LostModes
+		got.warnings, got.err = append(got.warnings, j.TypedWarnings()...), parts[i].Err
 		if got.err == nil {
 			got.files, got.err = d.store.openNew(parts[i].Digest)
 		}
 		if got.err == nil {
 			d.remotes.Env.Logger.Debug("fetched a snapshot", "source", o.task.Wanted, "pin", j.Pin, "digest", parts[i].Digest)
 			o.target.Pin = j.Pin
-			d.records.SetDigest(partOf(o.task, o.target), o.task, records.Note{Entry: got.entry(o.order), Escaping: got.escaping})
+			d.records.SetDigest(partOf(o.task, o.target), o.task, records.Note{Entry: got.entry(o.order), Escaping: got.escaping, LostModes: got.lostModes})
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // A mirrorSupplier asks one mirror for the digests that are known.
@@ -68,7 +69,7 @@ func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest, progres
 
 	ctx = policy.Context(ctx)
 	var files *store.Snapshot
-	fill := func(tree getter.Tree) error { return m.mirror.Fetch(ctx, digest, countingTree{tree, progress}) }
+	fill := func(tree unpack.Tree) error { return m.mirror.Fetch(ctx, digest, countingTree{tree, progress}) }
 	err := policy.Do(ctx, func() (err error) {
 		files, err = m.store.restore(ctx, store.Digest(digest), resolve.FromMirror, fill)
 		return err
@@ -83,7 +84,7 @@ func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest, progres
 
 // A countingTree reports the files that a mirror delivers as its progress.
 type countingTree struct {
-	getter.Tree
+	unpack.Tree
 	progress *remote.Progress
 }
 

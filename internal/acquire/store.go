@@ -10,6 +10,7 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/internal/warnkind"
 	"github.com/modfetch/modfetch/warning"
 )
@@ -92,18 +93,20 @@ func (s *openStore) stage() (*store.Staging, error) {
 }
 
 // restore stores what fill writes, which must be the snapshot of digest.
-func (s *openStore) restore(ctx context.Context, digest store.Digest, from resolve.From, fill func(getter.Tree) error) (*store.Snapshot, error) {
+func (s *openStore) restore(ctx context.Context, digest store.Digest, from resolve.From, fill func(unpack.Tree) error) (*store.Snapshot, error) {
 	staging, err := s.stage()
 	if err != nil {
 		return nil, err
 	}
 	defer staging.Close()
+	selector := unpack.Verbatim(digest.IsDetailed())
+	staging.Serve(selector)
 	if err := fill(staging); err != nil {
 		return nil, err
 	}
 	file := s.lock(digest)
 	defer file.mu.Unlock()
-	part := &store.Part{Want: digest}
+	part := &store.Part{Selector: selector, Want: digest}
 	staging.Publish(ctx, part)
 	if part.Err != nil {
 		return nil, part.Err

@@ -46,20 +46,27 @@ func (s Snapshot) checkEscaping(agreed bool) Snapshot {
 	inside := batch.Filter(s.Escaping, func(link string) bool { return listing.Within(s.Subdir, link) })
 	if len(inside) > 0 && !agreed && !s.Task.IsLocked() {
 		s.Err = hint.With(getter.Errorf(getter.ErrIntegrity, "%s%s", describeLinks(inside), where),
-			"such a link is never placed; to fetch the rest, use {}", hint.SkipEscapingLinks)
+			"to fetch the rest, use {}", hint.SkipEscapingLinks)
+		if !s.Task.Request.Package {
+			s.Err = hint.With(s.Err, "if you trust the package, place such links with {}", hint.AllowEscapingLinks)
+		}
 		return s
 	}
 	return s.withWarning(warning.LeftOut, "left out: "+describeLinks(s.Escaping)+where)
 }
 
 func describeLinks(links []string) string {
-	const most = 5
 	if len(links) == 1 {
 		return fmt.Sprintf("the link %q leads", links[0])
 	}
-	names := batch.Map(links[:min(most, len(links))], strconv.Quote)
-	if len(links) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(links)-most))
+	return "the links " + enumerate(links) + " lead"
+}
+
+func enumerate(paths []string) string {
+	const most = 5
+	names := batch.Map(paths[:min(most, len(paths))], strconv.Quote)
+	if len(paths) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(paths)-most))
 	}
-	return "the links " + strings.Join(names, ", ") + " lead"
+	return strings.Join(names, ", ")
 }

@@ -45,15 +45,17 @@ type limitedReader struct {
 	r      io.Reader
 	limits stage.Limits
 	count  int64
-	err    error
-	ended  bool // r is not read again after its end
+	// unwanted is how much of count was, or is about to be, of entries that are passed over.
+	unwanted int64
+	err      error
+	ended    bool // r is not read again after its end
 }
 
 func (l *limitedReader) Read(p []byte) (int, error) {
 	if l.ended {
 		return 0, io.EOF
 	}
-	l.err = cmp.Or(l.err, l.ctx.Err(), checkArchiveLength(l.limits, l.count))
+	l.err = cmp.Or(l.err, l.ctx.Err(), checkArchiveLength(l.limits, l.count-l.unwanted))
 	if l.err != nil {
 		return 0, l.err
 	}

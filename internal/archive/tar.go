@@ -2,12 +2,14 @@ package archive
 
 import (
 	"archive/tar"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 
 func extractTar(stream *limitedReader, compressed bool, tree getter.Tree) error {
 	reader := tar.NewReader(stream)
-	entries := tarEntries{tree: tree, added: map[string]bool{}}
+	entries := tarEntries{tree: tree, stream: stream, added: map[string]bool{}}
 	for count := 1; ; count++ {
 		endOfEntry := (stream.count + tarBlock - 1) / tarBlock * tarBlock
 		header, err := reader.Next()
@@ -36,11 +38,11 @@ func extractTar(stream *limitedReader, compressed bool, tree getter.Tree) error 
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // The tree refuses those by name.
 			return damaged(err)
 		}
-		// The top directory and a global header are not entries of the package.
-		if err := stream.limits.CheckEntries(count - 2); err != nil {
+		if err := entries.add(header, decoderOutput{reader}); err != nil {
 			return err
 		}
-		if err := entries.add(header, decoderOutput{reader}); err != nil {
+		// The top directory and a global header are not entries of the package.
+		if err := cmp.Or(stream.limits.CheckEntries(count-entries.unwanted-2), unpack.CheckUnwanted(entries.unwanted)); err != nil {
 			return err
 		}
 	}
@@ -58,8 +60,11 @@ func finishTar(stream io.Reader) error {
 
 // tarEntries adds the entries of one archive to a tree.
 type tarEntries struct {
-	tree  getter.Tree
-	names entryNames
+	tree   getter.Tree
+	stream *limitedReader
+	names  entryNames
+	// unwanted counts the entries that the tree does not want.
+	unwanted int
 	// added holds the clean names that a hard link can refer to.
 	added map[string]bool
 }
@@ -69,7 +74,7 @@ func (t *tarEntries) add(header *tar.Header, content io.Reader) error {
 		return nil
 	}
 	if header.Typeflag == typeGNUDumpDir || header.FileInfo().IsDir() {
-		return t.tree.Dir(relativeDir(header.Name))
+		return t.addDir(relativeDir(header.Name), header)
 	}
 	name, err := t.names.relative(header.Name)
 	if err != nil {
@@ -78,10 +83,32 @@ func (t *tarEntries) add(header *tar.Header, content io.Reader) error {
 	if err := t.addFileOrLink(name, header, content); err != nil {
 		return err
 	}
+	if header.Typeflag != tar.TypeLink { // A hard link has the attributes of its first name.
+		unpack.Describe(t.tree, name, unpack.AttributesOf(header.FileInfo()))
+	}
 	if !listing.InGitDir(name) { // The tree leaves those out.
 		t.added[name] = true
 	}
 	return nil
+}
+
+func (t *tarEntries) addDir(name string, header *tar.Header) error {
+	t.passesOver(name, true, 0)
+	err := t.tree.Dir(name)
+	unpack.Describe(t.tree, name, unpack.AttributesOf(header.FileInfo()))
+	return err
+}
+
+// passesOver reports whether an entry is unwanted, and then keeps it from counting
+// against the limits.
+func (t *tarEntries) passesOver(name string, isDir bool, size int64) bool {
+	if unpack.Wants(t.tree, name, isDir) {
+		return false
+	}
+	const maxSize = 1 << 40 // The sum must not overflow.
+	t.unwanted++
+	t.stream.unwanted += min(size, maxSize) + framingPerEntry
+	return true
 }
 
 // addFileOrLink follows Terraform and OpenTofu for what is neither a file nor a
@@ -89,6 +116,7 @@ func (t *tarEntries) add(header *tar.Header, content io.Reader) error {
 // becomes a plain file with the entry's content, which is usually empty.
 func (t *tarEntries) addFileOrLink(name string, header *tar.Header, content io.Reader) error {
 	size := header.Size
+	isUnwanted := t.passesOver(name, false, size)
 	switch header.Typeflag {
 	case tar.TypeSymlink:
 		if header.Linkname != "" {
@@ -107,5 +135,9 @@ func (t *tarEntries) addFileOrLink(name string, header *tar.Header, content io.R
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
 		size = 0 // These have no content, whatever their header says.
 	}
-	return t.tree.File(name, fs.FileMode(header.Mode&0o777), size, content)
+	mode := fs.FileMode(header.Mode & 0o777)
+	if tree, ok := t.tree.(unpack.Tree); ok && isUnwanted {
+		return tree.Spare(name, mode, size, content)
+	}
+	return t.tree.File(name, mode, size, content)
 }

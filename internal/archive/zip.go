@@ -22,6 +22,7 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // Numbers from the zip specification.
@@ -30,6 +31,8 @@ const (
 	zipMethodBzip2  = 12
 	zipCreatorUnix  = 3
 	zipCreatorMacOS = 19
+	zipReadOnly     = 1 // an attribute of MS-DOS
+	zipFirstYear    = 1980
 )
 
 const maxZipWorkers = 4
@@ -70,7 +73,7 @@ func extractZip(ctx context.Context, limits stage.Limits, r io.ReaderAt, size in
 	}
 	guard.done = true
 	reader.RegisterDecompressor(zipMethodBzip2, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
-	files, err := planZip(reader.File, limits)
+	files, err := planZip(reader.File, limits, tree)
 	if err != nil {
 		return err
 	}
@@ -93,20 +96,14 @@ func extractZip(ctx context.Context, limits stage.Limits, r io.ReaderAt, size in
 
 // planZip checks what the directory declares, and returns the entries to add.
 // Of those with one name only the last is kept, so their order does not matter.
-func planZip(all []*zip.File, limits stage.Limits) ([]*zip.File, error) {
-	if err := limits.CheckEntries(len(all) - 1); err != nil { // One may be the top directory.
-		return nil, err
-	}
+func planZip(all []*zip.File, limits stage.Limits, tree getter.Tree) ([]*zip.File, error) {
 	files, position := make([]*zip.File, 0, len(all)), make(map[string]int, len(all))
 	var total int64
 	var names entryNames
+	count := -1 // One may be the top directory.
 	for _, file := range all {
-		total += int64(min(file.UncompressedSize64, uint64(math.MaxInt64-total))) // It saturates.
-		if err := limits.CheckSize(total); err != nil {
-			return nil, err
-		}
 		// On Unix a backslash is a letter; elsewhere it separates.
-		if creator := file.CreatorVersion >> 8; creator != zipCreatorUnix && creator != zipCreatorMacOS {
+		if !isFromUnix(file) {
 			file.Name = strings.ReplaceAll(file.Name, `\`, "/")
 			if len(file.Name) > 2 && file.Name[1:3] == ":/" {
 				return nil, getter.Errorf(getter.ErrIntegrity, "the entry %q names a drive, so it would lie outside the package", file.Name)
@@ -114,6 +111,17 @@ func planZip(all []*zip.File, limits stage.Limits) ([]*zip.File, error) {
 		}
 		key, err := nameZipEntry(file, &names)
 		if err != nil {
+			return nil, err
+		}
+		if !unpack.Wants(tree, file.Name, file.Mode().IsDir()) {
+			if err := tree.Dir(path.Dir(strings.TrimSuffix(file.Name, "/"))); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		count++
+		total += int64(min(file.UncompressedSize64, uint64(math.MaxInt64-total))) // It saturates.
+		if err := cmp.Or(limits.CheckEntries(count), limits.CheckSize(total)); err != nil {
 			return nil, err
 		}
 		if at, repeated := position[key]; repeated {
@@ -124,6 +132,28 @@ func planZip(all []*zip.File, limits stage.Limits) ([]*zip.File, error) {
 		}
 	}
 	return files, nil
+}
+
+func isFromUnix(file *zip.File) bool {
+	creator := file.CreatorVersion >> 8
+	return creator == zipCreatorUnix || creator == zipCreatorMacOS
+}
+
+// zipAttributes takes a time without a zone for UTC, so that it is the same on every machine.
+func zipAttributes(file *zip.File) listing.Attributes {
+	var attributes listing.Attributes
+	if file.Modified.Year() >= zipFirstYear || len(file.Extra) > 0 {
+		attributes = attributes.WithTime(file.Modified)
+	}
+	hasUnixMode := isFromUnix(file) && file.ExternalAttrs>>16 != 0
+	isReadOnlyFile := file.ExternalAttrs&zipReadOnly != 0 && !file.Mode().IsDir()
+	switch {
+	case hasUnixMode:
+		return attributes.WithMode(file.Mode())
+	case isReadOnlyFile:
+		return attributes.WithMode(0o444)
+	}
+	return attributes
 }
 
 // nameZipEntry makes file's name relative, and returns a key that is equal for
@@ -140,6 +170,7 @@ func nameZipEntry(file *zip.File, names *entryNames) (key string, err error) {
 
 func addZipEntry(ctx context.Context, limits stage.Limits, file *zip.File, tree getter.Tree) error {
 	err := readZipEntry(ctx, limits, file, tree)
+	unpack.Describe(tree, file.Name, zipAttributes(file))
 	// Some archivers set the flag without encrypting, so it only explains a failure.
 	_, isDamage := errors.AsType[*damageError](err)
 	isUnknownMethod := errors.Is(err, zip.ErrAlgorithm)

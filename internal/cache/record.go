@@ -20,6 +20,8 @@ type Record struct {
 	// Escaping names the links that the snapshot lacks because they lead out of
 	// the package.
 	Escaping []string `json:"escaping,omitempty"`
+	// LostModes names the files whose private modes or setuid bits the snapshot lacks.
+	LostModes []string `json:"lost_modes,omitempty"`
 }
 
 // Recall returns the record under key. One that is damaged counts as missing.

@@ -13,6 +13,9 @@ import (
 // spares the four system calls with which Go would set and clear it.
 const noBlock = syscall.O_NONBLOCK
 
+// HasModes says that files have the modes of Unix.
+const HasModes = true
+
 // Busy reports whether err says that a file is in use.
 func Busy(err error) bool { return errors.Is(err, syscall.EBUSY) }
 

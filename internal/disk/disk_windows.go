@@ -11,6 +11,9 @@ import (
 // noBlock is an open flag that Windows does not need.
 const noBlock = 0
 
+// HasModes says that files have the modes of Unix.
+const HasModes = false
+
 // Busy reports whether err says that a file is in use.
 func Busy(err error) bool {
 	return errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_ACCESS_DENIED)

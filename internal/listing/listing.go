@@ -32,12 +32,16 @@ type Extent struct{ Offset, Length int64 }
 type Entry struct {
 	Path string
 	Kind Kind
+	// IsPrivate says that the source lets not everyone read the file. Only staging knows it.
+	IsPrivate bool
 	// Sum is the SHA-256 of the content, or of a link's target.
 	Sum    [sha256.Size]byte
 	Size   int64
 	Target string
 	// Extents say where the content is, in order.
 	Extents []Extent
+	// Attributes is nil but in a staged package that preserves them. Hard links share theirs.
+	Attributes *Attributes
 }
 
 // NewLink returns the entry of a symbolic link.

@@ -18,13 +18,15 @@ type Package struct {
 	Listing
 	// Dirs is sorted.
 	Dirs []string
+	// DirAttributes has those that are known of Dirs.
+	DirAttributes map[string]Attributes
 }
 
 // A Selection is the part of a package that becomes a snapshot.
 type Selection struct {
-	Listing Listing
-	// Escaping names the links that were left out because they lead out of the
-	// package, by their paths in the selection.
+	Package
+	// Escaping names the links that lead out of the package, by their paths in the
+	// selection.
 	Escaping []string
 }
 
@@ -53,10 +55,7 @@ func (p Package) Locate(subdir string) (string, error) {
 	for step := range strings.SplitSeq(subdir, "/") {
 		isGlob := strings.ContainsAny(step, "*?[") && !p.exists(Join(at, step))
 		if isGlob {
-			matches := slices.DeleteFunc(p.children(at), func(name string) bool {
-				ok, _ := path.Match(step, name) // A bad pattern matches nothing.
-				return !ok
-			})
+			matches := MatchStep(step, p.children(at))
 			if len(matches) > 1 {
 				return "", hint.With(fault.Errorf(fault.ErrNotFound, "the subdirectory %q matches %d entries, not one", subdir, len(matches)),
 					"name one of: "+enumerate(matches))
@@ -75,6 +74,30 @@ func (p Package) Locate(subdir string) (string, error) {
 		at = route.Path
 	}
 	return at, nil
+}
+
+// MatchStep returns the names that one step of a subdirectory matches. What macOS adds
+// to an archive counts only if nothing else matches.
+func MatchStep(pattern string, names []string) []string {
+	var matches, metadata []string
+	for _, name := range names {
+		switch ok, _ := path.Match(pattern, name); { // A bad pattern matches nothing.
+		case !ok:
+		case IsMacMetadata(name):
+			metadata = append(metadata, name)
+		default:
+			matches = append(matches, name)
+		}
+	}
+	if len(matches) == 0 {
+		return metadata
+	}
+	return matches
+}
+
+// IsMacMetadata reports whether a name is one that macOS adds beside what is packed.
+func IsMacMetadata(name string) bool {
+	return strings.HasPrefix(name, "._") || name == "__MACOSX" || name == ".DS_Store"
 }
 
 // LocateDir is Locate for what must be a directory.
@@ -127,36 +150,91 @@ func (p Package) SelectFile(name string) (Selection, error) {
 	}
 	file := *found
 	file.Path = path.Base(file.Path)
-	return Selection{Listing: Listing{file}}, nil
+	return Selection{Package: Package{Listing: Listing{file}}}, nil
 }
 
 // Select makes subdir the top of a listing of at most limit entries. A link that
 // stays in subdir is kept, one that leaves it for another part of the package is
 // replaced by what it leads to, and one that leaves the package is left out.
 func (p Package) Select(subdir string, limit int) (Selection, error) {
-	top, err := p.LocateDir(subdir)
-	if err != nil {
-		return Selection{}, err
-	}
-	s := selector{pkg: p, limit: limit}
-	if err := s.add(top, "", []string{top}); err != nil {
-		return Selection{}, err
-	}
-	s.Listing = Sort(s.Listing)
+	selection, err := selector{pkg: p, limit: limit}.run(subdir)
+	return selection.WithoutEscaping(), err
+}
+
+// Subtree is Select, except that the result has its directories, and still has the links
+// that leave the package.
+func (p Package) Subtree(subdir string, limit int) (Selection, error) {
+	s := selector{pkg: p, limit: limit, withDirs: true}
+	s.DirAttributes = map[string]Attributes{}
+	return s.run(subdir)
+}
+
+// WithoutEscaping takes over s, and returns it without any link that leads out of it.
+func (s Selection) WithoutEscaping() Selection {
+	slices.Sort(s.Escaping)
+	s.remove(s.Escaping)
 	// Replacing or dropping one link changes where the links that pass through it
 	// lead, so the result is checked as it will lie on disk.
-	for dropped := true; dropped; {
-		dropped = s.dropEscaping()
+	for found := s.Listing.escapingLinks(); len(found) > 0; found = s.Listing.escapingLinks() {
+		s.remove(found)
+		s.Escaping = append(s.Escaping, found...)
 	}
 	slices.Sort(s.Escaping)
-	return s.Selection, nil
+	return s
+}
+
+// remove takes sorted paths out of the listing.
+func (s *Selection) remove(paths []string) {
+	if len(paths) == 0 {
+		return
+	}
+	s.Listing = slices.DeleteFunc(s.Listing, func(entry Entry) bool {
+		_, found := slices.BinarySearch(paths, entry.Path)
+		return found
+	})
 }
 
 type selector struct {
 	Selection
-	pkg   Package
-	limit int
-	steps int
+	pkg      Package
+	withDirs bool
+	limit    int
+	steps    int
+}
+
+func (s selector) run(subdir string) (Selection, error) {
+	top, err := s.pkg.LocateDir(subdir)
+	if err != nil {
+		return Selection{}, err
+	}
+	if err := s.add(top, "", []string{top}); err != nil {
+		return Selection{}, err
+	}
+	s.Listing = Sort(s.Listing)
+	slices.Sort(s.Dirs)
+	return s.Selection, nil
+}
+
+// addDirs copies the directory from, and those below it, to the path to.
+func (s *selector) addDirs(from, to string) {
+	below := s.pkg.Dirs
+	if from != "" {
+		first, _ := slices.BinarySearch(below, from+"/")
+		end, _ := slices.BinarySearch(below, from+"0") // '0' follows '/'
+		below = below[first:end]
+	}
+	s.steps += len(below)
+	for _, dir := range slices.Concat([]string{from}, below) {
+		if path := Join(to, Relative(from, dir)); path != "" {
+			s.Dirs = append(s.Dirs, path)
+			s.DirAttributes[path] = s.pkg.DirAttributes[dir]
+		}
+	}
+}
+
+func (s *selector) addEscaping(link Entry) {
+	s.Listing = append(s.Listing, link)
+	s.Escaping = append(s.Escaping, link.Path)
 }
 
 // ErrTooMany is Select's error for a selection that links have made too large.
@@ -165,6 +243,9 @@ var ErrTooMany = errors.New("too many entries")
 // add copies the directory from to the path to. open holds the directories that
 // are being copied, outermost first.
 func (s *selector) add(from, to string, open []string) error {
+	if s.withDirs {
+		s.addDirs(from, to)
+	}
 	for _, entry := range s.pkg.Under(from) {
 		s.steps++
 		if s.limit > 0 && s.steps > s.limit {
@@ -180,12 +261,12 @@ func (s *selector) add(from, to string, open []string) error {
 		file := s.pkg.Find(route.Path)
 		switch {
 		case route.Escapes:
-			s.Escaping = append(s.Escaping, entry.Path)
+			s.addEscaping(entry)
 		case Within(from, route.Scope):
 			s.Listing = append(s.Listing, entry)
 		case route.Loops || !s.pkg.exists(route.Path):
 			// It leads nowhere here, and would lead somewhere once placed.
-			s.Escaping = append(s.Escaping, entry.Path)
+			s.addEscaping(entry)
 		case file != nil:
 			content := *file
 			content.Path = entry.Path
@@ -195,7 +276,7 @@ func (s *selector) add(from, to string, open []string) error {
 			s.Listing = append(s.Listing, NewLink(entry.Path, linkTo(entry.Path, Relative(open[0], route.Path))))
 		case slices.ContainsFunc(open, func(dir string) bool { return Within(route.Path, dir) }):
 			// It leads to a directory that holds itself: a copy would never end.
-			s.Escaping = append(s.Escaping, entry.Path)
+			s.addEscaping(entry)
 		default:
 			if err := s.add(route.Path, entry.Path, append(open, route.Path)); err != nil {
 				return err
@@ -210,18 +291,16 @@ func linkTo(link, dest string) string {
 	return path.Clean(strings.Repeat("../", strings.Count(link, "/")) + dest)
 }
 
-func (s *selector) dropEscaping() bool {
-	escapesFolded := s.Listing.escapesFolded()
-	before := len(s.Escaping)
-	for _, entry := range s.Listing {
-		if entry.Kind == Link && (s.Listing.FollowLink(entry.Path).Escapes || escapesFolded(entry.Path)) {
-			s.Escaping = append(s.Escaping, entry.Path)
+// escapingLinks returns the paths of the links that lead out of l, in order.
+func (l Listing) escapingLinks() (paths []string) {
+	escapesFolded := l.escapesFolded()
+	for i := range l {
+		if l[i].Kind == Link && (l.FollowLink(l[i].Path).Escapes || escapesFolded(l[i].Path)) {
+			paths = append(paths, l[i].Path)
 		}
 	}
-	dropped := s.Escaping[before:] // in the listing's order
-	s.Listing = slices.DeleteFunc(s.Listing, func(entry Entry) bool {
-		_, found := slices.BinarySearch(dropped, entry.Path)
-		return found
-	})
-	return len(dropped) > 0
+	return paths
 }
+
+// HasEscapingLinks reports whether any link leads out of l.
+func (l Listing) HasEscapingLinks() bool { return len(l.escapingLinks()) > 0 }

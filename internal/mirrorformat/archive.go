@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/store"
 )
 
 const (
@@ -27,15 +28,31 @@ const (
 )
 
 // ArchiveName returns the path of a snapshot's archive in a mirror.
-func ArchiveName(digest dedup.Digest) string { return archiveDir + "/" + digest.Hex() + archiveExt }
+func ArchiveName(digest dedup.Digest) string {
+	return archiveDir + "/" + store.Digest(digest).FileName() + archiveExt
+}
 
 // Pack writes the archive of files, and fails unless they have the digest. The
-// bytes depend on nothing but the files' paths, kinds and content.
+// bytes depend on nothing but what the digest covers.
 func Pack(ctx context.Context, w io.Writer, files fs.FS, digest dedup.Digest) error {
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	compressed := gzip.NewWriter(buffered)
 	compressed.ModTime = time.Unix(0, 0)
-	p := packer{files, tar.NewWriter(compressed), stage.New(nil, stage.Limits{})}
+	out := tar.NewWriter(compressed)
+	var err error
+	if snapshot, ok := files.(*dedup.Snapshot); ok && snapshot.Digest() == digest && store.Digest(digest).IsDetailed() {
+		err = packDetailed(ctx, out, (*store.Snapshot)(snapshot))
+	} else {
+		err = packPlain(ctx, out, files, digest)
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(out.Close(), compressed.Close(), buffered.Flush())
+}
+
+func packPlain(ctx context.Context, out *tar.Writer, files fs.FS, digest dedup.Digest) error {
+	p := packer{files, out, stage.New(nil, stage.Limits{})}
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -48,7 +65,7 @@ func Pack(ctx context.Context, w io.Writer, files fs.FS, digest dedup.Digest) er
 	if p.hashed.Digest() != string(digest) {
 		return getter.WithHint(getter.Errorf(getter.ErrIntegrity, "the cached snapshot changed while it was read"), "seed again, which fetches it anew")
 	}
-	return cmp.Or(p.out.Close(), compressed.Close(), buffered.Flush())
+	return nil
 }
 
 type packer struct {
@@ -86,10 +103,17 @@ func (p packer) add(ctx context.Context, name string, entry fs.DirEntry) (err er
 	return p.hashed.File(name, info.Mode(), header.Size, io.TeeReader(content, p.out))
 }
 
-// Unpack writes an archive's entries to tree, and returns how much it read.
+// Unpack writes the entries of a plain snapshot's archive to tree, and returns how much it read.
 func Unpack(ctx context.Context, r io.Reader, tree getter.Tree) (size int64, err error) {
+	return unpackWith(ctx, r, tree, addPlainEntry)
+}
+
+// An entryAdder adds one entry of an archive to a tree.
+type entryAdder func(header *tar.Header, content io.Reader, tree getter.Tree) error
+
+func unpackWith(ctx context.Context, r io.Reader, tree getter.Tree, add entryAdder) (size int64, err error) {
 	transfer := &countingReader{ctx: ctx, r: r}
-	err = extract(ctx, bufio.NewReaderSize(transfer, bufferSize), tree)
+	err = extract(ctx, bufio.NewReaderSize(transfer, bufferSize), tree, add)
 	// A broken transfer also looks like a malformed archive, but is the cause.
 	if err != nil {
 		err = cmp.Or(ctx.Err(), transfer.err, err)
@@ -97,7 +121,7 @@ func Unpack(ctx context.Context, r io.Reader, tree getter.Tree) (size int64, err
 	return transfer.n, err
 }
 
-func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree) error {
+func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree, add entryAdder) error {
 	start, _ := r.Peek(len(gzipHeader)) // Unpack reports a broken transfer.
 	if string(start) != gzipHeader {
 		return damaged(errors.New("it does not start as modfetch's archives do"))
@@ -116,7 +140,12 @@ func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree) error {
 		if err != nil {
 			return damaged(err)
 		}
-		if err := extractEntry(header, &countingReader{ctx: ctx, r: archive}, tree); err != nil {
+		content := &countingReader{ctx: ctx, r: archive}
+		err = add(header, content, tree)
+		if content.err != nil {
+			return damaged(content.err)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -127,21 +156,6 @@ func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree) error {
 		}
 	}
 	return nil
-}
-
-func extractEntry(header *tar.Header, content *countingReader, tree getter.Tree) (err error) {
-	switch header.Typeflag {
-	case tar.TypeReg:
-		err = tree.File(header.Name, fs.FileMode(header.Mode&0o777), header.Size, content)
-	case tar.TypeSymlink:
-		err = tree.Symlink(header.Name, header.Linkname)
-	default:
-		return damaged(errors.New("it holds an entry that is neither a file nor a link"))
-	}
-	if content.err != nil {
-		return damaged(content.err)
-	}
-	return err
 }
 
 // errDamaged marks damage to a stored file. A transfer that fails its checksum matches

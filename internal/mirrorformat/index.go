@@ -17,6 +17,10 @@ import (
 const (
 	// IndexName is the path of the index's head in a mirror.
 	IndexName = "modfetch-mirror.json"
+	// UnpackedIndexName is that of a second index, which has the entries with options of
+	// unpacking. The first release would take those for entries of whole sources, or for
+	// damage, and then replace the index.
+	UnpackedIndexName = "modfetch-unpacked.json"
 	// MaxIndexSize is the most bytes that are written to one file of the index. It is
 	// the most that the first release reads.
 	MaxIndexSize = 16 << 20
@@ -37,6 +41,7 @@ func pageName(sum string) string { return pageDir + "/" + sum + pageExt }
 type indexEntry struct {
 	Source   string       `json:"source"`
 	Package  bool         `json:"package,omitempty"`
+	Unpack   string       `json:"unpack,omitempty"`
 	Version  string       `json:"version,omitempty"`
 	Location string       `json:"location,omitempty"`
 	Subdir   string       `json:"subdir,omitempty"`
@@ -47,14 +52,14 @@ type indexEntry struct {
 
 func toStored(e lock.Entry) indexEntry {
 	return indexEntry{
-		Source: e.Source, Package: e.Package, Version: e.Version, Location: e.Location,
+		Source: e.Source, Package: e.Package, Unpack: e.Unpack, Version: e.Version, Location: e.Location,
 		Subdir: e.Subdir, Branch: e.Branch, Pin: e.Pin, Digest: e.Digest,
 	}
 }
 
 func (e indexEntry) toLock() lock.Entry {
 	return lock.Entry{
-		Source: e.Source, Package: e.Package, Version: e.Version, Location: e.Location,
+		Source: e.Source, Package: e.Package, Unpack: e.Unpack, Version: e.Version, Location: e.Location,
 		Subdir: e.Subdir, Branch: e.Branch, Pin: e.Pin, Digest: e.Digest,
 	}
 }
@@ -67,6 +72,9 @@ func newChecksum() checksum { return checksum{sha256.New()} }
 
 func (c checksum) addEntry(e indexEntry) {
 	c.addFields(e.Source, strconv.FormatBool(e.Package), e.Version, e.Location, e.Subdir, string(e.Pin), string(e.Digest))
+	if e.Unpack != "" {
+		c.addFields(e.Unpack)
+	}
 }
 
 func (c checksum) addFields(fields ...string) {

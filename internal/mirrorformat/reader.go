@@ -6,6 +6,7 @@
 package mirrorformat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,10 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/store"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
 )
 
@@ -47,6 +51,8 @@ const (
 type Reader struct {
 	Store Store
 
+	// head names the index that is read. The default is IndexName.
+	head string
 	// hasIndex is set once an index has been seen, even a damaged one.
 	hasIndex atomic.Bool
 	// checking lets only one of many missing archives cost a look at the index.
@@ -60,7 +66,7 @@ func (r *Reader) Index(ctx context.Context) ([]lock.Entry, error) {
 	size := 0
 	collect := func(e lock.Entry) error {
 		entries = append(entries, e)
-		size += entryOverhead + len(e.Source) + len(e.Version) + len(e.Location) + len(e.Subdir) + len(e.Branch) + len(e.Pin)
+		size += entryOverhead + len(e.Source) + len(e.Unpack) + len(e.Version) + len(e.Location) + len(e.Subdir) + len(e.Branch) + len(e.Pin)
 		if size > maxListedSize {
 			return getter.WithHint(getter.Errorf(getter.ErrLimit, "the index is past the limit of %d MiB", maxListedSize>>20),
 				"use a lock file, which needs no index, or seed a new mirror from the lock files that are still in use")
@@ -79,10 +85,21 @@ func (r *Reader) Index(ctx context.Context) ([]lock.Entry, error) {
 	return entries, nil
 }
 
-func (r *Reader) openHead(ctx context.Context) (io.ReadCloser, error) {
-	file, err := r.Store.Open(ctx, IndexName)
+// UnpackedIndex is Index for the entries with options of unpacking. Most mirrors have none.
+func (r *Reader) UnpackedIndex(ctx context.Context) ([]lock.Entry, error) {
+	entries, err := (&Reader{Store: r.Store, head: UnpackedIndexName}).Index(ctx)
 	if MayBeMissing(err) {
-		return nil, withAddressHint(fmt.Errorf("%s: %w", IndexName, err))
+		return nil, r.CheckFormat(ctx)
+	}
+	return entries, err
+}
+
+func (r *Reader) headName() string { return cmp.Or(r.head, IndexName) }
+
+func (r *Reader) openHead(ctx context.Context) (io.ReadCloser, error) {
+	file, err := r.Store.Open(ctx, r.headName())
+	if MayBeMissing(err) {
+		return nil, withAddressHint(fmt.Errorf("%s: %w", r.headName(), err))
 	}
 	return file, err
 }
@@ -98,7 +115,7 @@ func (r *Reader) scanHead(ctx context.Context, visit visitor) (indexFile, error)
 		r.hasIndex.Store(true)
 	}
 	if err != nil {
-		return indexFile{}, fmt.Errorf("%s: %w", IndexName, err)
+		return indexFile{}, fmt.Errorf("%s: %w", r.headName(), err)
 	}
 	return head, nil
 }
@@ -173,11 +190,18 @@ func withAddressHint(err error) error {
 // Check reads an archive, compares its files with the digest, and returns its size.
 func (r *Reader) Check(ctx context.Context, digest dedup.Digest, limits getter.Limits) (int64, error) {
 	tree := stage.New(nil, stage.Limits(limits))
+	isDetailed := store.Digest(digest).IsDetailed()
+	tree.Serve(unpack.Verbatim(isDetailed))
 	size, err := r.unpack(ctx, digest, tree)
 	if err != nil {
 		return 0, err
 	}
-	if got := tree.Digest(); got != string(digest) {
+	pkg := tree.Package()
+	contents := listing.Contents{Files: pkg.Listing}
+	if isDetailed {
+		contents = pkg.Contents()
+	}
+	if got := contents.Digest(); got != string(digest) {
 		return 0, fmt.Errorf("%s: %w", ArchiveName(digest), damaged(fmt.Errorf("its files have the digest %s", got)))
 	}
 	return size, nil
@@ -187,10 +211,14 @@ func (r *Reader) unpack(ctx context.Context, digest dedup.Digest, tree getter.Tr
 	if _, err := dedup.ParseDigest(string(digest)); err != nil {
 		return 0, err
 	}
+	add := addPlainEntry
+	if store.Digest(digest).IsDetailed() {
+		add = addDetailedEntry
+	}
 	file, err := r.Store.Open(ctx, ArchiveName(digest))
 	if err == nil {
 		defer file.Close()
-		size, err = Unpack(ctx, file, tree)
+		size, err = unpackWith(ctx, file, tree, add)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", ArchiveName(digest), err)

@@ -94,6 +94,7 @@ func (d Directory) Swap(ctx context.Context, name string, edit func(io.Reader) (
 // Tidy removes what killed seeders left.
 func (d Directory) Tidy() {
 	atomicfile.Tidy(d.path(IndexName))
+	atomicfile.Tidy(d.path(UnpackedIndexName))
 	atomicfile.TidyAll(d.path(archiveDir), archiveExt)
 	atomicfile.TidyAll(d.path(pageDir), pageExt)
 }

@@ -9,8 +9,10 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -26,24 +28,39 @@ type WritableStore interface {
 // so that a reader without a lock file gets the latest seed. If the index does so already,
 // it writes nothing. It drops the damaged files that it meets, and returns their names.
 func UpdateIndex(ctx context.Context, store WritableStore, seeded []lock.Entry) (dropped []string, err error) {
+	dropped, err = updateIndex(ctx, store, IndexName, slices.DeleteFunc(slices.Clone(seeded), isUnpacked))
+	unpacked := batch.Filter(seeded, isUnpacked)
+	if err != nil || len(unpacked) == 0 {
+		return dropped, err
+	}
+	alsoDropped, err := updateIndex(ctx, store, UnpackedIndexName, unpacked)
+	return append(dropped, alsoDropped...), err
+}
+
+// isUnpacked reports whether an entry belongs in the index that the first release does not read.
+func isUnpacked(entry lock.Entry) bool {
+	return entry.Unpack != "" || strings.HasPrefix(string(entry.Digest), listing.DetailedPrefix)
+}
+
+func updateIndex(ctx context.Context, store WritableStore, head string, seeded []lock.Entry) (dropped []string, err error) {
 	u := &update{store: store, seeded: batch.Map(seeded, forIndex)}
 	slices.SortFunc(u.seeded, compareEntries)
 	u.seeded = slices.Compact(u.seeded)
-	u.survey, err = (&Reader{Store: store}).survey(ctx, u.seeded)
+	u.survey, err = (&Reader{Store: store, head: head}).survey(ctx, u.seeded)
 	if err != nil || !u.survey.findsWork() {
 		return nil, err
 	}
 	u.buffer = make([]byte, 0, MaxIndexSize)
 	// The head is not kept in memory, so one that turns out to be full is read again.
 	for err = errReadAgain; errors.Is(err, errReadAgain); {
-		err = store.Swap(ctx, IndexName, func(old io.Reader) ([]byte, error) { return u.edit(ctx, old) })
+		err = store.Swap(ctx, head, func(old io.Reader) ([]byte, error) { return u.edit(ctx, old) })
 	}
 	if err != nil {
 		return nil, err
 	}
 	dropped = batch.Map(u.survey.damagedPages, pageName)
 	if u.droppedHead {
-		dropped = append(dropped, IndexName)
+		dropped = append(dropped, head)
 	}
 	return dropped, nil
 }
@@ -243,7 +260,8 @@ func compareEntries(a, b lock.Entry) int {
 }
 
 func compareKeys(a, b lock.Entry) int {
-	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(strconv.FormatBool(a.Package), strconv.FormatBool(b.Package)))
+	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(strconv.FormatBool(a.Package), strconv.FormatBool(b.Package)),
+		cmp.Compare(a.Unpack, b.Unpack))
 }
 
 func writeBytes(data []byte) func(io.Writer) error {

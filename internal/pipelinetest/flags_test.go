@@ -28,7 +28,8 @@ func TestTheLibraryNamesNoFlagOfTheCommand(t *testing.T) {
 		if err != nil || answersClients || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
 			return err
 		}
-		runsPrograms := strings.HasPrefix(name, "getter/git/") || strings.HasPrefix(name, "getter/hg/") || path.Dir(name) == "internal/gitmirror"
+		runsPrograms := strings.HasPrefix(name, "getter/git/") || strings.HasPrefix(name, "getter/hg/") ||
+			path.Dir(name) == "internal/gitmirror" || name == "terraform/installed.go"
 		for _, text := range stringsIn(t, repository, name) {
 			isArgument := runsPrograms && !strings.Contains(text, " ")
 			isLockHeader := path.Dir(name) == "lock" && strings.HasPrefix(text, "# Written by modfetch.")

@@ -281,7 +281,7 @@ func TestALockedRedirectIsAskedAgain(t *testing.T) {
 
 func TestADigestOfALaterSchemeAsksForAnUpgrade(t *testing.T) {
 	f := newFixture(t)
-	entry := lock.Entry{Source: address, Pin: "p1", Digest: dedup.Digest("mf2:" + strings.Repeat("1", 64))}
+	entry := lock.Entry{Source: address, Pin: "p1", Digest: dedup.Digest("mf3:" + strings.Repeat("1", 64))}
 	f.fails(modfetch.Request{Source: address, Lock: lock.New(entry)}, getter.ErrInvalid, "upgrade")
 	f.called()
 }

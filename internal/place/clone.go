@@ -28,6 +28,9 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 	if repository.Subdir() != "" || s.Task.Wanted.Subdir() != "" || s.Task.Request.Mode == getter.ModeFile {
 		return nil, warnkind.One(warning.NotCloned, "a part of a repository cannot be a clone, so its history is not kept")
 	}
+	if s.Entry.Unpack != "" {
+		return nil, warnkind.One(warning.NotCloned, "a repository with options of unpacking cannot be a clone, so its history is not kept")
+	}
 	return func(ctx context.Context, dir string) error {
 		if !p.Remotes.CanReach(repository) {
 			return hint.With(getter.Errorf(fault.ErrOffline, "a clone needs its origin, which an offline run does not ask"), "leave out {}", hint.KeepGit)

@@ -3,6 +3,7 @@ package place
 import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -20,6 +21,7 @@ func earlierVersions(task plan.Task, wanted map[dedup.Digest]bool) []plan.Reques
 		if err == nil && sameServer(src.In(task.Source.Dir()), task.Source) {
 			request := task.Request.WithAddressOf(plan.Request{Source: entry.Source})
 			request.Update = false
+			request.Unpack, _ = unpack.Parse(entry.Unpack) // These are only compared, and never placed.
 			requests = append(requests, request)
 		}
 	}

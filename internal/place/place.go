@@ -9,12 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
@@ -105,7 +107,11 @@ func localOrigin(task plan.Task) string {
 		return dir
 	}
 	subdir := task.Wanted.Subdir()
-	if matches, _ := fs.Glob(os.DirFS(dir), subdir); len(matches) == 1 { // Any other count fails later.
+	matches, _ := fs.Glob(os.DirFS(dir), subdir)
+	if len(matches) > 1 {
+		matches = slices.DeleteFunc(matches, func(name string) bool { return slices.ContainsFunc(strings.Split(name, "/"), listing.IsMacMetadata) })
+	}
+	if len(matches) == 1 { // Any other count fails later.
 		subdir = matches[0]
 	}
 	return filepath.Join(dir, filepath.FromSlash(subdir))

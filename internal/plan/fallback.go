@@ -31,13 +31,16 @@ func (p Planner) planFallbacks(task Task) ([]Task, error) {
 		if err != nil {
 			return nil, fmt.Errorf("fallback %d: %w", i+1, fault.Rewrite(err, fallback.Source.Scrub))
 		}
-		fallbacks = append(fallbacks, fallback)
+		// One at which the pin means nothing cannot keep it, and serves once there is a digest.
+		if !task.KeepsPin() || fallback.Locked.Pin == task.Locked.Pin {
+			fallbacks = append(fallbacks, fallback)
+		}
 	}
 	return fallbacks, nil
 }
 
 func (p Planner) planFallback(task Task, address string) (Task, error) {
-	fallback := Task{Request: task.Request.WithAddressOf(Request{Source: address})}
+	fallback := Task{Request: task.Request.WithAddressOf(Request{Source: address}), Unpack: task.Unpack}
 	fallback.Source, fallback.Warnings, fallback.Err = parseAddress(Request{Source: address, Dir: task.Request.Dir})
 	if fallback.Err == nil {
 		fallback.Source, fallback.Err = inherit(fallback.Source, task)
@@ -50,9 +53,9 @@ func (p Planner) planFallback(task Task, address string) (Task, error) {
 
 	if task.Locked != (lock.Entry{}) {
 		fallback.Locked = fallback.Adopt(task.Locked, task.Source)
-		fallback.key.locked = fallback.Locked
+		fallback.key.locked, fallback.key.keepsPin = fallback.Locked, task.KeepsPin()
 	}
-	if !task.IsLocked() && fallback.Locked.Pin != task.Locked.Pin {
+	if !task.IsLocked() && !task.KeepsPin() && fallback.Locked.Pin != task.Locked.Pin {
 		return fallback, getter.Errorf(getter.ErrInvalid, "the lock has only a pin, which means nothing at %s", fallback.Source)
 	}
 	return fallback, p.checkAddress(fallback)

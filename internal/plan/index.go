@@ -17,13 +17,15 @@ type Index struct {
 	// versions has each module's entries by their versions. It is built only
 	// if an entry is missing.
 	versions func() moduleVersions
+	// sources has an entry for each source of a lock file, however it is unpacked.
+	sources func() map[string]lock.Entry
 }
 
 type moduleVersions map[lock.Key]map[string]lock.Entry
 
 // NewIndex returns the index of file, which may be nil.
 func NewIndex(file *lock.File) *Index {
-	return &Index{file.Find, sync.OnceValue(func() moduleVersions {
+	return &Index{find: file.Find, sources: sourcesOf(file), versions: sync.OnceValue(func() moduleVersions {
 		modules := moduleVersions{}
 		for _, entry := range file.Entries() {
 			modules.add(entry)
@@ -51,7 +53,7 @@ func NewMirrorIndex(lists [][]lock.Entry) *Index {
 		}
 		return lock.Entry{}, false
 	}
-	return &Index{find, sync.OnceValue(func() moduleVersions {
+	return &Index{find: find, versions: sync.OnceValue(func() moduleVersions {
 		modules := moduleVersions{}
 		for _, entry := range first {
 			modules.add(*entry)
@@ -84,7 +86,7 @@ func (m moduleVersions) add(entry lock.Entry) {
 func (x *Index) Lookup(getters remote.Getters, task Task) lock.Entry {
 	entry, found := x.find(task.LockKey())
 	if registry, ok := getters[task.Wanted.Getter()].(getter.Registry); ok && !found {
-		module := lock.Key{Source: task.Wanted.WithParam("version", "").String(), Package: task.Request.Package}
+		module := lock.Key{Source: task.Wanted.WithParam("version", "").String(), Package: task.Request.Package, Unpack: task.LockKey().Unpack}
 		if versions := x.versions()[module]; len(versions) > 0 {
 			entry, found = versions[registry.Best(task.Wanted, slices.Sorted(maps.Keys(versions)))]
 		}

@@ -70,6 +70,7 @@ func (p Planner) planOne(request Request, index *Index) Task {
 		task.Locked, task.Err = p.findEntry(task, index)
 		task.key.locked = task.Locked
 	}
+	task = index.withLockedPin(task)
 	if task.Err == nil {
 		task.Fallbacks, task.Err = p.planFallbacks(task)
 	}
@@ -86,6 +87,9 @@ func Parse(request Request) Task {
 
 	task := Task{Request: request}
 	task.Source, task.Warnings, task.Err = parseAddress(request)
+	if task.Err == nil {
+		task.Unpack, task.Err = unpackingOf(request)
+	}
 	if task.Err != nil {
 		return task
 	}
@@ -100,7 +104,7 @@ func withKey(task Task) Task {
 		task.Wanted = PackageOf(task.Source)
 	}
 	task.key = Key{
-		source: Identify(task.Wanted, request.Mode), isPackage: request.Package,
+		source: Identify(task.Wanted, request.Mode), isPackage: request.Package, unpack: task.Unpack.String(),
 		update: request.Update, hook: request.Hook, oldFormat: request.Lock.Repairs().OldFormat,
 	}
 	if kind.IsRegistry(task.Source) {

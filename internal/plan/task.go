@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/warning"
@@ -31,6 +32,7 @@ type Request struct {
 	Dir        string
 	Workspace  string
 	Mode       getter.Mode
+	Unpack     *getter.Unpack
 	Hook       *getter.Hook
 	Lock       *lock.File
 	Update     bool
@@ -58,6 +60,8 @@ type Task struct {
 	Source source.Source
 	// Wanted is the source of the snapshot: Source, or its whole package.
 	Wanted source.Source
+	// Unpack is the request's, checked.
+	Unpack unpack.Options
 	// Locked is the lock's entry. It is zero if there is none, or if the request is
 	// for an update. Without a digest, it only names a version or a pin to keep.
 	Locked lock.Entry
@@ -96,6 +100,8 @@ type Key struct {
 	isPackage bool
 	update    bool
 	oldFormat bool
+	keepsPin  bool
+	unpack    string
 	tool      string
 	hook      *getter.Hook
 	locked    lock.Entry
@@ -113,7 +119,7 @@ func (t Task) HasOldFormatLock() bool { return t.IsLocked() && t.key.oldFormat }
 
 // LockKey returns the key of the task's lock entry.
 func (t Task) LockKey() lock.Key {
-	return lock.Key{Source: t.key.source.address, Package: t.Request.Package}
+	return lock.Key{Source: t.key.source.address, Package: t.Request.Package, Unpack: t.key.unpack}
 }
 
 // Mode returns what the task's own package is taken for.

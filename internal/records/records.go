@@ -5,15 +5,18 @@ package records
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
+	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
@@ -30,11 +33,14 @@ type Note struct {
 	// Escaping names the links that the snapshot lacks, because they lead out of the
 	// package.
 	Escaping []string
+	// LostModes names the files whose private modes or setuid bits it lacks.
+	LostModes []string
 }
 
 // The keys are part of the cache's format.
 func lastKey(task plan.Task) string {
-	return fmt.Sprintf("last %t %t %q", task.Request.Package, task.Request.Mode == getter.ModeFile, task.LockKey().Source)
+	key := task.LockKey()
+	return fmt.Sprintf("last %t %t %q%s", key.Package, task.Request.Mode == getter.ModeFile, key.Source, key.Unpack)
 }
 
 // A Part names a snapshot by where it came from.
@@ -45,17 +51,21 @@ type Part struct {
 	Pin        getter.Pin
 	Subdir     string
 	// File says that Subdir names one file, or that the package is one.
-	File bool
+	File   bool
+	Unpack unpack.Options
 }
 
 // key reports false for a part that has no note. The pin of a URL that was made for
-// one download means nothing without that URL.
+// one download means nothing without that URL, and that of a local directory covers no
+// modes or times.
 func (p Part) key() (string, bool) {
 	address := p.Package.String()
 	if p.Redirected {
 		address = location.Note(p.Package, "")
 	}
-	return fmt.Sprintf("pin %t %q %q %q %q", p.File, address, p.Package.LocalPath(), p.Subdir, p.Pin), p.Pin != "" && !p.Package.IsConcealed()
+	saysTooLittle := p.Unpack.Preserve && strings.HasPrefix(string(p.Pin), listing.DigestPrefix)
+	key := fmt.Sprintf("pin %t %q %q %q %q%s", p.File, address, p.Package.LocalPath(), p.Subdir, p.Pin, p.Unpack)
+	return key, p.Pin != "" && !p.Package.IsConcealed() && !saysTooLittle
 }
 
 // Last returns what the task's source last resolved to.
@@ -63,7 +73,7 @@ func (b Book) Last(task plan.Task) (Note, bool) {
 	record, found := b.Cache.Recall(lastKey(task))
 	key := task.LockKey()
 	return Note{Escaping: record.Escaping, Entry: lock.Entry{
-		Source: key.Source, Package: key.Package, Version: record.Version, Location: location.Clean(record.Location, record.Version),
+		Source: key.Source, Package: key.Package, Unpack: key.Unpack, Version: record.Version, Location: location.Clean(record.Location, record.Version),
 		Subdir: record.Subdir, Branch: record.Branch, Pin: getter.Pin(record.Pin), Digest: dedup.Digest(record.Digest),
 	}}, found
 }
@@ -95,14 +105,15 @@ func MayHoldCredential(record cache.Record) bool {
 	return record.Location != location.Clean(record.Location, record.Version)
 }
 
-// DigestOf returns the snapshot that a part gave before, or "".
-func (b Book) DigestOf(part Part) (digest dedup.Digest, escaping []string) {
+// NoteOf returns the note of the snapshot that a part gave before. Its entry has only a
+// digest, if any.
+func (b Book) NoteOf(part Part) Note {
 	key, hasNote := part.key()
 	if !hasNote {
-		return "", nil
+		return Note{}
 	}
 	record, _ := b.Cache.Recall(key)
-	return dedup.Digest(record.Digest), record.Escaping
+	return Note{Entry: lock.Entry{Digest: dedup.Digest(record.Digest)}, Escaping: record.Escaping, LostModes: record.LostModes}
 }
 
 // SetDigest notes the snapshot that a part gave for a task.
@@ -116,7 +127,7 @@ func (b Book) write(key string, task plan.Task, note Note) {
 	entry := note.Entry
 	record := cache.Record{
 		Source: remote.Label(task.Wanted, entry.Source), Version: entry.Version, Location: entry.Location, Subdir: entry.Subdir,
-		Pin: string(entry.Pin), Branch: entry.Branch, Digest: string(entry.Digest), Escaping: note.Escaping,
+		Pin: string(entry.Pin), Branch: entry.Branch, Digest: string(entry.Digest), Escaping: note.Escaping, LostModes: note.LostModes,
 	}
 	if err := b.Cache.Remember(key, record); err != nil {
 		b.Logger.Debug("the cache takes no record", "source", record.Source, "error", err)

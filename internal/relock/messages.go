@@ -81,7 +81,12 @@ func Unrepaired(file *lock.File) []string {
 
 // list returns the keys' addresses, each on a line of its own.
 func list(keys []lock.Key) string {
-	lines := batch.Map(keys, func(key lock.Key) string { return "\n  " + key.Source })
+	lines := batch.Map(keys, func(key lock.Key) string {
+		if key.Unpack == "" {
+			return "\n  " + key.Source
+		}
+		return "\n  " + key.Source + " (" + key.Unpack + ")"
+	})
 	slices.Sort(lines)
 	return strings.Join(slices.Compact(lines), "")
 }

@@ -27,6 +27,18 @@ type Mirror struct {
 	Name string
 }
 
+// Entries returns the mirror's index, or the one that it has for the entries with options
+// of unpacking.
+func (m Mirror) Entries(ctx context.Context, unpacked bool) ([]lock.Entry, error) {
+	type twoIndexes interface {
+		UnpackedIndex(ctx context.Context) ([]lock.Entry, error)
+	}
+	if reader, ok := m.MirrorReader.(twoIndexes); ok && unpacked {
+		return reader.UnpackedIndex(ctx)
+	}
+	return m.Index(ctx)
+}
+
 // NewMirror names the mirror that stands at index in its list.
 func NewMirror(index int, reader MirrorReader) Mirror {
 	if named, ok := reader.(fmt.Stringer); ok {

@@ -18,7 +18,8 @@ func (r *Resolver) findInIndex(ctx context.Context, task plan.Task) (lock.Entry,
 	if len(r.remotes.Mirrors) == 0 || task.Wanted.IsLocal() || wantsNewest {
 		return lock.Entry{}, nil
 	}
-	index, err := r.index.Do(ctx, struct{}{}, func() (*plan.Index, error) { return r.readIndexes(ctx) })
+	unpacked := task.LockKey().Unpack != ""
+	index, err := r.index.Do(ctx, unpacked, func() (*plan.Index, error) { return r.readIndexes(ctx, unpacked) })
 	if index == nil { // ctx has ended.
 		return lock.Entry{}, err
 	}
@@ -38,7 +39,7 @@ func keeps(entry, wanted lock.Entry) bool {
 }
 
 // readIndexes returns the first entry for each source, of all indexes that can be read.
-func (r *Resolver) readIndexes(ctx context.Context) (*plan.Index, error) {
+func (r *Resolver) readIndexes(ctx context.Context, unpacked bool) (*plan.Index, error) {
 	var lists [][]lock.Entry
 	var errs []error
 	for _, mirror := range r.remotes.Mirrors {
@@ -46,7 +47,7 @@ func (r *Resolver) readIndexes(ctx context.Context) (*plan.Index, error) {
 		progress, policy := r.remotes.BeginMirror(mirror, remote.EventResolve)
 		ctx := policy.Context(ctx)
 		err := policy.Do(ctx, func() (err error) {
-			entries, err = mirror.Index(ctx)
+			entries, err = mirror.Entries(ctx, unpacked)
 			return err
 		})
 		progress.Release()

@@ -73,8 +73,9 @@ func (r Resolution) Scrub(text string) string {
 type Resolver struct {
 	remotes *remote.Visitor
 	records records.Book
-	// index is the mirrors' indexes, merged.
-	index batch.Once[struct{}, *plan.Index]
+	// index is the mirrors' indexes, merged. Those for tasks with options of unpacking are
+	// under true.
+	index batch.Once[bool, *plan.Index]
 	// answers asks each question once in a run, and all that wait for one remote in
 	// one call. An answer is the query as its getter has filled it in.
 	answers batch.Queue[questionKey, question, getter.Query]

@@ -55,7 +55,7 @@ func (t Target) OwnVersion() string {
 func (t Target) Entry(task plan.Task) lock.Entry {
 	key := task.LockKey()
 	return lock.Entry{
-		Source: key.Source, Package: key.Package,
+		Source: key.Source, Package: key.Package, Unpack: key.Unpack,
 		Version: t.Version, Location: t.storedLocation(), Subdir: t.moduleDir, Branch: t.Branch, Pin: t.Pin,
 	}
 }

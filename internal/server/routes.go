@@ -37,10 +37,11 @@ func (s *Server) newRoutes() *http.ServeMux {
 		"GET /healthz": {healthRoute, s.serveHealth},
 		"GET /metrics": {metricsRoute, s.metrics.serve},
 
-		"GET /" + mirrorformat.IndexName:   {"mirror", s.serveMirrorFile},
-		"GET /" + mirrorformat.CatalogName: {"mirror", s.serveProviderCatalog},
-		"GET /index/{file}":                {"mirror", s.serveMirrorFile},
-		"GET /snapshots/{file}":            {"mirror", s.serveMirrorFile},
+		"GET /" + mirrorformat.IndexName:         {"mirror", s.serveMirrorFile},
+		"GET /" + mirrorformat.CatalogName:       {"mirror", s.serveProviderCatalog},
+		"GET /" + mirrorformat.UnpackedIndexName: {"mirror", s.serveMirrorFile},
+		"GET /index/{file}":                      {"mirror", s.serveMirrorFile},
+		"GET /snapshots/{file}":                  {"mirror", s.serveMirrorFile},
 
 		"GET /.well-known/terraform.json":                                    {"registry", s.serveDiscovery},
 		"GET /modules/{host}/{namespace}/{name}/{system}/versions":           {"registry", s.serveVersions},

@@ -20,6 +20,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // Limits bound a tree. Zero is no limit.
@@ -34,23 +35,34 @@ func LimitsOf(limits getter.Limits) Limits {
 	}
 }
 
-// A Tree implements getter.Tree.
+// A Tree implements [unpack.Tree].
 type Tree struct {
 	out    io.WriterAt
 	limits Limits
 	end    atomic.Int64 // of the content in out
 	copied atomic.Int64 // bytes that Copy added without writing them
+	spared atomic.Int64 // bytes in out that belong to unwanted files
+
+	// selectors is empty if everything is wanted.
+	selectors []*unpack.Selector
+	preserves bool
 
 	mu      sync.Mutex
 	entries map[string]listing.Entry
 	dirs    map[string]bool
 	added   int
+	// spares are the unwanted entries that a hard link can still refer to.
+	spares        map[string]listing.Entry
+	dirAttributes map[string]listing.Attributes
 }
 
 // New returns an empty tree that writes content to out, from offset 0. With a
 // nil out it only hashes.
 func New(out io.WriterAt, limits Limits) *Tree {
-	return &Tree{out: out, limits: limits, entries: map[string]listing.Entry{}, dirs: map[string]bool{}}
+	return &Tree{
+		out: out, limits: limits, entries: map[string]listing.Entry{}, dirs: map[string]bool{},
+		spares: map[string]listing.Entry{}, dirAttributes: map[string]listing.Attributes{},
+	}
 }
 
 var buffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
@@ -62,13 +74,24 @@ func (t *Tree) File(name string, mode fs.FileMode, size int64, r io.Reader) erro
 	if err != nil {
 		return err
 	}
+	if !t.Wants(path, false) {
+		_, err := io.Copy(io.Discard, r) // The getter may be hashing it.
+		return cmp.Or(err, t.Dir(listing.Parent(path)))
+	}
 	if err := t.limits.CheckSize(max(size, size+t.size())); err != nil { // The sum may overflow.
 		return err
 	}
-	entry := listing.Entry{Path: path, Kind: listing.File}
-	if mode&0o100 != 0 {
-		entry.Kind = listing.Executable
+	entry, err := t.read(path, mode, size, r)
+	if err != nil {
+		return err
 	}
+	return t.add(entry)
+}
+
+// read appends a file's content to the pack, and returns its entry.
+func (t *Tree) read(path string, mode fs.FileMode, size int64, r io.Reader) (listing.Entry, error) {
+	// A mode by which not even the owner can read is a source's way of giving none.
+	entry := listing.Entry{Path: path, Kind: listing.KindOf(mode), IsPrivate: mode&0o404 == 0o400}
 	buffer := buffers.Get().(*[128 << 10]byte) // The pool holds nothing else.
 	defer buffers.Put(buffer)
 	hash := sha256.New()
@@ -76,18 +99,18 @@ func (t *Tree) File(name string, mode fs.FileMode, size int64, r io.Reader) erro
 		n, err := fill(r, buffer[:])
 		done = err == io.EOF //nolint:errorlint // A wrapped EOF is a failure.
 		if err != nil && !done {
-			return err
+			return entry, err
 		}
 		hash.Write(buffer[:n])
 		if err := t.append(&entry, buffer[:n]); err != nil {
-			return err
+			return entry, err
 		}
 	}
 	if size >= 0 && entry.Size != size {
-		return fault.Errorf(fault.ErrIntegrity, "%s has %d bytes, not the %d that were declared", path, entry.Size, size)
+		return entry, fault.Errorf(fault.ErrIntegrity, "%s has %d bytes, not the %d that were declared", path, entry.Size, size)
 	}
 	hash.Sum(entry.Sum[:0])
-	return t.add(entry)
+	return entry, nil
 }
 
 // fill is io.ReadFull, except that it returns io.EOF at the end of r. An
@@ -123,7 +146,7 @@ func (t *Tree) append(entry *listing.Entry, chunk []byte) error {
 	return fault.Disk(err)
 }
 
-func (t *Tree) size() int64 { return t.end.Load() + t.copied.Load() }
+func (t *Tree) size() int64 { return t.end.Load() + t.copied.Load() - t.spared.Load() }
 
 // Symlink adds a link.
 func (t *Tree) Symlink(name, target string) error {
@@ -145,12 +168,20 @@ func (t *Tree) Copy(name, earlier string) error {
 		return err
 	}
 	t.mu.Lock()
-	entry, ok := t.entries[from]
+	entry, ok := t.find(from)
 	t.mu.Unlock()
-	if !ok {
+	isWanted := t.Wants(path, false)
+	switch {
+	case !ok && !isWanted:
+		return t.Dir(listing.Parent(path))
+	case !ok && !t.Wants(from, false):
+		return hint.With(fault.Errorf(fault.ErrLimit, "%q is a hard link to %q, which is not selected and was not kept", name, earlier),
+			"select that too, or raise {} and {} to fit the whole package", hint.MaxSize, hint.MaxEntries)
+	case !ok:
 		return fault.Errorf(fault.ErrIntegrity, "%q is a hard link to %q, which is not in the package", name, earlier)
+	case isWanted && !t.preserves:
+		t.copied.Add(entry.Size)
 	}
-	t.copied.Add(entry.Size)
 	if err := t.limits.CheckSize(t.size()); err != nil {
 		return err
 	}
@@ -163,6 +194,9 @@ func (t *Tree) Dir(name string) error {
 	path, err := listing.Clean(name)
 	if err != nil || listing.InGitDir(path) {
 		return err
+	}
+	for !t.Wants(path, true) {
+		path = listing.Parent(path)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -183,6 +217,12 @@ func (t *Tree) addDir(path string) error {
 }
 
 func (t *Tree) add(entry listing.Entry) error {
+	if t.preserves && entry.Attributes == nil {
+		entry.Attributes = new(listing.Attributes)
+	}
+	if !t.Wants(entry.Path, false) {
+		return t.addUnwanted(entry)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.added++
@@ -209,8 +249,9 @@ func (t *Tree) Package() listing.Package {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return listing.Package{
-		Listing: listing.Sort(slices.AppendSeq(make([]listing.Entry, 0, len(t.entries)), maps.Values(t.entries))),
-		Dirs:    slices.Sorted(maps.Keys(t.dirs)),
+		Listing:       listing.Sort(slices.AppendSeq(make([]listing.Entry, 0, len(t.entries)), maps.Values(t.entries))),
+		Dirs:          slices.Sorted(maps.Keys(t.dirs)),
+		DirAttributes: t.dirAttributes,
 	}
 }
 

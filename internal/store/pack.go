@@ -12,14 +12,17 @@ import (
 
 // A pack holds the files' content, an index, the offset of the index, and packMagic.
 // One file rather than a tree saves creating every file twice, and survives CI caches
-// that lose links and modes.
+// that lose links and modes. A detailed snapshot has its details after the index, and
+// detailedMagic.
 const (
-	packMagic   = "mfpack1\n"
-	trailerSize = 8 + len(packMagic)
+	packMagic     = "mfpack1\n"
+	detailedMagic = "mfpack2\n"
+	trailerSize   = 8 + len(packMagic)
 )
 
 // encodeIndex returns what follows the content, which ends at offset.
-func encodeIndex(files listing.Listing, offset int64) []byte {
+func encodeIndex(contents listing.Contents, offset int64) []byte {
+	files := contents.Files
 	appendText := func(out []byte, s string) []byte { return append(binary.AppendVarint(out, int64(len(s))), s...) }
 	out := binary.AppendVarint(nil, int64(len(files)))
 	for i := range files {
@@ -34,20 +37,34 @@ func encodeIndex(files listing.Listing, offset int64) []byte {
 			out = binary.AppendVarint(binary.AppendVarint(out, extent.Offset), extent.Length)
 		}
 	}
-	return append(binary.BigEndian.AppendUint64(out, uint64(offset)), packMagic...) // An offset is not negative.
+	if contents.Details != nil {
+		out = binary.AppendVarint(out, int64(len(contents.Details)))
+		for _, detail := range contents.Details {
+			out = appendText(out, detail.String())
+		}
+	}
+	out = binary.BigEndian.AppendUint64(out, uint64(offset)) // An offset is not negative.
+	return append(out, magicOf(contents.Details != nil)...)
 }
 
-// readIndex returns the listing of a pack, if it is safe to place and has the
+func magicOf(isDetailed bool) string {
+	if isDetailed {
+		return detailedMagic
+	}
+	return packMagic
+}
+
+// readIndex returns the contents of a pack, if they are safe to place and have the
 // given digest. The content is checked as it is read.
-func readIndex(pack io.ReaderAt, size int64, digest Digest) (listing.Listing, error) {
+func readIndex(pack io.ReaderAt, size int64, digest Digest) (listing.Contents, error) {
 	var trailer [trailerSize]byte
 	end := size - int64(trailerSize)
-	if _, err := pack.ReadAt(trailer[:], end); err != nil || string(trailer[8:]) != packMagic {
-		return nil, Damaged(digest, "its end is missing")
+	if _, err := pack.ReadAt(trailer[:], end); err != nil || string(trailer[8:]) != magicOf(digest.IsDetailed()) {
+		return listing.Contents{}, Damaged(digest, "its end is missing")
 	}
 	offset := int64(binary.BigEndian.Uint64(trailer[:])) // Its range is checked next.
 	if offset < 0 || offset > end {
-		return nil, Damaged(digest, "its index is missing")
+		return listing.Contents{}, Damaged(digest, "its index is missing")
 	}
 	buffered := bufio.NewReaderSize(io.NewSectionReader(pack, offset, end-offset), int(min(end-offset, 64<<10)))
 	in := indexReader{in: buffered, contentSize: offset}
@@ -56,15 +73,33 @@ func readIndex(pack io.ReaderAt, size int64, digest Digest) (listing.Listing, er
 	for ; count > 0 && !in.failed; count-- {
 		files = append(files, in.entry())
 	}
-	if in.failed || files.Digest() != string(digest) || !isSafe(files) {
-		return nil, Damaged(digest, "its index is wrong")
+	contents := listing.Contents{Files: files}
+	if digest.IsDetailed() {
+		contents.Details = in.details(end - offset)
 	}
-	return files, nil
+	if in.failed || contents.Digest() != string(digest) || !isSafe(contents) {
+		return listing.Contents{}, Damaged(digest, "its index is wrong")
+	}
+	shareExtents(contents)
+	return contents, nil
 }
 
-// isSafe reports whether staging could have produced files: the paths are sorted and
-// clean, none is in a ".git", and no link leads out.
-func isSafe(files listing.Listing) bool {
+// shareExtents gives each hard link the content of its first name, which alone is stored
+// and checked.
+func shareExtents(contents listing.Contents) {
+	for _, detail := range contents.Details {
+		if detail.SameAs != "" {
+			link, first := contents.Files.Find(detail.Path), contents.Files.Find(detail.SameAs)
+			link.Extents, link.Size = first.Extents, first.Size
+		}
+	}
+}
+
+// isSafe reports whether staging could have produced contents: the paths are sorted and
+// clean, and none is in a ".git". No link of a plain snapshot leads out. Whether one of a
+// detailed snapshot may is up to each request.
+func isSafe(contents listing.Contents) bool {
+	files := contents.Files
 	hasLinks := false
 	previous := ""
 	for i := range files {
@@ -76,11 +111,10 @@ func isSafe(files listing.Listing) bool {
 		previous = path
 		hasLinks = hasLinks || files[i].Kind == listing.Link
 	}
-	if !hasLinks {
-		return true
+	if contents.Details != nil {
+		return contents.HasSoundDetails()
 	}
-	selection, err := listing.Package{Listing: files}.Select("", 0)
-	return err == nil && len(selection.Escaping) == 0
+	return !hasLinks || !files.HasEscapingLinks()
 }
 
 // Damaged returns the error for a snapshot that is not as it was stored.
@@ -114,6 +148,18 @@ func (r *indexReader) fill(into []byte) []byte {
 
 func (r *indexReader) text() string {
 	return string(r.fill(make([]byte, r.number(listing.MaxPathLength))))
+}
+
+// details reads at most limit details.
+func (r *indexReader) details(limit int64) listing.Details {
+	const maxText = 3 * listing.MaxPathLength // Two paths, or one with its numbers.
+	details := listing.Details{}
+	for count := r.number(limit); count > 0 && !r.failed; count-- {
+		detail, ok := listing.ParseDetail(string(r.fill(make([]byte, r.number(maxText)))))
+		r.failed = r.failed || !ok
+		details = append(details, detail)
+	}
+	return details
 }
 
 func (r *indexReader) entry() listing.Entry {

@@ -15,6 +15,7 @@ import (
 type Snapshot struct {
 	digest   Digest
 	files    listing.Listing
+	details  listing.Details
 	pack     packFile
 	packSize int64
 	// keeper is nil unless the snapshot belongs to a run.
@@ -26,6 +27,11 @@ func (s *Snapshot) Digest() Digest { return s.digest }
 
 // Listing returns the snapshot's entries, which the caller must not change.
 func (s *Snapshot) Listing() listing.Listing { return s.files }
+
+// Contents returns the entries with their details, which the caller must not change.
+func (s *Snapshot) Contents() listing.Contents {
+	return listing.Contents{Files: s.files, Details: s.details}
+}
 
 // Close releases the snapshot's file.
 func (s *Snapshot) Close() error { return s.pack.Close() }

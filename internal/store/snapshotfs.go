@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,8 +24,8 @@ func (s *Snapshot) lookup(op, name string, followLast bool) (string, fileInfo, e
 		route = s.files.Follow("", path.Dir(name))
 		route.Path = listing.Join(route.Path, path.Base(name))
 	}
-	info := fileInfo{name: path.Base(name), entry: s.files.Find(route.Path)}
-	exists := info.entry != nil || route.Path == "" || len(s.files.Under(route.Path)) > 0
+	info := s.infoOf(path.Base(name), route.Path)
+	exists := info.entry != nil || route.Path == "" || len(s.files.Under(route.Path)) > 0 || s.details.Find(route.Path).IsDir
 	if route.Escapes || route.Loops || !exists {
 		return "", fileInfo{}, &fs.PathError{Op: op, Path: name, Err: fs.ErrNotExist}
 	}
@@ -82,23 +83,43 @@ func (s *Snapshot) ReadLink(name string) (string, error) {
 
 func (s *Snapshot) children(dir string) []fs.DirEntry {
 	names := s.files.Children(dir)
+	if s.details != nil {
+		for _, detail := range s.details.Under(dir) {
+			if listing.Parent(detail.Path) == dir {
+				names = append(names, listing.Relative(dir, detail.Path))
+			}
+		}
+		slices.Sort(names)
+		names = slices.Compact(names)
+	}
 	entries := make([]fs.DirEntry, len(names))
 	for i, name := range names {
-		entries[i] = fs.FileInfoToDirEntry(fileInfo{name, s.files.Find(listing.Join(dir, name))})
+		entries[i] = fs.FileInfoToDirEntry(s.infoOf(name, listing.Join(dir, name)))
 	}
 	return entries
 }
 
-// A fileInfo with no entry describes a directory.
-type fileInfo struct {
-	name  string
-	entry *listing.Entry
+func (s *Snapshot) infoOf(name, path string) fileInfo {
+	return fileInfo{name, s.files.Find(path), s.details.AttributesOf(path)}
 }
 
-func (i fileInfo) Name() string       { return i.name }
-func (i fileInfo) IsDir() bool        { return i.entry == nil }
-func (i fileInfo) ModTime() time.Time { return time.Time{} }
-func (i fileInfo) Sys() any           { return nil }
+// A fileInfo with no entry describes a directory.
+type fileInfo struct {
+	name       string
+	entry      *listing.Entry
+	attributes listing.Attributes
+}
+
+func (i fileInfo) Name() string { return i.name }
+func (i fileInfo) IsDir() bool  { return i.entry == nil }
+func (i fileInfo) Sys() any     { return nil }
+
+func (i fileInfo) ModTime() time.Time {
+	if !i.attributes.HasTime {
+		return time.Time{}
+	}
+	return time.Unix(0, i.attributes.Time)
+}
 
 func (i fileInfo) Size() int64 {
 	if i.IsDir() {
@@ -109,6 +130,10 @@ func (i fileInfo) Size() int64 {
 
 func (i fileInfo) Mode() fs.FileMode {
 	switch {
+	case i.IsDir() && i.attributes.HasMode:
+		return fs.ModeDir | i.attributes.Mode
+	case i.attributes.HasMode:
+		return i.attributes.Mode
 	case i.IsDir():
 		return fs.ModeDir | 0o755
 	case i.entry.Kind == listing.Link:

@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // A Staging collects the files of one package, as a getter.Tree, until parts of it
@@ -54,7 +55,9 @@ func (s *Staging) Close() error {
 type Part struct {
 	// Subdir is a slash path that may hold globs, or empty for everything.
 	Subdir string
-	// File says that Subdir names one file, or that the package is one.
+	// Selector, if set, takes the place of Subdir.
+	Selector *unpack.Selector
+	// File says that the part is one file.
 	File bool
 	// Want, unless empty, is the only digest that the part may have.
 	Want Digest
@@ -64,7 +67,9 @@ type Part struct {
 	// Escaping names the links that were left out because they lead out of the
 	// package.
 	Escaping []string
-	Err      error
+	// LostModes is as in [unpack.Selection].
+	LostModes []string
+	Err       error
 }
 
 // Publish stores each part as a snapshot. It may be called once.
@@ -75,7 +80,7 @@ func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
 	}
 	defer s.pack.Close()
 	pkg := s.Package()
-	selected := map[Digest]listing.Listing{}
+	selected := map[Digest]listing.Contents{}
 	// A part that is nearly the whole package reuses the staged pack, and needs no copy.
 	var reusesPack Digest
 	for _, part := range parts {
@@ -84,20 +89,20 @@ func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
 			part.Err = err
 			continue
 		}
-		part.Digest, part.Escaping = Digest(selection.Listing.Digest()), selection.Escaping
+		part.Digest, part.Escaping, part.LostModes = Digest(selection.Digest()), selection.Escaping, selection.LostModes
 		if part.Want != "" && part.Digest != part.Want {
 			part.Err = fault.Errorf(fault.ErrIntegrity, "the files have the digest %s, not %s", part.Digest, part.Want)
 			continue
 		}
-		selected[part.Digest] = selection.Listing
-		if selection.Listing.Size() >= s.End()-s.End()/10 {
+		selected[part.Digest] = selection.Contents
+		if selection.Size() >= s.End()-s.End()/10 {
 			reusesPack = part.Digest
 		}
 	}
 	failed := map[Digest]error{}
-	for digest, files := range selected {
+	for digest, contents := range selected {
 		if digest != reusesPack {
-			failed[digest] = s.publishCopy(ctx, digest, files)
+			failed[digest] = s.publishCopy(ctx, digest, contents)
 		}
 	}
 	if reusesPack != "" {
@@ -110,21 +115,22 @@ func (s *Staging) Publish(ctx context.Context, parts ...*Part) {
 	}
 }
 
-func (s *Staging) selectPart(pkg listing.Package, part *Part) (listing.Selection, error) {
-	if part.File {
-		return pkg.SelectFile(part.Subdir)
+func (s *Staging) selectPart(pkg listing.Package, part *Part) (unpack.Selection, error) {
+	selector := part.Selector
+	if selector == nil {
+		selector = unpack.NewSelector(unpack.Options{}, part.Subdir)
 	}
-	selection, err := pkg.Select(part.Subdir, s.limits.MaxEntries)
+	selection, err := selector.Select(pkg, part.File, s.limits.MaxEntries)
 	if errors.Is(err, listing.ErrTooMany) {
 		return selection, s.limits.CheckEntries(s.limits.MaxEntries + 1)
 	} else if err != nil {
 		return selection, err
 	}
-	return selection, s.limits.CheckSize(selection.Listing.Size())
+	return selection, s.limits.CheckSize(selection.Size())
 }
 
 // publishCopy copies files from the staged pack into a new one.
-func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.Listing) error {
+func (s *Staging) publishCopy(ctx context.Context, digest Digest, contents listing.Contents) error {
 	if err := s.pack.open(); err != nil {
 		return err
 	}
@@ -137,9 +143,14 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.
 	defer pack.Close()
 	staged := Snapshot{digest: digest, pack: s.pack.file}
 	out := bufio.NewWriterSize(file, 64<<10)
-	files = slices.Clone(files)
+	files := slices.Clone(contents.Files)
+	contents.Files = files
 	var end int64
 	for i := range files {
+		if contents.Details.Find(files[i].Path).SameAs != "" {
+			files[i].Extents = nil
+			continue
+		}
 		if err := staged.CopyTo(ctx, out, &files[i]); err != nil {
 			return err
 		}
@@ -149,12 +160,12 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, files listing.
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	return s.finishPack(pack, digest, files, end)
+	return s.finishPack(pack, digest, contents, end)
 }
 
 // finishPack appends the index to a pack, and moves it to its place in the store.
-func (s *Staging) finishPack(pack *stagedPack, digest Digest, files listing.Listing, end int64) error {
-	_, err := pack.WriteAt(encodeIndex(files, end), end)
+func (s *Staging) finishPack(pack *stagedPack, digest Digest, contents listing.Contents, end int64) error {
+	_, err := pack.WriteAt(encodeIndex(contents, end), end)
 	if err := errors.Join(err, pack.Close()); err != nil {
 		return err
 	}

@@ -30,11 +30,11 @@ var ErrInUse = errors.New("a run is using it")
 // directory is created by the first write.
 type Store string
 
-// PackDir returns the directory of the packs, each of which is named by [Digest.Hex].
+// PackDir returns the directory of the packs, each of which is named by [Digest.FileName].
 func (s Store) PackDir() string { return filepath.Join(string(s), "snapshots") }
 
 // PackPath returns the path of a snapshot's pack.
-func (s Store) PackPath(digest Digest) string { return filepath.Join(s.PackDir(), digest.Hex()) }
+func (s Store) PackPath(digest Digest) string { return filepath.Join(s.PackDir(), digest.FileName()) }
 
 // TempDir holds the files that are being written.
 func (s Store) TempDir() string { return filepath.Join(string(s), "tmp") }
@@ -54,11 +54,11 @@ func (s Store) Open(digest Digest) (*Snapshot, error) {
 
 // readSnapshot reads the index of a pack. After an error the pack is closed.
 func readSnapshot(pack *os.File, size int64, digest Digest) (*Snapshot, error) {
-	files, err := readIndex(pack, size, digest)
+	contents, err := readIndex(pack, size, digest)
 	if err != nil {
 		return nil, errors.Join(err, pack.Close())
 	}
-	return &Snapshot{digest: digest, files: files, pack: pack, packSize: size}, nil
+	return &Snapshot{digest: digest, files: contents.Files, details: contents.Details, pack: pack, packSize: size}, nil
 }
 
 // Touch records that a snapshot was used now: in the time of its pack, or else in that of

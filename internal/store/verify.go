@@ -32,11 +32,14 @@ func (s *Snapshot) verify(ctx context.Context, into *memory) error {
 	return nil
 }
 
-// inPackOrder returns the entries in the order in which one large read serves many.
+// inPackOrder returns the entries in the order in which one large read serves many. It leaves
+// out hard links.
 func (s *Snapshot) inPackOrder() []*listing.Entry {
-	entries := make([]*listing.Entry, len(s.files))
+	entries := make([]*listing.Entry, 0, len(s.files))
 	for i := range s.files {
-		entries[i] = &s.files[i]
+		if s.details.Find(s.files[i].Path).SameAs == "" {
+			entries = append(entries, &s.files[i])
+		}
 	}
 	slices.SortFunc(entries, func(a, b *listing.Entry) int { return cmp.Compare(firstOffset(a), firstOffset(b)) })
 	return entries

@@ -44,6 +44,13 @@ func flagOf(setting hint.Setting) string {
 		hint.Update:            "--update",
 		hint.Var:               "--var",
 		hint.VarFile:           "--var-file",
+
+		hint.AllowEscapingLinks: "--allow-escaping-links",
+		hint.AllowSetuid:        "--allow-setuid",
+		hint.Exclude:            "--exclude",
+		hint.Include:            "--include",
+		hint.Preserve:           "--preserve",
+		hint.StripComponents:    "--strip-components",
 	}
 	return cmp.Or(flags[setting], string(setting))
 }

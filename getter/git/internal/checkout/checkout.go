@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git/internal/endpoint"
 	"github.com/modfetch/modfetch/getter/git/internal/repos"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // A Job is a getter's job with its address parsed.
@@ -24,7 +25,9 @@ type Job struct {
 }
 
 // WantsAllFiles reports whether the job is for the whole package.
-func (j *Job) WantsAllFiles() bool {
+func (j *Job) WantsAllFiles() bool { return j.wantsTop() && !unpack.IsSelective(j.Tree) }
+
+func (j *Job) wantsTop() bool {
 	return len(j.Paths) == 0 || slices.ContainsFunc(j.Paths, func(name string) bool { return path.Clean(name) == "." })
 }
 

@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/repos"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 // maxLinkHops is how many links one lookup follows, as on Linux.
@@ -31,8 +33,8 @@ type Plan struct {
 	pendingLinks []*node
 	// unlisted are the paths of submodules that .gitmodules does not list.
 	unlisted []string
-	// entriesSeen counts the entries of the directories that were opened.
-	entriesSeen int
+	// These count the entries of the directories that were opened.
+	wantedSeen, unwantedSeen int
 }
 
 // A Repo is the part of a plan that comes from one commit of one repository. Its Want
@@ -82,6 +84,8 @@ type node struct {
 	// opened is set once children have been looked for, and included once the node
 	// and all below it are in the plan.
 	opened, included bool
+	// unwanted marks a file that is not selected, but may say how to read others.
+	unwanted bool
 }
 
 // child returns the entry of an open directory that has a name, or nil.
@@ -95,7 +99,7 @@ func (n *node) child(name string) *node {
 
 // include puts the node in the plan, without what lies below it.
 func (n *node) include() {
-	if !n.included && !n.IsDir() {
+	if !n.included && !n.IsDir() && !n.unwanted {
 		n.repo.files = append(n.repo.files, n)
 	}
 	n.included = true
@@ -139,7 +143,7 @@ func (p *Plan) walk(ctx context.Context) (lacking []*Repo, err error) {
 
 // includeWanted includes the job's paths, and whatever the links in them lead to.
 func (p *Plan) includeWanted(ctx context.Context, root *node) error {
-	if p.Job.WantsAllFiles() {
+	if p.Job.wantsTop() {
 		return p.includeAll(ctx, root)
 	}
 	for _, pattern := range p.Job.Paths {
@@ -200,10 +204,8 @@ func (n *node) match(name string, mayBeGlob bool) *node {
 	if child := n.child(name); child != nil || !mayBeGlob {
 		return child
 	}
-	matches := batch.Filter(n.children, func(child *node) bool {
-		ok, _ := path.Match(name, child.Name) // A bad pattern matches nothing.
-		return ok
-	})
+	names := batch.Map(n.children, func(child *node) string { return child.Name })
+	matches := batch.Map(listing.MatchStep(name, names), n.child)
 	if len(matches) == 1 {
 		return matches[0]
 	}
@@ -292,18 +294,12 @@ func (p *Plan) findTree(ctx context.Context, dir *node) (known bool, err error) 
 }
 
 func (p *Plan) addChildren(dir *node, entries []objects.Entry) error {
-	// A few small trees that repeat each other can stand for billions of entries.
-	p.entriesSeen += len(entries)
-	if err := dir.repo.Store.Limits.CheckEntries(p.entriesSeen); err != nil {
+	nodes, err := p.childNodes(dir, entries)
+	if err != nil {
 		return err
 	}
-	nodes := make([]node, len(entries)) // This is one allocation for them all.
-	for i, entry := range entries {
-		if listing.InGitDir(entry.Name) {
-			continue
-		}
+	for i := range nodes {
 		child := &nodes[i]
-		*child = node{Entry: entry, path: listing.Join(dir.path, entry.Name), parent: dir, repo: dir.repo}
 		if _, err := listing.Clean(child.path); err != nil {
 			return err
 		}
@@ -317,4 +313,30 @@ func (p *Plan) addChildren(dir *node, entries []objects.Entry) error {
 	// git's own order puts "a.b" before the directory "a".
 	slices.SortFunc(dir.children, func(a, b *node) int { return strings.Compare(a.Name, b.Name) })
 	return nil
+}
+
+// childNodes returns, in one allocation, the nodes of the entries of dir that matter.
+func (p *Plan) childNodes(dir *node, entries []objects.Entry) ([]node, error) {
+	var nodes []node
+	if !unpack.IsSelective(p.Job.Tree) {
+		nodes = make([]node, 0, len(entries))
+	}
+	for _, entry := range entries {
+		child := node{Entry: entry, path: listing.Join(dir.path, entry.Name), parent: dir, repo: dir.repo}
+		child.unwanted = !unpack.Wants(p.Job.Tree, child.path, entry.IsDir())
+		if child.unwanted {
+			p.unwantedSeen++
+		} else {
+			p.wantedSeen++
+		}
+		// A few small trees that repeat each other can stand for billions of entries.
+		if err := cmp.Or(dir.repo.Store.Limits.CheckEntries(p.wantedSeen), unpack.CheckUnwanted(p.unwantedSeen)); err != nil {
+			return nil, err
+		}
+		isSettings := entry.IsFile() && (entry.Name == ".gitattributes" || entry.Name == ".gitmodules" || entry.Name == lfs.ConfigFile)
+		if !listing.InGitDir(entry.Name) && (!child.unwanted || isSettings) {
+			nodes = append(nodes, child)
+		}
+	}
+	return nodes, nil
 }
