@@ -103,6 +103,20 @@ func (c *Client) Verify(ctx context.Context, requests ...Request) []Result {
 	})
 }
 
+// Remove uninstalls what each request has placed, and nothing else. It needs only Dest,
+// and for one of several merged sources, Merge with the Name or Source. What
+// [Request.Keep] named at the install stays. Edits are refused unless forced.
+//
+// A Dest that does not exist is no failure. For one that modfetch has no record of, the
+// error matches [dedup.ErrRefused] and [io/fs.ErrNotExist]. The error is that of [Failures].
+func (c *Client) Remove(ctx context.Context, requests ...Request) ([]Result, error) {
+	results := batch.Map(requests, func(request Request) Result {
+		request.Force = request.Force || c.opts.Force
+		return removedResult(place.Remove(c.remotes.WaitingContext(ctx), c.store, plan.Request(request)))
+	})
+	return results, Failures(results)
+}
+
 // Versions asks the origin of a request's source which versions it has, whatever
 // version the request names. It downloads no package. It fails with
 // [errors.ErrUnsupported] unless the getter is a [getter.VersionLister].

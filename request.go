@@ -14,7 +14,7 @@ type Request struct {
 	Source string
 	// Dest is the directory to make. [Run.Acquire] does not need it.
 	Dest string
-	// Name labels the request in results.
+	// Name labels the request in results. With Merge it is stored in Dest.
 	Name string
 	// Version is the version constraint of a registry or git address. For git it
 	// chooses among the tags.
@@ -68,6 +68,12 @@ type Request struct {
 	// Downloaded tells [Client.Verify] that Terraform or OpenTofu made Dest. That is
 	// assumed for a Package that modfetch has no record of.
 	Downloaded bool
+	// Keep names what belongs to the user in Dest. That is no edit, and survives upgrades
+	// and [Client.Remove]. The default is what the last request for Dest named.
+	Keep *dedup.Keep
+	// Merge adds the files to Dest, which may hold other things. It replaces what was
+	// merged there under the same Name, or without one, from the same address in any version.
+	Merge bool
 	// Force replaces Dest although modfetch did not make it, or it was edited.
 	Force bool
 	// Group ties requests together: if one of a group fails before destinations

@@ -105,6 +105,12 @@ func placedResult(s acquire.Snapshot, placement *dedup.Placement) Result {
 	return result
 }
 
+func removedResult(task plan.Task, placement *dedup.Placement) Result {
+	result := resolvedResult(resolve.Resolution{Task: task, Warnings: placement.TypedWarnings(), Err: placement.Err})
+	result.Placed = placement.Outcome
+	return result
+}
+
 func acquiredResult(s acquire.Snapshot) Result {
 	result := resolvedResult(s.Resolution)
 	if s.Err == nil {

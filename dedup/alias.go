@@ -3,7 +3,9 @@ package dedup
 import (
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -112,9 +114,24 @@ func aliasUsedBy(dest string, rec record) string {
 // Files returns the files of the destination dest as its snapshot has them: a
 // link into a shared copy appears as the file or directory that it stands for.
 // The file system implements [fs.ReadLinkFS].
-func Files(dest string) fs.FS { return placedFS{os.DirFS(dest)} }
+//
+// What belongs to the user in a destination that was placed file by file is left out.
+func Files(dest string) fs.FS {
+	files := placedFS{FS: os.DirFS(dest)}
+	if isRecordedSite(dest) {
+		rec, _ := findSite(dest, "", nil).readRecord() // An unreadable one names nothing to leave out.
+		files.omit = func(name string) bool {
+			return name == stateName || rec.keep.cover(name) && rec.find(name) == nil && !rec.hasDir(name)
+		}
+	}
+	return files
+}
 
-type placedFS struct{ fs.FS }
+type placedFS struct {
+	fs.FS
+	// omit, unless nil, picks the paths that directories do not list.
+	omit func(name string) bool
+}
 
 func (p placedFS) isSharedLink(name string) bool {
 	target, _ := fs.ReadLink(p.FS, name) // On an error target is empty, and names no alias.
@@ -139,6 +156,9 @@ func (p placedFS) Lstat(name string) (fs.FileInfo, error) {
 // ReadDir reports a dangling shared link as a link.
 func (p placedFS) ReadDir(dir string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(p.FS, dir)
+	if p.omit != nil {
+		entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return p.omit(path.Join(dir, entry.Name())) })
+	}
 	for i, entry := range entries {
 		if entry.Type() != fs.ModeSymlink {
 			continue

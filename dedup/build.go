@@ -15,6 +15,9 @@ import (
 // build writes the new destination under a temporary name, unless the old one is
 // up to date, and writes its record.
 func (b *batch) build(ctx context.Context, j *job) (err error) {
+	if j.site != nil {
+		return b.buildSite(ctx, j)
+	}
 	if j.shared != nil && j.shared.err != nil {
 		return j.shared.err
 	}
@@ -92,7 +95,10 @@ func sameEntries(a, b listing.Listing) bool {
 }
 
 // replace swaps the new destination in, and sets the outcome.
-func (b *batch) replace(_ context.Context, j *job) error {
+func (b *batch) replace(ctx context.Context, j *job) error {
+	if j.site != nil {
+		return b.updateSite(ctx, j)
+	}
 	if j.temp != "" {
 		if err := b.store.swap(j.state, j.temp, j.Dest); err != nil {
 			return err

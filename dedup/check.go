@@ -15,9 +15,24 @@ import (
 // maxNameLength leaves room for a record's suffix in a name of 255 bytes.
 const maxNameLength = 240
 
+// maxOwnerLength lets an owner fit a line of a record, however it must be quoted.
+const maxOwnerLength = 8192
+
 // Check sets Err on the placements whose destinations collide or nest, or would
 // replace something that the run needs. It writes nothing, and needs no snapshots.
 func (s *Store) Check(placements ...*Placement) {
+	followed := make([]*Placement, len(placements))
+	for i, p := range placements {
+		followed[i] = new(*p)
+		followed[i].Dest = p.realDest()
+	}
+	s.check(followed)
+	for i, p := range placements {
+		p.Err = followed[i].Err
+	}
+}
+
+func (s *Store) check(placements []*Placement) {
 	workDir, _ := os.Getwd() // After an error there is no working directory to protect.
 	c := checker{newLocator(), s.dir(), workDir, map[string]error{}}
 	owners := map[location]*Placement{}
@@ -30,8 +45,9 @@ func (s *Store) Check(placements ...*Placement) {
 			valid = append(valid, p)
 		}
 	}
+	c.checkOwners(valid)
 	for _, p := range valid {
-		for _, replaced := range c.replacedBy(p.Dest) {
+		for _, replaced := range c.replacedFor(p) {
 			if first := owners[replaced]; first == nil {
 				owners[replaced] = p
 			} else {
@@ -40,7 +56,7 @@ func (s *Store) Check(placements ...*Placement) {
 		}
 	}
 	for _, p := range valid {
-		for _, needed := range c.neededFor(filepath.Dir(p.Dest)) {
+		for _, needed := range c.neededFor(p.writtenIn()) {
 			if outer := owners[needed]; outer != nil && outer != p {
 				failBoth(outer, p, "the destination %[2]s lies inside the destination %[1]s")
 			}
@@ -50,6 +66,56 @@ func (s *Store) Check(placements ...*Placement) {
 				failBoth(outer, p, "the destination %[1]s is or holds the source of %[2]s")
 			}
 		}
+	}
+}
+
+// writtenIn returns the directory that stays while the placement changes what is in it.
+func (p *Placement) writtenIn() string {
+	if p.Owner != "" {
+		return p.Dest
+	}
+	return filepath.Dir(p.Dest)
+}
+
+// replacedFor returns the locations that go away when p is placed.
+func (c checker) replacedFor(p *Placement) []location {
+	if p.Owner != "" {
+		return nil
+	}
+	return c.replacedBy(p.Dest)
+}
+
+// checkOwners fails the placements that are merged into one directory under one name.
+func (c checker) checkOwners(placements []*Placement) {
+	type key struct {
+		dir   location
+		owner string
+	}
+	seen := map[key]*Placement{}
+	for _, p := range placements {
+		if p.Owner == "" {
+			continue
+		}
+		k := key{c.target(p.Dest), p.Owner}
+		if other := seen[k]; other != nil {
+			p.Err = hint.With(fault.Errorf(fault.ErrInvalid, "two sources are merged into %s as %q", p.Dest, p.Owner), "give each a name of its own, with {}", hint.Name)
+			other.Err = p.Err
+		}
+		seen[k] = p
+	}
+}
+
+// checkOptions refuses options that are invalid, or that exclude each other.
+func (p *Placement) checkOptions() error {
+	keep := p.Keep.globs()
+	switch {
+	case len(p.Owner) > maxOwnerLength:
+		return fault.Errorf(fault.ErrLimit, "the name of a merged source is past the limit of %d bytes", maxOwnerLength)
+	case p.needsWholeDest() && (p.Owner != "" || len(keep) > 0):
+		return hint.With(fault.Errorf(fault.ErrInvalid, "one file, a clone and a package of a Terraform tree replace all of %s", p.Dest),
+			"leave out {} and {}, or else {} and {}", hint.Merge, hint.Keep, hint.ModeFile, hint.KeepGit)
+	default:
+		return keep.check()
 	}
 }
 
@@ -84,14 +150,17 @@ func (c checker) check(p *Placement) error {
 			return refuse("uses the reserved name "+name, "choose another directory")
 		}
 	}
-	if err := c.checkParent(filepath.Dir(p.Dest)); err != nil {
+	if err := p.checkOptions(); err != nil {
+		return err
+	}
+	if err := c.checkParent(p.writtenIn()); err != nil {
 		return fault.Errorf(fault.ErrInvalid, "the destination %s %w", p.Dest, err)
 	}
 	if p.Origin != "" && slices.Contains(c.neededFor(c.cacheDir), c.target(p.Origin)) {
 		return hint.With(fault.Errorf(fault.ErrInvalid, "the cache lies inside the source %s, and would become part of it", p.Origin),
 			"name a subdirectory as the source, or another {}", hint.CacheDir)
 	}
-	replaced, parents := c.replacedBy(p.Dest), c.neededFor(filepath.Dir(p.Dest))
+	replaced, parents := c.replacedFor(p), c.neededFor(p.writtenIn())
 	isReplaced := func(l location) bool { return slices.Contains(replaced, l) }
 	for _, protected := range []struct {
 		path, what  string
@@ -124,6 +193,9 @@ func (c checker) checkParent(dir string) error {
 	if entry, err := os.Lstat(dir); err == nil && !entry.IsDir() {
 		if _, linked := readLink(dir); linked {
 			return hint.With(fmt.Errorf("lies inside %s, which links to a shared copy", dir), "remove that link, or choose another directory")
+		}
+		if isMergedLink(dir) {
+			return hint.With(fmt.Errorf("lies behind %s, a link that a merged source has placed", dir), "name the directory that it leads to")
 		}
 		if target, err := os.Stat(dir); err != nil || !target.IsDir() {
 			return hint.With(fmt.Errorf("lies under %s, which is not a directory", dir), "choose another directory, or move that away")

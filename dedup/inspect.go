@@ -66,13 +66,28 @@ func asFile(files listing.Listing) listing.Listing {
 }
 
 // inspect reads the destination, and fails if replacing it would lose something.
-func (b *batch) inspect(ctx context.Context, j *job) (err error) {
+func (b *batch) inspect(ctx context.Context, j *job) error {
+	switch {
+	case j.site != nil:
+		return b.inspectSite(ctx, j)
+	case isRecordedSite(j.Dest):
+		return errIsSite(j.Dest)
+	default:
+		return b.inspectWhole(ctx, j)
+	}
+}
+
+func (b *batch) inspectWhole(ctx context.Context, j *job) (err error) {
 	if j.File && len(j.Snapshot.entries()) != 1 {
 		return fault.Errorf(fault.ErrInvalid, "the source is a directory, not one file")
 	}
 	j.found, err = b.inspectDest(ctx, j.Dest, j.wanted())
 	if err == nil {
 		err = j.findCarried(ctx)
+	}
+	if j.File && j.found.refusal != nil && isPopulated(j.Dest) {
+		return hint.With(fault.Errorf(ErrRefused, "%s is a directory that holds files, and the source is one file", j.Dest),
+			"name the file itself as the destination, or put it into the directory with {}", hint.Merge)
 	}
 	if err != nil || j.Force {
 		return err

@@ -53,6 +53,8 @@ const (
 	Cloned Outcome = "cloned"
 	// Kept is a destination that was right already.
 	Kept Outcome = "kept"
+	// Removed is a destination that was uninstalled.
+	Removed Outcome = "removed"
 )
 
 var (
@@ -81,6 +83,15 @@ type Placement struct {
 	Private bool
 	// Module, if set, makes Dest a package of a Terraform or OpenTofu tree.
 	Module *ModuleUse
+	// Keep, if set, names what belongs to the user. The default is what the last
+	// placement in Dest named.
+	Keep *Keep
+	// Owner, unless empty, merges the snapshot into Dest, which may hold other things. It
+	// takes the place of what was last merged there with the same Owner.
+	Owner string
+	// FollowLink places in the directory that Dest leads to, if Dest is a link that
+	// modfetch did not make.
+	FollowLink bool
 	// Previous names snapshots that Dest may have been given before. If it holds
 	// one of them it is replaced, even when it has no record.
 	Previous []Digest
@@ -115,7 +126,7 @@ func (s *Store) Place(ctx context.Context, mode LinkMode, placements ...*Placeme
 	s.Check(placements...)
 	b := &batch{store: s}
 	for _, p := range placements {
-		b.jobs = append(b.jobs, &job{Placement: p})
+		b.jobs = append(b.jobs, newJob(p))
 	}
 	b.failGroups()
 	b.planSharing(ctx, mode)
@@ -123,6 +134,7 @@ func (s *Store) Place(ctx context.Context, mode LinkMode, placements ...*Placeme
 	held, err := lockStateDirs(ctx, b.stateDirs())
 	b.forEachJob(ctx, func(_ context.Context, j *job) error { return errors.Join(err, j.useStateDir(held)) })
 	b.forEachJob(ctx, b.inspect)
+	b.failClashingMerges()
 	b.buildSharedCopies(ctx, held)
 	b.forEachJob(ctx, b.build)
 	// This is the last check for cancellation, so that no group is left half replaced.
@@ -144,13 +156,20 @@ type batch struct {
 	scanned map[Digest][]string
 	// firstDirs maps each packageDir to the writtenDir that was written for it first.
 	firstDirs sync.Map
+	// siteTurn is held while a site is updated, since several may share directories.
+	siteTurn sync.Mutex
 	inspector
 }
 
 // A job is a placement, and what has been learned and built for it.
 type job struct {
 	*Placement
-	state *stateDir
+	// Dest is that of the placement, or the directory that it is a link to.
+	Dest string
+	// site is nil if Dest is replaced as a whole. Otherwise update says what changes.
+	site   *site
+	update *update
+	state  *stateDir
 	// shared is the copy to link to, by route. It is nil for a real directory.
 	shared *sharedCopy
 	route  route
@@ -165,7 +184,7 @@ type job struct {
 }
 
 func (j *job) useStateDir(held lockedDirs) error {
-	j.state = held.states[stateDirOf(j.Dest)]
+	j.state = held.states[j.stateDir()]
 	if j.state == nil {
 		return nil // Locking failed.
 	}
@@ -191,7 +210,7 @@ func (b *batch) stateDirs() (dirs []string) {
 		if j.Err != nil {
 			continue
 		}
-		dirs = append(dirs, stateDirOf(j.Dest))
+		dirs = append(dirs, j.stateDir())
 		if j.Workspace != "" {
 			optional[filepath.Join(j.Workspace, stateName)] = true
 		}

@@ -29,6 +29,11 @@ type record struct {
 	// links are the destinations that link to a shared copy, as slash paths from
 	// the workspace.
 	links []string
+	// A site has these: the name of its source if that is merged, what belongs to the user,
+	// and the sorted directories that were made for merged sources.
+	owner string
+	keep  globs
+	dirs  []string
 }
 
 // A version is a snapshot as it was placed.
@@ -65,6 +70,15 @@ func (r record) encode() []byte {
 	}
 	for _, link := range r.links {
 		line("link", link)
+	}
+	if r.owner != "" {
+		line("owner", r.owner)
+	}
+	for _, glob := range r.keep {
+		line("keep", glob)
+	}
+	for _, dir := range r.dirs {
+		line("made", dir)
 	}
 	for _, v := range r.versions {
 		line("snapshot", string(v.digest))
@@ -147,6 +161,15 @@ func (r *record) parseLine(line string) bool {
 		return false
 	case word == "link":
 		r.links = append(r.links, text)
+		return true
+	case word == "owner":
+		r.owner = text
+		return true
+	case word == "keep":
+		r.keep = append(r.keep, text)
+		return true
+	case word == "made":
+		r.dirs = append(r.dirs, text)
 		return true
 	case word == "snapshot":
 		r.versions = append(r.versions, version{digest: Digest(text)})

@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/modfetch/modfetch/internal/disk"
@@ -11,7 +12,7 @@ import (
 // Placed reports whether Place made dest. It may have been edited since.
 func Placed(dest string) bool {
 	_, linked := readLink(dest)
-	return linked || !isMissing(dest) && !isMissing(recordOf(dest))
+	return linked || !isMissing(dest) && !isMissing(recordOf(dest)) || isRecordedSite(dest)
 }
 
 // A Removal asks for one destination to be removed.
@@ -26,29 +27,45 @@ type Removal struct {
 	// there were any.
 	Warning string
 	Err     error
+
+	// owner names the merged source to remove.
+	owner string
+	// keepsDir leaves Dest itself, since a link of the user's leads to it.
+	keepsDir bool
+	// kept is what the record said belongs to the user.
+	kept *Keep
 }
 
 // Remove removes each destination in one step, with its record and with a shared
-// copy that nothing else links to.
+// copy that nothing else links to. One that was placed file by file is removed in the
+// same way, and what belongs to the user stays.
 func Remove(ctx context.Context, removals ...*Removal) {
-	var dirs []string
-	for _, r := range removals {
-		dirs = append(dirs, stateDirOf(r.Dest))
+	dirs, sites := make([]string, len(removals)), make([]*site, len(removals))
+	for i, r := range removals {
+		dirs[i], sites[i] = stateDirOf(r.Dest), r.site()
+		if sites[i] != nil {
+			dirs[i] = sites[i].stateDir()
+		}
 	}
 	held, err := lockStateDirs(ctx, dirs)
 	var reader inspector
-	for _, r := range removals {
+	for i, r := range removals {
 		r.Err = err
 		if err == nil {
-			r.Err = fault.Disk(r.remove(ctx, &reader, held.states[stateDirOf(r.Dest)]))
+			r.Err = fault.Disk(r.remove(ctx, &reader, sites[i], held.states[dirs[i]]))
 		}
 	}
 	tidy(ctx, held.release(), held)
 }
 
-func (r *Removal) remove(ctx context.Context, reader *inspector, in *stateDir) error {
-	if in.err != nil {
+func (r *Removal) remove(ctx context.Context, reader *inspector, at *site, in *stateDir) error {
+	switch {
+	case in.err != nil:
 		return in.err
+	case at != nil:
+		return r.removeFromSite(ctx, at, in)
+	case isRecordedSite(r.Dest):
+		return errIsSite(r.Dest) // Another run has just made it one.
 	}
 	found, err := reader.inspectDest(ctx, r.Dest, version{})
 	if err != nil {
@@ -68,5 +85,5 @@ func (r *Removal) remove(ctx context.Context, reader *inspector, in *stateDir) e
 		in.noteUnlinked(*found.link)
 	}
 	r.Warning = found.lossWarning(r.Dest)
-	return os.RemoveAll(in.path(recordName(r.Dest)))
+	return errors.Join(os.RemoveAll(in.path(recordName(r.Dest))), os.RemoveAll(siteBeside(r.Dest).record))
 }

@@ -56,7 +56,8 @@ func isSafeForSharing(dir string) bool {
 // planSharing decides which destinations are links, and to where.
 func (b *batch) planSharing(ctx context.Context, mode LinkMode) {
 	candidates := slices.DeleteFunc(slices.Clone(b.jobs), func(j *job) bool {
-		return j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil
+		staysReal := j.site != nil || j.Dest != j.Placement.Dest
+		return j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil || staysReal
 	})
 	b.layOutModules(ctx, mode, candidates)
 	candidates = slices.DeleteFunc(candidates, func(j *job) bool { return j.Module != nil && j.layout == nil })

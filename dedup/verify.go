@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,9 @@ type Verification struct {
 	// Downloaded says that Terraform or OpenTofu made Dest. It may then have a .git,
 	// or lack every name that starts with a dot, as their copies of a repeat do.
 	Downloaded bool
+	// Keep and Owner are those of the [Placement].
+	Keep  *Keep
+	Owner string
 
 	// Shared says that Dest is a link to a shared copy, or holds links into one.
 	Shared bool
@@ -82,6 +86,10 @@ func (s *Store) verify(ctx context.Context, reader *inspector, v *Verification) 
 		return &Drift{Absent: true}
 	} else if err != nil {
 		return err
+	}
+	dir, keep := followUserLinks(v.Dest), v.Keep.globs()
+	if v.Owner != "" || len(keep) > 0 && isDir(dir) || isRecordedSite(dir) {
+		return cmp.Or(keep.check(), s.verifySite(ctx, findSite(dir, v.Owner, keep), v.Digest, keep))
 	}
 	content, err := reader.readThroughLinks(ctx, v.Dest)
 	if err != nil {

@@ -23,6 +23,7 @@ func readRequest(a *attributes) modfetch.Request {
 		request.Fallbacks = &fallbacks
 	}
 	request.Unpack = readUnpack(a)
+	readLiving(a, &request)
 	return request
 }
 

@@ -134,7 +134,7 @@ func decode(dir string, b flathcl.Block) (Module, error) {
 	a.check("source", err)
 	module.Source = splice(a, src.In(dir), request)
 	if request.Dest != "" {
-		module.Dest, err = cleanDest(request.Dest)
+		module.Dest, err = destOf(request)
 		a.check("dest", err)
 	}
 	return module, a.err()

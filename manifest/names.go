@@ -53,7 +53,7 @@ func cleanDest(dest string) (string, error) {
 	case top == "..":
 		return "", hint.With(fmt.Errorf("dest %q leaves the manifest's directory", dest), outside, hint.Fetch)
 	case clean == ".":
-		return "", hint.With(errors.New("dest is the manifest's own directory"), "name a directory below it")
+		return "", hint.With(errors.New("dest is the manifest's own directory"), "name a directory below it, or add merge = true")
 	case isReserved:
 		return "", fmt.Errorf("dest %q is a name that git or modfetch keeps for itself", dest)
 	}

@@ -32,6 +32,8 @@ type Report struct {
 	// Results are in the order of the manifest. There are none if Err kept the
 	// directory from being attempted.
 	Results []modfetch.Result
+	// Removed are the merged modules that the manifest has dropped, each with its outcome.
+	Removed []modfetch.Result
 	// Changes are those that were made to the lock file.
 	Changes     []lock.Change
 	LockWritten bool
@@ -87,7 +89,7 @@ func Sync(ctx context.Context, client *modfetch.Client, options Options, dirs ..
 
 // place fetches and places the modules of the directories that have not failed.
 func place(ctx context.Context, client *modfetch.Client, workspaces []*workspace) {
-	if !slices.ContainsFunc(workspaces, (*workspace).mayChangeLock) {
+	if !slices.ContainsFunc(workspaces, (*workspace).mayChangeLock) && !slices.ContainsFunc(workspaces, (*workspace).changesMerged) {
 		results, _ := client.Fetch(ctx, pendingRequests(workspaces)...) // The error repeats those of the results.
 		assignResults(workspaces, results)
 		return
@@ -107,6 +109,7 @@ func place(ctx context.Context, client *modfetch.Client, workspaces []*workspace
 		if err != nil && w.report.Err == nil {
 			w.report.Results, w.report.Err = nil, err
 		}
+		w.removeDropped(ctx, client)
 	}
 	assignResults(workspaces, run.Place(ctx, pendingRequests(workspaces)...))
 }

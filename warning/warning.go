@@ -59,6 +59,8 @@ const (
 	NotShared Kind = "not-shared"
 	// AccessChanged is a destination that could not keep its owner or mode.
 	AccessChanged Kind = "access-changed"
+	// NotRemoved is a destination that a removal did not find, or left for the user's files.
+	NotRemoved Kind = "not-removed"
 	// FilesRemoved names files that were added to a destination, and went with its old version.
 	FilesRemoved Kind = "files-removed"
 )

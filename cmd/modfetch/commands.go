@@ -51,7 +51,7 @@ modfetch get terraform-aws-modules/vpc/aws vpc --module-version '~> 5.0'
 
 # One file.
 modfetch get --mode file https://example.com/policy.json policy.json`,
-		}, s.getFlags(), s.unpacking(), s.placing(), s.fetching()),
+		}, s.getFlags(), s.unpacking(), s.livingFlags(), s.placing(), s.fetching()),
 		cli.Command(&cobra.Command{
 			Use: "sync [DIR]...", RunE: withContext(a.sync),
 			Short: "Fetch what DIR/modfetch.hcl lists",
@@ -95,6 +95,7 @@ DIR holds a manifest, a Terraform root or both. No network is used.`,
 modfetch verify
 modfetch verify --recursive envs`,
 		}, s.verifyFlags(), s.terraformFlags()),
+		a.removeCommand(),
 		a.mirrorCommands(),
 		a.serveCommand(),
 		a.cacheCommands(),

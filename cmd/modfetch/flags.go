@@ -26,6 +26,7 @@ type settings struct {
 	terraform terraform.Options
 	unpack    getter.Unpack
 	style     output.Style
+	living    livingSettings
 	serve     serveSettings
 
 	help, version bool

@@ -59,6 +59,7 @@ func (a *app) requests(operands []string) ([]modfetch.Request, error) {
 			return nil, a.usageError("the DEST of pair %d: %w", len(requests)+1, err)
 		}
 		request.Source, request.Dest = pair[0], pair[1]
+		a.flags.living.applyTo(&request)
 		requests = append(requests, request)
 	}
 	return requests, nil

@@ -120,9 +120,11 @@ func TestMountPointAsDestination(t *testing.T) {
 	}
 	p := newProject(t)
 	source := p.archives.URL + "/v1.tar"
-	if got := p.run(1, "get", source, mountDisk(t, p.path("volume"))).stderr.String(); !strings.Contains(got, "mount point") {
-		t.Errorf("printed:\n%s", got)
+	p.run(0, "get", source, mountDisk(t, p.path("volume")))
+	if diff := moduleFiles("a", 1).Diff(p.filesIn("volume")); diff != "" {
+		t.Error(diff)
 	}
+	p.run(0, "remove", "volume")
 	p.run(0, "get", source, "volume/a", source, "b")
 	p.wantFiles("volume/a", moduleFiles("a", 1))
 }

@@ -86,6 +86,11 @@ func placementOf(task plan.Task) *dedup.Placement {
 		Dest: request.Dest, Workspace: request.Workspace, File: request.Mode == getter.ModeFile,
 		Private: request.Private, Module: request.Module, Force: request.Force, Group: request.Group, Err: task.Err,
 	}
+	// In a Terraform tree, a link is the tool's own way to place a local module.
+	placement.Keep, placement.FollowLink = request.Keep, !request.Package && request.Module == nil
+	if request.Merge {
+		placement.Owner = ownerOf(task)
+	}
 	if task.Err == nil && request.Dest == "" {
 		placement.Err = getter.Errorf(getter.ErrInvalid, "no destination is given")
 	}

@@ -33,7 +33,11 @@ func Verify(ctx context.Context, store *dedup.Store, tasks []plan.Task) []Verdic
 		if verdict.Err == nil {
 			request := task.Request
 			downloaded := request.Downloaded || request.Package && !dedup.Placed(request.Dest)
-			verifications = append(verifications, &dedup.Verification{Dest: request.Dest, Digest: verdict.Entry.Digest, Downloaded: downloaded})
+			verification := &dedup.Verification{Dest: request.Dest, Digest: verdict.Entry.Digest, Downloaded: downloaded, Keep: request.Keep}
+			if request.Merge {
+				verification.Owner = ownerOf(task)
+			}
+			verifications = append(verifications, verification)
 			locked = append(locked, verdict)
 		}
 	}

@@ -40,6 +40,8 @@ type Request struct {
 	Private    bool
 	Module     *dedup.ModuleUse
 	Downloaded bool
+	Keep       *dedup.Keep
+	Merge      bool
 	Force      bool
 	Group      string
 }

@@ -52,7 +52,7 @@ func messagesByCause(problems []Problem) map[string]map[string]bool {
 // AddManifest is AddDir, and also tells where each module that failed is written.
 func (r *Report) AddManifest(report manifest.Report) {
 	before := len(r.Errors)
-	r.AddDir(report.Dir, report.Results, report.Err)
+	r.AddDir(report.Dir, slices.Concat(report.Removed, report.Results), report.Err)
 	if len(r.Errors) == before {
 		return
 	}

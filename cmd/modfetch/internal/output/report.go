@@ -197,6 +197,9 @@ func (r *Report) SummarizePlacing(updating bool) {
 	}
 	s, seen := Summary{Failed: r.failed, Seconds: r.elapsed().Seconds()}, map[snapshot]bool{}
 	for _, result := range r.Results {
+		if result.Placed == dedup.Removed {
+			continue
+		}
 		key := snapshot{result.remote, result.Pin, result.Digest}
 		if result.From == modfetch.FromCache || result.From == modfetch.FromDest || seen[key] {
 			s.Reused++
@@ -224,6 +227,11 @@ func (r *Report) movedAPin() bool {
 	return slices.ContainsFunc(r.Locks, func(file Lock) bool {
 		return slices.ContainsFunc(file.Changes, Change.movesPin)
 	})
+}
+
+// SummarizeRemoving adds the summary of remove.
+func (r *Report) SummarizeRemoving() {
+	r.setSummaryLine("%s in %s: %d removed%s", count(len(r.Results)+r.failed, "destination"), r.elapsed(), len(r.Results), optionalCount(r.failed, "failed"))
 }
 
 // SummarizeVerifying adds the summary of verify.

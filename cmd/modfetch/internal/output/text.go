@@ -37,7 +37,7 @@ func writeResults(out *strings.Builder, r *Report) {
 	var rows [][]string
 	if !r.ShowTrees {
 		for _, result := range r.Results {
-			rows = append(rows, []string{cmp.Or(string(result.Placed), "ok"), shortPath(result.Dest), result.Source + " (" + result.shortPin() + ")"})
+			rows = append(rows, result.row())
 		}
 	}
 	for _, tree := range r.Trees {
@@ -52,6 +52,18 @@ func writeResults(out *strings.Builder, r *Report) {
 	writeArchives(out, r.Archives)
 	writeCommits(out, r.Commits)
 	writeProviderZips(out, r.Zips)
+}
+
+func (r Result) row() []string {
+	row := []string{cmp.Or(string(r.Placed), "ok"), shortPath(r.Dest)}
+	if pin := r.shortPin(); pin != "" {
+		return append(row, r.Source+" ("+pin+")")
+	}
+	// What was removed has no pin.
+	if what := cmp.Or(r.Name, r.Source); what != "" {
+		return append(row, what)
+	}
+	return row
 }
 
 func writeLock(out *strings.Builder, file Lock) {

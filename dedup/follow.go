@@ -1,0 +1,72 @@
+package dedup
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/listing"
+)
+
+// realDest returns the path at which the placement is made.
+func (p *Placement) realDest() string {
+	if !p.FollowLink || p.File {
+		return p.Dest
+	}
+	dir := followUserLinks(p.Dest)
+	if dir != p.Dest && p.Force && p.Owner == "" && p.Keep == nil && !Placed(dir) && isPopulated(dir) {
+		return p.Dest // A link may have come with a checkout, so force replaces only the link.
+	}
+	return dir
+}
+
+// followUserLinks returns the directory that dest leads to, or dest if it leads to none. It
+// stops at a link to a shared copy, and at one that a merged package has placed.
+func followUserLinks(dest string) string {
+	const maxLinks = 40 // as many as Linux follows
+	for range maxLinks {
+		text, err := os.Readlink(dest)
+		if err != nil {
+			return dest
+		}
+		_, isShared := readLink(dest)
+		if isShared || isMergedLink(dest) {
+			return dest
+		}
+		target := filepath.Clean(text)
+		if !filepath.IsAbs(target) {
+			target = disk.Join(filepath.Dir(dest), target)
+		}
+		if info, err := os.Stat(dest); err != nil || !info.IsDir() || !sameFile(dest, target) {
+			return dest
+		}
+		dest = target
+	}
+	return dest
+}
+
+// isMergedLink reports whether a source that is merged into a directory above link has placed it.
+func isMergedLink(link string) bool {
+	for dir := range ancestors(filepath.Dir(link)) {
+		name, _ := filepath.Rel(dir, link) // It lies below dir.
+		records, _ := mergedRecords(dir)   // One that cannot be read names no link.
+		if slices.ContainsFunc(records, func(r record) bool {
+			entry := r.find(filepath.ToSlash(name))
+			return entry != nil && entry.Kind == listing.Link
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// isPopulated reports whether dir is a directory that holds more than litter.
+func isPopulated(dir string) bool {
+	info, err := os.Lstat(dir)
+	if err != nil || !info.IsDir() {
+		return false
+	}
+	empty, _ := compareNames(dir, info, version{})
+	return !empty
+}

@@ -1,0 +1,152 @@
+package dedup
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/parallel"
+)
+
+// A survey is what a site holds, as far as it concerns one source.
+type survey struct {
+	*site
+	placed record
+	keep   globs
+	// neighbours are the records of the other sources that are merged there.
+	neighbours []record
+
+	// files are the entries that are no directories. Those that are kept were not read.
+	files listing.Listing
+	// dirs has the real directories, with "" for the top.
+	dirs map[string]bool
+}
+
+// beginSurvey reads the site's records. Without globs, those of its record apply.
+func (s *site) beginSurvey(keep globs) (*survey, error) {
+	placed, err := s.readRecord()
+	if err != nil {
+		return nil, err
+	}
+	v := &survey{site: s, placed: placed, keep: keep}
+	if len(keep) == 0 {
+		v.keep = placed.keep
+	}
+	if s.isMerged() {
+		v.neighbours, err = mergedRecords(s.dest)
+		v.neighbours = slices.DeleteFunc(v.neighbours, func(r record) bool { return r.owner == s.owner })
+	}
+	return v, err
+}
+
+// read fills in files and dirs. It follows no link. In what is kept or merged it looks
+// up only the paths that want or the record has. With stopAtUnknown, any other file gives
+// errForeign: a directory that is not ours may be huge.
+func (v *survey) read(ctx context.Context, want listing.Listing, stopAtUnknown bool) error {
+	s := surveyor{survey: v, want: want, stopAtUnknown: stopAtUnknown, known: map[string][]string{}}
+	s.expected = []listing.Listing{want}
+	for _, placed := range v.placed.versions {
+		s.expected = append(s.expected, placed.files)
+	}
+	seen := map[string]bool{}
+	for _, files := range s.expected {
+		for i := range files {
+			for name := files[i].Path; name != "" && !seen[name]; name = listing.Parent(name) {
+				seen[name] = true
+				parent := listing.Parent(name)
+				s.known[parent] = append(s.known[parent], listing.Relative(parent, name))
+			}
+		}
+	}
+	root, err := os.OpenRoot(v.dest)
+	if err != nil {
+		return err
+	}
+	v.dirs = map[string]bool{"": true}
+	err = recurse(ctx, func(ctx context.Context, fork parallel.Fork) error {
+		return s.visit(ctx, fork, root, "", !v.isMerged())
+	})
+	v.files = listing.Sort(s.found)
+	return err
+}
+
+type surveyor struct {
+	lister
+	survey        *survey
+	want          listing.Listing
+	stopAtUnknown bool
+	// known has the names to look up in each directory.
+	known map[string][]string
+}
+
+// visit reads the directory dir, which is open as root, and closes root.
+func (s *surveyor) visit(ctx context.Context, fork parallel.Fork, root *os.Root, dir string, readAll bool) error {
+	defer root.Close()
+	children, err := s.children(root, dir, readAll)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		path := listing.Join(dir, child.Name())
+		switch {
+		case path == stateName && s.survey.isInside():
+		case child.IsDir():
+			err = s.enter(ctx, fork, root, path, readAll)
+		default:
+			err = s.add(ctx, root, child, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *surveyor) children(root *os.Root, dir string, readAll bool) (children []fs.DirEntry, err error) {
+	if readAll {
+		return fs.ReadDir(root.FS(), ".")
+	}
+	for _, name := range s.known[dir] {
+		info, err := root.Lstat(name)
+		if err == nil {
+			children = append(children, fs.FileInfoToDirEntry(info))
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return children, nil
+}
+
+func (s *surveyor) enter(ctx context.Context, fork parallel.Fork, parent *os.Root, dir string, readAll bool) error {
+	s.mu.Lock()
+	s.survey.dirs[dir] = true
+	s.mu.Unlock()
+	// A directory of ours can give way to a file only if nothing else is in it.
+	givesWay := s.want.Find(dir) != nil && slices.Contains(s.survey.placed.dirs, dir)
+	readAll = (readAll || givesWay) && !s.survey.keep.cover(dir)
+	if !readAll && len(s.known[dir]) == 0 {
+		return nil
+	}
+	root, err := parent.OpenRoot(listing.Relative(listing.Parent(dir), dir))
+	if err != nil {
+		return err
+	}
+	return fork(func() error { return s.visit(ctx, fork, root, dir, readAll) })
+}
+
+func (s *surveyor) add(ctx context.Context, root *os.Root, child fs.DirEntry, path string) (err error) {
+	entry := listing.Entry{Path: path, Kind: otherKind}
+	if !s.survey.keep.cover(path) {
+		if s.stopAtUnknown && s.want.Find(path) == nil && !isLitter(path) {
+			return errForeign
+		}
+		entry, err = s.entry(ctx, root, child, path)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found = append(s.found, entry)
+	return err
+}
