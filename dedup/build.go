@@ -121,6 +121,7 @@ func (b *batch) replace(ctx context.Context, j *job) error {
 		}
 		j.Outcome = Linked
 	case j.Clone != nil:
+		_ = os.Remove(siteBeside(j.Dest).record) // It may be left of a directory that was deleted.
 		j.Outcome = Cloned
 	default:
 		j.Outcome = Copied

@@ -2,7 +2,8 @@
 //
 // It promises that a destination is always the whole old version or the whole
 // new one, that one which it did not make or which was edited is replaced only by
-// force, and that every byte is checked as it is placed.
+// force, and that every byte is checked as it is placed. A destination that holds other
+// things too, or cannot be renamed, is updated in place: there, each file is whole.
 //
 // Three terms are used throughout. A shared copy is the one copy of a snapshot that
 // several destinations link to. A record is a file that lists what was placed, so that
