@@ -59,6 +59,7 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	w.checkLocks()
 	each(w.workingRoots(), func(r *root) { r.warnOfTakeover(ctx, client) })
 
+	w.generateStacks(ctx)
 	w.placeSources(ctx, run)
 	placing := w.workingRoots()
 	each(placing, func(r *root) { r.prepare(ctx, options.Force) })

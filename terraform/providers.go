@@ -62,7 +62,7 @@ type rootProviders struct {
 }
 
 func readProviders(r *root) *rootProviders {
-	locks, err := provider.ReadLock(r.ownDir())
+	locks, err := r.providerLock()
 	request := func(locked provider.Locked) provider.Request {
 		return provider.Request{Locked: locked, Platform: provider.CurrentPlatform(), Tool: cliconfig.Tool(r.tool), Root: r.dir}
 	}

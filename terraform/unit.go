@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/address"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/tfconfig"
@@ -200,11 +201,8 @@ func (w *rootWalk) enterSource() error {
 
 func (w *rootWalk) enterUnit(files fs.FS) error {
 	u := w.unit
-	if u.LocalDir != "" && u.LocalDir != u.UnitDir {
-		dir := filepath.Join(u.LocalDir, u.Subdir)
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return getter.Errorf(getter.ErrNotFound, "there is no directory %s", source.Redact(dir))
-		}
+	if u.LocalDir != "" && !u.HasLocalSource(u.Location) {
+		return getter.Errorf(getter.ErrNotFound, "there is no directory %s", source.Redact(filepath.Join(u.LocalDir, u.Subdir)))
 	}
 	u.view = &tfconfig.View{Dir: u.PackageDir, Files: u.View(u.Location, files)}
 	return w.enterRoot()
@@ -244,6 +242,9 @@ func (w *rootWalk) shapeSource(readsOf func(*moduleCall) tfconfig.Reads, anyGoes
 
 // describeUnit puts the calls of a unit that has a source below one for that source.
 func (r *root) describeUnit(calls []Call) []Call {
+	if r.isStack() {
+		return batch.Map(r.definitions(), describeDefinition)
+	}
 	if r.origin() == nil {
 		return calls
 	}

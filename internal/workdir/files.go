@@ -3,7 +3,6 @@ package workdir
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -20,11 +19,8 @@ const providerLock = ".terraform.lock.hcl"
 // package is nil for a local source.
 func (u *Unit) View(l Location, pkg fs.FS) fs.FS {
 	own := copied{u.Files, u.Excluded}
-	switch {
-	case l.LocalDir == l.UnitDir:
-		pkg = own
-	case l.LocalDir != "":
-		pkg = copied{os.DirFS(l.LocalDir), u.Excluded}
+	if l.LocalDir != "" {
+		pkg = copied{u.localFiles(l), u.Excluded}
 	}
 	always, ifAbsent := fstest.MapFS{}, fstest.MapFS{}
 	for _, file := range u.Generated {

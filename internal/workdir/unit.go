@@ -40,6 +40,8 @@ type Unit struct {
 	IsStack bool
 	// Definitions are the packages that a stack's units come from.
 	Definitions []Definition
+	// Generate, if set, is called before anything of a stack is placed.
+	Generate Generator
 	// Stack, if set, has the lock file. It is in the same batch.
 	Stack *Unit
 
@@ -66,8 +68,10 @@ type Unit struct {
 
 // A Definition is one request of a stack's own, and what became of it.
 type Definition struct {
-	Request modfetch.Request
-	Result  modfetch.Result
+	// Position is the FILE:LINE of the source.
+	Position string
+	Request  modfetch.Request
+	Result   modfetch.Result
 }
 
 // A File is one that Terragrunt generates.

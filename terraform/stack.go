@@ -1,0 +1,44 @@
+package terraform
+
+import (
+	"context"
+
+	"github.com/modfetch/modfetch/internal/provider"
+	"github.com/modfetch/modfetch/internal/tfconfig"
+	"github.com/modfetch/modfetch/internal/workdir"
+	"github.com/modfetch/modfetch/source"
+)
+
+// generateStacks writes the units of the stacks whose lock files can describe them.
+func (w *walker) generateStacks(ctx context.Context) {
+	each(w.roots, func(r *root) {
+		if !r.isStack() || r.unit.Generate == nil || !r.hasLockToWrite() {
+			return
+		}
+		roots := map[*workdir.Unit]*root{r.unit.Unit: r}
+		for _, member := range r.members {
+			roots[member.unit.Unit] = member
+		}
+		warned := len(r.unit.Warnings)
+		r.unit.Generate(ctx, func(u *workdir.Unit) bool { return roots[u].failed() }, func(u *workdir.Unit, err error) { roots[u].fail(err) })
+		r.report.Warnings = append(r.report.Warnings, r.unit.Warnings[warned:]...)
+	})
+}
+
+// providerLock reads the root's lock file of providers. That of a stack's unit may not be on the disk yet.
+func (r *root) providerLock() ([]provider.Locked, error) {
+	if r.stack == nil {
+		return provider.ReadLock(r.ownDir())
+	}
+	text, err := tfconfig.ReadAll(tfconfig.Dir{Package: r.unit.Files}, provider.LockName)
+	if err != nil {
+		return nil, err
+	}
+	return provider.ParseLock(text)
+}
+
+func describeDefinition(d workdir.Definition) Call {
+	call := Call{Name: d.Request.Name, Key: d.Request.Name, Position: d.Position, Source: source.Redact(d.Request.Source)}
+	(&moduleCall{request: &d.Request, result: d.Result}).describePackage(&call)
+	return call
+}
