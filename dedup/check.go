@@ -153,6 +153,9 @@ func (c checker) check(p *Placement) error {
 	if err := p.checkOptions(); err != nil {
 		return err
 	}
+	if _, err := os.Readlink(p.Dest); err == nil && p.Owner != "" && isPackageLink(p.Dest) {
+		return refuse("is a link that a package has placed", "name the directory that it leads to")
+	}
 	if err := c.checkParent(p.writtenIn()); err != nil {
 		return fault.Errorf(fault.ErrInvalid, "the destination %s %w", p.Dest, err)
 	}
@@ -175,7 +178,7 @@ func (c checker) check(p *Placement) error {
 			continue
 		}
 		if slices.ContainsFunc(c.neededFor(protected.path), isReplaced) {
-			return refuse("is or holds "+protected.what, "a destination is replaced as a whole; name a new directory for it")
+			return hint.With(refuse("is or holds "+protected.what, ""), "a destination is replaced as a whole; name a new directory for it, or add to this one with {}", hint.Merge)
 		}
 		if !protected.mayHoldDest && slices.Contains(parents, c.target(protected.path)) {
 			return refuse("lies inside "+protected.what, "choose a directory outside "+protected.path)

@@ -22,7 +22,7 @@ func (p *Placement) realDest() string {
 }
 
 // followUserLinks returns the directory that dest leads to, or dest if it leads to none. It
-// stops at a link to a shared copy, and at one that a merged package has placed.
+// stops at a link to a shared copy, and at one that a package has placed.
 func followUserLinks(dest string) string {
 	const maxLinks = 40 // as many as Linux follows
 	for range maxLinks {
@@ -31,7 +31,7 @@ func followUserLinks(dest string) string {
 			return dest
 		}
 		_, isShared := readLink(dest)
-		if isShared || isMergedLink(dest) {
+		if isShared || isPackageLink(dest) {
 			return dest
 		}
 		target := filepath.Clean(text)
@@ -48,10 +48,24 @@ func followUserLinks(dest string) string {
 
 // isMergedLink reports whether a source that is merged into a directory above link has placed it.
 func isMergedLink(link string) bool {
+	return isRecordedLink(link, func(dir string) []record {
+		records, _ := mergedRecords(dir) // One that cannot be read names no link.
+		return records
+	})
+}
+
+// isPackageLink is isMergedLink for any source.
+func isPackageLink(link string) bool {
+	return isMergedLink(link) || isRecordedLink(link, func(dir string) []record {
+		placed, _ := siteInside(dir).readRecord() // This falls back on the records beside dir.
+		return []record{placed}
+	})
+}
+
+func isRecordedLink(link string, recordsOf func(dir string) []record) bool {
 	for dir := range ancestors(filepath.Dir(link)) {
 		name, _ := filepath.Rel(dir, link) // It lies below dir.
-		records, _ := mergedRecords(dir)   // One that cannot be read names no link.
-		if slices.ContainsFunc(records, func(r record) bool {
+		if slices.ContainsFunc(recordsOf(dir), func(r record) bool {
 			entry := r.find(filepath.ToSlash(name))
 			return entry != nil && entry.Kind == listing.Link
 		}) {

@@ -276,6 +276,17 @@ func TestMergeWhereLinksCannotBeMade(t *testing.T) {
 	f.must(check.Err)
 }
 
+func TestLinkOfAPackageIsNotFollowed(t *testing.T) {
+	f := newFixture(t)
+	f.needSymlinks()
+	f.place(LinkAuto, Copied, f.at(files{"lib": testserver.Link("lib64"), "lib64/main.tf": "two", "lib64/new/deep/file": "x"}, "d")...)
+	for owner, text := range map[string]string{"": "did not make it", "a": "a package has placed"} {
+		p := f.at(v2, "d/lib")[0]
+		p.FollowLink, p.Owner = true, owner
+		f.refuses(text, p)
+	}
+}
+
 func TestLinkToADirectoryStays(t *testing.T) {
 	f := newFixture(t)
 	f.needSymlinks()
