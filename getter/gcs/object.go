@@ -45,19 +45,36 @@ func (t *target) fetchObject(ctx context.Context, generation int64, job *getter.
 	if err := t.spec.LoadList(ctx, t.env, t.openList); err != nil {
 		return err
 	}
+	transfer := t.spec.Transfer(ctx, t.env, t.src.String(), "")
+	defer transfer.Close()
+	if transfer.Offset() > 0 && transfer.Kept().Version == string(generationPin(generation)) {
+		return transfer.End(ctx, t.resume(ctx, transfer, generation, job))
+	}
 	stored, err := t.bucket.Open(ctx, t.name, generation)
-	if errors.Is(err, getter.ErrNotFound) {
-		err = getter.Errorf(errNoGeneration, "there is no generation %d of %s", generation, t)
-		return hint.With(getter.Errorf(getter.ErrNotFound, "%w", err),
-			"only a bucket with object versioning keeps what was replaced; name another generation, or for a locked source use {}", hint.Update)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return t.explainMissing(err, generation)
 	}
 	t.env = t.env.Transfer(t.src, 0, sizeOf(stored))
 	content := t.decode(stored, t.name, t.spec.Format)
 	defer content.Close()
-	_, err = t.spec.Unpack(ctx, t.env, content, content.size, job)
-	return err
+	var body io.Reader
+	if stored.Attrs.ContentEncoding == "" && !stored.Attrs.Decompressed {
+		body = transfer.Start(content, content.size, string(generationPin(generation)))
+	} else {
+		body = transfer.StartWithoutKeeping(content)
+	}
+	_, err = transfer.Unpack(ctx, body, content.size, job)
+	return transfer.End(ctx, err)
+}
+
+// explainMissing marks an error that says that the object's generation is not there.
+func (t *target) explainMissing(err error, generation int64) error {
+	if !errors.Is(err, getter.ErrNotFound) {
+		return err
+	}
+	err = getter.Errorf(errNoGeneration, "there is no generation %d of %s", generation, t)
+	return hint.With(getter.Errorf(getter.ErrNotFound, "%w", err),
+		"only a bucket with object versioning keeps what was replaced; name another generation, or for a locked source use {}", hint.Update)
 }
 
 // openList reads a checksum list that is in a bucket too.

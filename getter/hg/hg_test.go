@@ -219,3 +219,13 @@ func TestMissing(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	gettercheck.Refuses(t, New(), request{Address: "hg::" + t.TempDir()}, nil, "install Mercurial")
 }
+
+func TestHgRunsInTheGivenEnvironment(t *testing.T) {
+	repos := newHgRepos(t)
+	repos.commit(t, "m", gettercheck.Plain("main.tf", "a"))
+	config := testserver.Files{"hgrc": "this is no configuration\n"}.Write(t, t.TempDir())
+	env := gettertest.NewEnv(t)
+	env.Environ = os.Environ()
+	t.Setenv("HGRCPATH", filepath.Join(config, "hgrc"))
+	gettercheck.Gives(t, New(), gettertest.Request{Address: "hg::" + repos.path("m"), Env: &env}, gettercheck.Plain("main.tf", "a"))
+}

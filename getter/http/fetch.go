@@ -3,7 +3,6 @@ package http
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,93 +11,99 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/httpx"
-	"github.com/modfetch/modfetch/internal/retry"
 )
 
-// minResumable is the length below which starting again is as quick as resuming.
-const minResumable = 64 << 10
-
-// fetch downloads the file, or the rest of it, and unpacks it as it arrives.
+// fetch downloads the file, or the rest of it, and unpacks it.
 func (t *transfer) fetch(ctx context.Context, job *getter.Job) (getter.Pin, error) {
-	if whole := t.takePrefetched(); whole.PartSum != "" {
-		if partial := t.openPart(whole); partial != nil {
-			pin, err := t.spec.Unpack(ctx, t.env, partial.reader(), partial.size, job)
-			return pin, t.saveOutcome(ctx, partial, whole.Version, pin, err)
-		}
+	attempt := t.spec.Transfer(ctx, t.env, t.name(), job.Pin)
+	defer attempt.Close()
+	pin, v, err := t.receive(ctx, attempt, job)
+	t.remember(pin, v, err)
+	return pin, attempt.End(ctx, err)
+}
+
+// receive returns the file's version too, if the server has vouched for one.
+func (t *transfer) receive(ctx context.Context, attempt *download.Transfer, job *getter.Job) (getter.Pin, version, error) {
+	if whole, found := t.takePrefetched(); found && whole.state == attempt.Kept() {
+		pin, err := attempt.Unpack(ctx, attempt.Content(), whole.state.Size, job)
+		return pin, whole.version, err
 	}
-	resp, partial, v, err := t.request(ctx)
+	resp, err := t.request(ctx, attempt)
 	if err != nil {
-		return "", err
+		return "", version{}, err
 	}
 	defer resp.Body.Close()
 	if resp.Header.Get(locationHeader) != "" && !t.spec.WantsFile() {
 		t.warnings = append(t.warnings, "the answer was saved as a file although it names another source in "+locationHeader+
 			"; to fetch that, end the address's path with a slash")
 	}
-	start, size, resumed := int64(0), resp.ContentLength, partial != nil
-	if resumed {
-		start, size = contentRange(resp)
-	}
-	body := download.Progress(t.env.Transfer(t.src, start, size), resp.Body)
-	if resumed {
-		body = io.MultiReader(partial.reader(), io.TeeReader(body, partial))
+	var body io.Reader
+	var size int64
+	v := versionOf(resp)
+	if resp.StatusCode == http.StatusPartialContent {
+		if v = parseVersion(attempt.Kept().Version); !v.confirmedBy(resp) {
+			v = version{}
+		}
+		_, size = contentRange(resp)
+		body, err = attempt.Resume(ctx, resp.Body, size)
+	} else if body, size, err = t.content(resp); takesRanges(resp) {
+		body = attempt.Start(body, size, v.forRanges())
 	} else {
-		t.removeFiles()
-		if resumable(resp, v) {
-			partial = t.newPart()
-		}
-		if partial != nil {
-			body = io.TeeReader(body, partial)
-		}
+		body = attempt.StartWithoutKeeping(body)
 	}
-	var pin getter.Pin
-	body, size, err = decode(resp, body, size, t.isGzipFile())
-	if err == nil {
-		pin, err = t.spec.Unpack(ctx, t.env, body, size, job)
-	}
-	err = t.saveOutcome(ctx, partial, v, pin, err)
-	if resumed && errors.Is(err, getter.ErrIntegrity) {
-		// The server may have joined two versions. The next try starts at zero.
-		return "", &getter.TransientError{Err: fmt.Errorf("after resuming the download: %w", err)}
-	}
-	return pin, err
-}
-
-// request asks for what is missing of the file. It returns the part that the
-// answer continues, or nil if the answer is the whole file.
-func (t *transfer) request(ctx context.Context) (*http.Response, *part, version, error) {
-	earlier := t.readRecord()
-	if partial := t.openPart(earlier); partial != nil {
-		resp, err := t.get(ctx, t.url, http.Header{
-			"Range":    {fmt.Sprintf("bytes=%d-", partial.size)},
-			"If-Range": {cmp.Or(earlier.Version.ETag, earlier.Version.Modified)},
-		})
-		if err == nil && resp.StatusCode == http.StatusPartialContent && earlier.Version.confirmedBy(resp) && !gzipEncoded(resp) {
-			if start, _ := contentRange(resp); start == partial.size {
-				return resp, partial, earlier.Version, nil
-			}
-		}
-		partial.close()
-		if err != nil || resp.StatusCode != http.StatusPartialContent && resp.StatusCode != http.StatusRequestedRangeNotSatisfiable {
-			return t.wholeFile(resp, err)
-		}
-		_ = resp.Body.Close()
-	}
-	return t.wholeFile(t.get(ctx, t.url, nil))
-}
-
-func (t *transfer) wholeFile(resp *http.Response, err error) (*http.Response, *part, version, error) {
 	if err != nil {
-		return nil, nil, version{}, err
+		return "", version{}, err
+	}
+	pin, err := attempt.Unpack(ctx, body, size, job)
+	return pin, v, err
+}
+
+// content returns the file that a whole answer holds, and its size or -1.
+func (t *transfer) content(resp *http.Response) (io.Reader, int64, error) {
+	body := download.Progress(t.env.Transfer(t.src, 0, resp.ContentLength), resp.Body)
+	return decode(resp, body, resp.ContentLength, t.isGzipFile())
+}
+
+// request asks for what is missing of the file. An answer of 206 continues what is kept, and
+// any other is the whole file.
+func (t *transfer) request(ctx context.Context, attempt *download.Transfer) (*http.Response, error) {
+	if attempt.Offset() == 0 {
+		return wholeFile(t.get(ctx, t.url, nil))
+	}
+	header := http.Header{"Range": {fmt.Sprintf("bytes=%d-", attempt.Offset())}}
+	// Servers behind one name often differ in their ETags, which a hash makes harmless.
+	if v := parseVersion(attempt.Kept().Version); !attempt.HasHash() {
+		header.Set("If-Range", cmp.Or(v.ETag, v.Modified))
+	}
+	resp, err := t.get(ctx, t.url, header)
+	if err != nil || resp.StatusCode != http.StatusPartialContent && resp.StatusCode != http.StatusRequestedRangeNotSatisfiable {
+		return wholeFile(resp, err)
+	}
+	if continues(resp, attempt) {
+		return resp, nil
+	}
+	_ = resp.Body.Close()
+	return wholeFile(t.get(ctx, t.url, nil))
+}
+
+// continues reports whether resp is the rest of what is kept.
+func continues(resp *http.Response, attempt *download.Transfer) bool {
+	kept := attempt.Kept()
+	start, total := contentRange(resp)
+	fits := start == attempt.Offset() && total >= kept.Size && (kept.Total < 0 || total == kept.Total)
+	isSameFile := attempt.HasHash() || parseVersion(kept.Version).confirmedBy(resp)
+	return resp.StatusCode == http.StatusPartialContent && fits && isSameFile && !gzipEncoded(resp)
+}
+
+func wholeFile(resp *http.Response, err error) (*http.Response, error) {
+	if err != nil {
+		return nil, err
 	}
 	if err := checkWhole(resp); err != nil {
 		_ = resp.Body.Close()
-		if errors.Is(err, getter.ErrNotFound) {
-			t.removeFiles()
-		}
-		return nil, nil, version{}, err
+		return nil, err
 	}
-	return resp, nil, versionOf(resp), nil
+	return resp, nil
 }
 
 // checkWhole refuses an answer that is not the whole file.
@@ -128,25 +133,7 @@ func contentRange(resp *http.Response) (start, length int64) {
 	return start, length
 }
 
-// resumable reports whether the answer is worth keeping as it arrives.
-func resumable(resp *http.Response, v version) bool {
-	return v.strong() && !gzipEncoded(resp) && resp.Header.Get("Accept-Ranges") != "none" &&
-		(resp.ContentLength < 0 || resp.ContentLength >= minResumable)
-}
-
-// saveOutcome stores what the next call can use after a download that ended in err,
-// and returns err.
-func (t *transfer) saveOutcome(ctx context.Context, partial *part, v version, pin getter.Pin, err error) error {
-	defer partial.close()
-	interrupted := httpx.IsTransient(err) || err != nil && ctx.Err() != nil
-	if interrupted && partial != nil && partial.size > 0 && v.strong() {
-		t.writeRecord(record{Version: v, PartSize: partial.size, PartSum: partial.sum()})
-		return retry.Resumable(err, partial.size)
-	}
-	partial.close() // Windows removes no open file.
-	t.removeFiles()
-	if err == nil && v != (version{}) {
-		t.writeRecord(record{Version: v, Pin: pin})
-	}
-	return err
+// takesRanges reports whether the rest of the answer could be asked for.
+func takesRanges(resp *http.Response) bool {
+	return !gzipEncoded(resp) && resp.Header.Get("Accept-Ranges") != "none"
 }

@@ -168,7 +168,9 @@ func TestDamagedPartIsNotUsed(t *testing.T) {
 
 func TestMixedArchiveIsFetchedAnew(t *testing.T) {
 	s, module := newSite(t), one("noise", string(noise(2)))
-	s.breaks(s.put("/m.tgz", tgz(t, one("noise", string(noise(1)))), "ETag", `"same"`))
+	other := tgz(t, module)
+	other[size/4]++
+	s.breaks(s.put("/m.tgz", other, "ETag", `"same"`))
 	address := s.put("/m.tgz", tgz(t, module), "ETag", `"same"`)
 	_, err := s.get(address)
 	_ = transient(t, err)

@@ -44,15 +44,15 @@ type Getter struct {
 	mu      sync.Mutex
 	clients map[environ.Key]*http.Client
 	// prefetched holds the downloads that Resolve was sent in answer to a conditional
-	// request, by the path of their record, until Fetch takes them.
-	prefetched map[string]record
+	// request, by the name of their source, until Fetch takes them.
+	prefetched map[string]prefetched
 	// seed keys the hash that tells concealed sources apart. It is never stored.
 	seed maphash.Seed
 }
 
 // New returns a getter. It does no I/O.
 func New(options Options) *Getter {
-	return &Getter{options: options, clients: map[environ.Key]*http.Client{}, prefetched: map[string]record{}, seed: maphash.MakeSeed()}
+	return &Getter{options: options, clients: map[environ.Key]*http.Client{}, prefetched: map[string]prefetched{}, seed: maphash.MakeSeed()}
 }
 
 // Check implements [getter.Checker].

@@ -27,7 +27,12 @@ import (
 	"github.com/modfetch/modfetch/source"
 )
 
-func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
+func TestMain(m *testing.M) {
+	if address := os.Getenv(victimAddress); address != "" {
+		os.Exit(fetchAsVictim(address))
+	}
+	os.Exit(testserver.Main(m))
+}
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -57,8 +57,20 @@ func urlHash(resp *http.Response) string {
 	return hexSum([]byte(u.Scheme + "://" + u.Host + u.Path))
 }
 
-// strong reports whether v stands for exact bytes, as If-Range requires.
-func (v version) strong() bool { return v != version{} && !strings.HasPrefix(v.ETag, "W/") }
+// forRanges returns v as text if it stands for exact bytes, as If-Range requires, and else "".
+func (v version) forRanges() string {
+	if v == (version{}) || strings.HasPrefix(v.ETag, "W/") {
+		return ""
+	}
+	return v.URLHash + "\n" + v.Modified + "\n" + v.ETag
+}
+
+// parseVersion undoes forRanges.
+func parseVersion(text string) (v version) {
+	v.URLHash, text, _ = strings.Cut(text, "\n")
+	v.Modified, v.ETag, _ = strings.Cut(text, "\n")
+	return v
+}
 
 // confirmedBy reports whether a 304 or 206 answer, which need not repeat the
 // validators, is about v.
@@ -71,18 +83,13 @@ func (v version) confirmedBy(resp *http.Response) bool {
 	return v.URLHash == urlHash(resp) && (got == "" || strings.TrimPrefix(got, "W/") == strings.TrimPrefix(want, "W/"))
 }
 
-// A record is what is remembered of one source between calls: a whole download
-// that was sound, or the start of one.
+// A record is what is remembered of one source between calls: a download that was sound.
 type record struct {
 	// Key is a hash of the source, its checksum, and any filename= that was not sent.
 	Key     string  `json:"key"`
 	Version version `json:"version"`
 
 	Pin getter.Pin `json:"pin,omitempty"`
-
-	// PartSize is the length of the part file, and PartSum its SHA-256.
-	PartSize int64  `json:"kept,omitempty"`
-	PartSum  string `json:"kept_sum,omitempty"`
 }
 
 const (
@@ -110,9 +117,6 @@ func (t *transfer) fileName(extension string) string {
 	return recordFormat + "-" + hexSum([]byte(t.name()))[:32] + extension
 }
 
-func (t *transfer) recordPath() string { return filepath.Join(t.env.Dir, t.fileName(".record")) }
-func (t *transfer) partPath() string   { return filepath.Join(t.env.Dir, t.fileName(".part")) }
-
 func (t *transfer) key() string {
 	return hexSum([]byte(t.name() + "\n" + t.spec.Checksum.String() + "\n" + t.spec.Filename))
 }
@@ -129,15 +133,18 @@ func (t *transfer) readRecord() record {
 	return r
 }
 
-func (t *transfer) writeRecord(r record) {
-	r.Key = t.key()
-	text, _ := json.Marshal(r) // Strings and numbers always marshal.
-	download.WriteNote(t.env, t.fileName(".record"), fmt.Appendf(nil, "%s\n%s", text, hexSum(text)))
+// remember stores the record of a download that ended in err.
+func (t *transfer) remember(pin getter.Pin, v version, err error) {
+	t.forget()
+	if err == nil && v != (version{}) {
+		text, _ := json.Marshal(record{Key: t.key(), Version: v, Pin: pin}) // Strings always marshal.
+		download.WriteNote(t.env, t.fileName(".record"), fmt.Appendf(nil, "%s\n%s", text, hexSum(text)))
+	}
 }
 
-// removeFiles removes all that is stored for the source. What it cannot remove is
-// checked before it is used, like everything else.
-func (t *transfer) removeFiles() {
-	_ = os.RemoveAll(t.recordPath())
-	_ = os.RemoveAll(t.partPath())
+// forget removes the record, and any start of a download that the first release has kept.
+// What it cannot remove is checked before it is used, like everything else.
+func (t *transfer) forget() {
+	_ = os.RemoveAll(filepath.Join(t.env.Dir, t.fileName(".record")))
+	_ = os.RemoveAll(filepath.Join(t.env.Dir, t.fileName(".part")))
 }

@@ -4,14 +4,12 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strings"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/partial"
 )
 
-// ReplacesFiles implements [getter.FileReplacer]. A resumed download does add to its file,
-// but two that share one write the same bytes to the same places.
+// ReplacesFiles implements [getter.FileReplacer].
 func (*Getter) ReplacesFiles() {}
 
 // revalidate returns the pin of the last download if the server says that the
@@ -48,38 +46,50 @@ func (t *transfer) revalidate(ctx context.Context) (getter.Pin, error) {
 // Resolve gives no pin for it: the pipeline might have that one, and never call
 // the Fetch that removes the file.
 func (t *transfer) prefetch(ctx context.Context, resp *http.Response) error {
-	t.removeFiles()
-	partial, v := t.newPart(), versionOf(resp)
-	if partial == nil {
-		return nil
+	t.forget()
+	attempt := t.spec.Transfer(ctx, t.env, t.name(), "")
+	defer attempt.Close()
+	v, resumesBy := versionOf(resp), ""
+	if takesRanges(resp) {
+		resumesBy = v.forRanges()
 	}
-	var pin getter.Pin
-	body := download.Progress(t.env.Transfer(t.src, 0, resp.ContentLength), resp.Body)
-	body, size, err := decode(resp, body, resp.ContentLength, t.isGzipFile())
-	if err == nil {
-		pin, err = t.spec.Hash(ctx, t.env, io.TeeReader(body, partial), size)
-	}
-	if partial.err != nil || err != nil && !resumable(resp, v) {
-		partial.close()
-		t.removeFiles()
+	body, size, err := t.content(resp)
+	if err != nil {
 		return err
-	} else if err != nil {
-		return t.saveOutcome(ctx, partial, v, "", err)
 	}
-	partial.close()
+	var received counter
+	_, err = t.spec.Hash(ctx, t.env, io.TeeReader(attempt.StartKeeping(body, size, resumesBy), &received), size)
+	if kept := attempt.Kept(); err != nil || kept.Size == 0 || kept.Size != int64(received) {
+		return attempt.End(ctx, err)
+	}
 	g := t.getter
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.prefetched[t.fileName(".part")] = record{Version: v, PartSize: partial.size, PartSum: strings.TrimPrefix(string(pin), "sha256:")}
+	g.prefetched[t.name()] = prefetched{v, attempt.Kept()}
 	return nil
 }
 
-// takePrefetched returns what prefetch stored, or the zero record. It comes from
-// memory, since a file from an earlier run would not be the current version.
-func (t *transfer) takePrefetched() record {
+// A counter counts what is written to it.
+type counter int64
+
+func (c *counter) Write(data []byte) (int, error) {
+	*c += counter(len(data))
+	return len(data), nil
+}
+
+// A prefetched describes a whole download that waits for Fetch.
+type prefetched struct {
+	version version
+	state   partial.State
+}
+
+// takePrefetched returns what prefetch stored. It comes from memory, since a file from an
+// earlier run would not be the current version.
+func (t *transfer) takePrefetched() (prefetched, bool) {
 	g := t.getter
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	defer delete(g.prefetched, t.fileName(".part"))
-	return g.prefetched[t.fileName(".part")]
+	whole, found := g.prefetched[t.name()]
+	delete(g.prefetched, t.name())
+	return whole, found
 }

@@ -9,7 +9,6 @@
 package s3
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -156,6 +155,12 @@ func (t *target) fetch(ctx context.Context, job *getter.Job) (getter.Pin, error)
 			return "", listErr
 		}
 	}
+	if err := t.spec.LoadList(ctx, t.env, t.openList); err != nil {
+		return "", err
+	}
+	if pin, err := t.resume(ctx, job); pin != "" || err != nil {
+		return pin, err
+	}
 	content, pin, err := t.open(ctx, job.Pin)
 	switch {
 	case err == nil:
@@ -203,18 +208,6 @@ func (t *target) open(ctx context.Context, pin getter.Pin) (*s3.GetObjectOutput,
 		_ = old.Body.Close()
 	}
 	return t.open(ctx, "")
-}
-
-func (t *target) unpack(ctx context.Context, content *s3.GetObjectOutput, pin getter.Pin, job *getter.Job) (getter.Pin, error) {
-	if err := t.spec.LoadList(ctx, t.env, t.openList); err != nil {
-		return "", err
-	}
-	size := int64(-1)
-	if content.ContentLength != nil {
-		size = *content.ContentLength
-	}
-	hash, err := t.spec.Unpack(ctx, t.env, download.Progress(t.env.Transfer(t.src, 0, size), content.Body), size, job)
-	return cmp.Or(pin, hash), err // There is no pin if the server sent no ETag.
 }
 
 // openList reads a checksum list that is in a bucket too.

@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/partial"
 )
 
 // The names in the directory of a remote.
@@ -69,12 +70,26 @@ func (c *Cache) list(area string) ([]Remote, error) {
 	for _, entry := range entries {
 		remote := Remote{dir: c.path(area, entry.Name())}
 		remote.Size = disk.Usage(filepath.Join(remote.dir, dataName))
+		for _, path := range partialsIn(remote.dir) {
+			remote.Size += disk.Usage(path)
+		}
 		if label, info, err := read(filepath.Join(remote.dir, labelName)); err == nil {
 			remote.Label, remote.LastUse = string(label), info.ModTime()
 		}
 		remotes = append(remotes, remote)
 	}
 	return remotes, nil
+}
+
+// partialsIn returns the paths of a remote's unfinished downloads.
+func partialsIn(dir string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // A prune may have taken it.
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == partial.Extension {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
 }
 
 // DeleteRemote removes what is kept of a remote, unless a run is downloading from it.
@@ -84,6 +99,9 @@ func (c *Cache) DeleteRemote(remote Remote) (deleted bool, err error) {
 		return false, err
 	}
 	err = disk.Discard(filepath.Join(remote.dir, dataName), c.path("tmp"))
+	for _, path := range partialsIn(remote.dir) {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
 	// A run of the first release fails if the directory goes while it waits for the lock.
 	mayBeAwaited := !c.wasIdle && time.Since(remote.LastUse) < abandonedAfter
 	if err != nil || mayBeAwaited {

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/partial"
 	"github.com/modfetch/modfetch/internal/waiting"
 )
 
@@ -52,6 +53,17 @@ func (c *Cache) Workdir(key, label string, mayLink bool) (*Workdir, error) {
 	}
 	return w, nil
 }
+
+// WithPartials returns a context in which unfinished downloads are kept beside the original,
+// where they outlast a kill.
+func (w *Workdir) WithPartials(ctx context.Context) context.Context {
+	if w.remoteDir == "" {
+		return ctx
+	}
+	return partial.WithPlace(ctx, partial.Place{Dir: w.remoteDir, Prepare: w.writeLabel})
+}
+
+func (w *Workdir) writeLabel() error { return w.cache.write(w.remotePath(labelName), []byte(w.label)) }
 
 // IsLost reports whether somebody has deleted the workdir, as with the whole cache.
 func (w *Workdir) IsLost() bool {
@@ -193,7 +205,7 @@ func (w *Workdir) Save() error {
 		return err
 	}
 	w.isLoaded = false
-	return w.cache.write(w.remotePath(labelName), []byte(w.label))
+	return w.writeLabel()
 }
 
 // Close gives up the lock, and removes what was not saved. What cannot be removed goes

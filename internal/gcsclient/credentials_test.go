@@ -146,3 +146,19 @@ func TestAnonymousIsRefused(t *testing.T) {
 	t.Setenv("GOOGLE_OAUTH_ACCESS_TOKEN", "")
 	expect(t, readDefault(t), getter.ErrAuth, "no credentials were found", "application-default login")
 }
+
+func TestGivenEnvironmentIsTheOnlyOne(t *testing.T) {
+	testserver.Isolate(t)
+	srv, tokens := openServer(t), issuer(t)
+	account := accounts(t, tokens)
+	t.Setenv("GCE_METADATA_HOST", tokens.Host)
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", saved(t, account("process")))
+	t.Setenv("GOOGLE_CLOUD_QUOTA_PROJECT", "payer")
+	c := New(Options{})
+	for variable, want := range map[string]string{"GOOGLE_CREDENTIALS=" + account("given"): "Bearer given", "OTHER=": "Bearer token"} {
+		expect(t, read(t, c, getter.Env{Environ: []string{endpointVar + "=" + srv.Endpoint, variable}}, ""), nil)
+		if got := lastHeader(srv.Server, "Authorization") + lastHeader(srv.Server, "X-Goog-User-Project"); got != want {
+			t.Errorf("sent %q, want %q", got, want)
+		}
+	}
+}

@@ -38,6 +38,11 @@ type Reader struct {
 
 // Open starts to read a generation of an object, or with 0 the live one.
 func (b *Bucket) Open(ctx context.Context, name string, generation int64) (*Reader, error) {
+	return b.OpenAt(ctx, name, generation, 0)
+}
+
+// OpenAt is Open from an offset on. The CRC32C is checked only if that is 0.
+func (b *Bucket) OpenAt(ctx context.Context, name string, generation, offset int64) (*Reader, error) {
 	object := b.Object(name).ReadCompressed(true)
 	if generation != 0 {
 		object = object.Generation(generation)
@@ -54,7 +59,7 @@ func (b *Bucket) Open(ctx context.Context, name string, generation int64) (*Read
 			r.giveUp(errors.New("the connection keeps breaking before any more data arrives"))
 		}
 	}}
-	inner, err := object.NewReader(httptrace.WithClientTrace(ctx, trace))
+	inner, err := object.NewRangeReader(httptrace.WithClientTrace(ctx, trace), offset, -1)
 	r.timer.Stop()
 	if err != nil {
 		defer cancel(nil)

@@ -74,7 +74,7 @@ func (v *Visit) Each(ctx context.Context, count int, try func(ctx context.Contex
 			return slices.Repeat([]error{err}, len(indexes))
 		}
 		defer v.EndTurn()
-		return v.retryIfLost(try(waiting.WithUnlock(ctx, v.workdir.Unlock), indexes))
+		return v.retryIfLost(try(waiting.WithUnlock(v.workdir.WithPartials(ctx), v.workdir.Unlock), indexes))
 	})
 }
 

@@ -40,6 +40,14 @@ type resumableError struct {
 
 func (e *resumableError) Unwrap() error { return e.error }
 
+// WrongResume marks the failure of a transfer that was resumed, and whose start has been
+// thrown away. It is tried once more, whatever the attempts, and then err is final.
+func WrongResume(err error) error { return &getter.TransientError{Err: &wrongResumeError{err}} }
+
+type wrongResumeError struct{ error }
+
+func (e *wrongResumeError) Unwrap() error { return e.error }
+
 // A history is the failures of one item since it last advanced.
 type history struct {
 	// failures counts those that use up attempts.
@@ -52,6 +60,8 @@ type history struct {
 	hadLastChance bool
 	// kept is how far the transfer had come when it last advanced.
 	kept int64
+	// hasRestarted is set once a wrong resume has sent it back to zero.
+	hasRestarted bool
 }
 
 // A refusal is an attempt that ended because its host throttles.
@@ -74,7 +84,13 @@ func (h *history) next(ctx context.Context, p Policy, err error) (pause time.Dur
 		return 0, err
 	}
 	if resumable, ok := errors.AsType[*resumableError](err); ok && resumable.kept >= h.kept+leastAdvance {
-		*h = history{kept: resumable.kept}
+		*h = history{kept: resumable.kept, hasRestarted: h.hasRestarted}
+	}
+	if _, isWrong := errors.AsType[*wrongResumeError](err); isWrong && h.hasRestarted {
+		return 0, transient.Err
+	} else if isWrong {
+		*h = history{hasRestarted: true}
+		return 0, nil
 	}
 	throttled := errors.Is(err, pace.ErrThrottled)
 	heldBack := errors.Is(err, pace.ErrHeldBack)

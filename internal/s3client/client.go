@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -145,6 +146,14 @@ func setTransport(o *s3.Options, env getter.Env, authorities *x509.CertPool) {
 // Get starts to read a version of an object, or with "" the current one.
 func (b *Bucket) Get(ctx context.Context, key, version string, options ...func(*s3.Options)) (*s3.GetObjectOutput, error) {
 	return send(ctx, b, b.client.GetObject, &s3.GetObjectInput{Bucket: &b.Name, Key: &key, VersionId: optional(version)}, options...)
+}
+
+// GetRest is Get from an offset on, of an object that must still have the given ETag.
+func (b *Bucket) GetRest(ctx context.Context, key, version, etag string, offset int64) (*s3.GetObjectOutput, error) {
+	return send(ctx, b, b.client.GetObject, &s3.GetObjectInput{
+		Bucket: &b.Name, Key: &key, VersionId: optional(version),
+		IfMatch: aws.String(`"` + etag + `"`), Range: aws.String(fmt.Sprintf("bytes=%d-", offset)),
+	})
 }
 
 // Head describes a version of an object, or with "" the current one.

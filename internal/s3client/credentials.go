@@ -14,9 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
-	"github.com/aws/aws-sdk-go-v2/service/sso"
-	"github.com/aws/aws-sdk-go-v2/service/ssooidc"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/modfetch/modfetch/getter"
@@ -126,7 +123,7 @@ func loadFromProcess(ctx context.Context, env getter.Env, key loginKey, keys aws
 		config.WithCredentialsProvider(keys),
 	}
 	if env.Transport != nil {
-		options = append(options, withTransport(env))
+		options = append(options, loginThrough(httpx.NewClient(env))...)
 	}
 	cfg, err := config.LoadDefaultConfig(ctx, options...)
 	found := login{config: cfg}
@@ -134,21 +131,4 @@ func loadFromProcess(ctx context.Context, env getter.Env, key loginKey, keys aws
 		found.authorities = sdk.GetTransport().TLSClientConfig.RootCAs
 	}
 	return found, err
-}
-
-// withTransport has the SDK assume roles and sign on through env.Transport. Its HTTP client
-// stays, since with AWS_CA_BUNDLE it takes no other. The metadata services keep to that one:
-// they are on this machine's own link.
-func withTransport(env getter.Env) config.LoadOptionsFunc {
-	client := httpx.NewClient(env)
-	return config.WithServiceOptions(func(_ string, options any) {
-		switch o := options.(type) {
-		case *sts.Options:
-			o.HTTPClient = client
-		case *sso.Options:
-			o.HTTPClient = client
-		case *ssooidc.Options:
-			o.HTTPClient = client
-		}
-	})
 }
