@@ -62,6 +62,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"capital":          {files{"main.tf": `Module "m" {}`}, getter.ErrInvalid, []string{"lower case"}},
 		"UTF-16":           {files{"main.tf": "\xff\xfem\x00o\x00"}, getter.ErrInvalid, []string{"main.tf", "UTF-8"}},
 		"CR":               {files{"main.tf": "# mine\rmodule \"m\" {}\r"}, getter.ErrInvalid, []string{"main.tf", "carriage return"}},
+		"version in git":   {files{"main.tf": call("m", "git::https://example.test/a.git?version=1")}, getter.ErrInvalid, []string{"no version in a git address"}},
 		"version on path":  {files{"main.tf": call("m", "./a", `version = "1"`)}, getter.ErrInvalid, []string{"only a registry module"}},
 		"version in text":  {files{"main.tf": call("m", "acme/net/aws?version=1")}, getter.ErrInvalid, []string{"argument of its own"}},
 		"no dot":           {files{"main.tf": call("m", "modules/a")}, getter.ErrInvalid, []string{"./modules/a"}},

@@ -15,7 +15,10 @@ import (
 	tfaddr "github.com/hashicorp/terraform-registry-address"
 	"golang.org/x/net/idna"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/source"
 )
 
 // A Kind says how a module is installed.
@@ -65,6 +68,10 @@ func Parse(text string, defaultHost func() (string, error)) (Address, error) {
 	full, inner, ok := Expand(pkg)
 	if !ok {
 		return Address{}, notAnAddress(text)
+	}
+	// modfetch's own addresses may have a constraint there, but the tools would pass it to git.
+	if src, err := source.Parse(text); err == nil && kind.HasVersionTags(src) && src.Param("version") != "" {
+		return Address{}, hint.With(fault.Errorf(fault.ErrInvalid, "Terraform and OpenTofu take no version in a git address"), "name a tag with ?ref=")
 	}
 	return Address{Kind: Remote, Recorded: joinSubdir(full, path.Join(inner, subdir)), Fetch: text}, nil
 }

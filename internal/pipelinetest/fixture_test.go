@@ -3,6 +3,7 @@ package pipelinetest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,7 +25,11 @@ type files = testserver.Files
 // userEnv is the environment in which the go command finds its modules.
 var userEnv = os.Environ()
 
-func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The command line may choose another.
+	_ = flag.Set("rapid.nofailfile", "true")
+	os.Exit(testserver.Main(m))
+}
 
 // A shelf is a getter for mem://REMOTE/NAME, as a user might write one. It logs
 // each call.
