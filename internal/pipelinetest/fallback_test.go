@@ -100,6 +100,41 @@ func TestAFallbackGivesOnlyTheLockedFiles(t *testing.T) {
 	}
 }
 
+func TestAFallbackThatCannotKeepToALockedPinIsNotUsed(t *testing.T) {
+	f := newFixture(t)
+	f.publish("a/m", "p1", one)
+	f.publish("b/m", "p2", two)
+	request := withFallbacks(lockedTo("mem://a/m", f.get(from("mem://a/m"), one)), "mem://b/m")
+	request.Unpack = &getter.Unpack{Include: []string{"*.tf"}} // The lock has no digest for these.
+	f.newMachine()
+	f.get(request, one)
+
+	f.newMachine()
+	delete(f.heads, "a/m")
+	delete(f.dirs, "p1")
+	f.fails(request, getter.ErrIntegrity, "the fallback mem://b/m failed too: the lock has only the source's pin")
+}
+
+func TestAChecksumHoldsWhereAFallbackRedirects(t *testing.T) {
+	f := newFixture(t)
+	server := f.webServer(testserver.Options{})
+	forged := server.Put("forged.zip", f.zipOf(two))
+	server.Inject(testserver.Fault{Match: "/redirect", Status: 200, Header: map[string][]string{"X-Terraform-Get": {forged}}})
+	request := withFallbacks(from(server.URL+"/m/"), server.URL+"/redirect", server.URL+"/redirect/")
+	request.Mode = getter.ModeDir
+	f.get(request, two)
+
+	request.Checksum = fmt.Sprintf("%x", sha256.Sum256(f.zipOf(one)))
+	for _, name := range []string{"/m.zip", "/m", "/m/"} {
+		for _, mode := range []getter.Mode{getter.ModeAny, getter.ModeDir} {
+			request.Source, request.Mode = server.URL+name, mode
+			if _, err := f.run(request); err == nil {
+				t.Errorf("%s in mode %d got files that no checksum covers", name, mode)
+			}
+		}
+	}
+}
+
 func TestAFallbackGivesWhatItsSourceWould(t *testing.T) {
 	f := newFixture(t)
 	server := f.webServer(testserver.Options{})
@@ -111,10 +146,11 @@ func TestAFallbackGivesWhatItsSourceWould(t *testing.T) {
 		fallbacks []string
 		want      files
 	}{
-		"checked.zip": {modfetch.Request{Checksum: sum, Subdir: "top"}, []string{forged, genuine}, one},
-		"plain.zip":   {modfetch.Request{Subdir: "*"}, []string{genuine}, one},
-		"packed.zip":  {modfetch.Request{Archive: "false"}, []string{genuine}, files{"packed.zip": string(packed)}},
-		"binary":      {modfetch.Request{Checksum: sum}, []string{server.Put("other.zip", packed)}, files{"binary": string(packed)}},
+		"checked.zip":  {modfetch.Request{Checksum: sum, Subdir: "top"}, []string{forged, genuine}, one},
+		"plain.zip":    {modfetch.Request{Subdir: "*"}, []string{genuine}, one},
+		"stripped.zip": {modfetch.Request{Unpack: &getter.Unpack{StripComponents: 1}}, []string{genuine}, one},
+		"packed.zip":   {modfetch.Request{Archive: "false"}, []string{genuine}, files{"packed.zip": string(packed)}},
+		"binary":       {modfetch.Request{Checksum: sum}, []string{server.Put("other.zip", packed)}, files{"binary": string(packed)}},
 	} {
 		f.newMachine()
 		test.request.Source = server.URL + "/" + name

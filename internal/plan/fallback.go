@@ -31,10 +31,7 @@ func (p Planner) planFallbacks(task Task) ([]Task, error) {
 		if err != nil {
 			return nil, fmt.Errorf("fallback %d: %w", i+1, fault.Rewrite(err, fallback.Source.Scrub))
 		}
-		// One at which the pin means nothing cannot keep it, and serves once there is a digest.
-		if !task.KeepsPin() || fallback.Locked.Pin == task.Locked.Pin {
-			fallbacks = append(fallbacks, fallback)
-		}
+		fallbacks = append(fallbacks, fallback)
 	}
 	return fallbacks, nil
 }
@@ -55,8 +52,10 @@ func (p Planner) planFallback(task Task, address string) (Task, error) {
 		fallback.Locked = fallback.Adopt(task.Locked, task.Source)
 		fallback.key.locked, fallback.key.keepsPin = fallback.Locked, task.KeepsPin()
 	}
-	if !task.IsLocked() && !task.KeepsPin() && fallback.Locked.Pin != task.Locked.Pin {
-		return fallback, getter.Errorf(getter.ErrInvalid, "the lock has only a pin, which means nothing at %s", fallback.Source)
+	if !task.IsLocked() && fallback.Locked.Pin != task.Locked.Pin {
+		// That is no mistake of the request, so it matters only if the fallback is needed.
+		fallback.Err = hint.With(getter.Errorf(getter.ErrIntegrity, "the lock has only the source's pin for these files, which cannot be checked there"),
+			"to take what the fallback has now, use {}", hint.Update)
 	}
 	return fallback, p.checkAddress(fallback)
 }
