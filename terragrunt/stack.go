@@ -110,11 +110,12 @@ func (j *job) plan(ctx context.Context, stacks []*stack) {
 		s.Err = err
 		return parts
 	})
+	var origins originFiles
 	for level := slices.Concat(levels...); len(level) > 0; {
 		j.findOrigins(ctx, level)
 		parallel.Each(disk.Workers(), level, func(p *part) {
 			if p.Err == nil {
-				p.Err = j.prepare(p)
+				p.Err = j.prepare(p, &origins)
 			}
 		})
 		var next []*part
@@ -148,8 +149,8 @@ func (j *job) readStack(s *stack, parent *part, dir string) (parts []*part, err 
 }
 
 // prepare works out the files of a part whose origin is known, and how the disk differs.
-func (j *job) prepare(p *part) (err error) {
-	if p.files, err = p.origin.read(); err != nil {
+func (j *job) prepare(p *part, origins *originFiles) (err error) {
+	if p.files, err = p.origin.read(origins); err != nil {
 		return p.wrap(err)
 	}
 	for name, text := range p.Files {

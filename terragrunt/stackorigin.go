@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing/fstest"
 
 	"github.com/modfetch/modfetch"
@@ -17,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/memo"
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
@@ -186,9 +189,20 @@ func (o origin) follow(relative string) (string, error) {
 	return dir, nil
 }
 
+// originFiles reads each origin once, so that parts share the content of their files.
+type originFiles = memo.Map[originKey, func() (stackdir.Files, error)]
+
+type originKey struct {
+	local, dir string
+	digest     dedup.Digest
+}
+
 // read returns the origin's files, ready to be written elsewhere.
-func (o origin) read() (stackdir.Files, error) {
-	files, err := stackdir.Read(o.files, o.dir)
+func (o origin) read(shared *originFiles) (stackdir.Files, error) {
+	files, err := shared.Get(originKey{o.local, o.dir, o.result.Entry.Digest}, func() func() (stackdir.Files, error) {
+		return sync.OnceValues(func() (stackdir.Files, error) { return stackdir.Read(o.files, o.dir) })
+	})()
+	files = maps.Clone(files)
 	if err != nil || files[config.UnitFile] == nil {
 		return files, err
 	}

@@ -75,7 +75,9 @@ func (r *Reader) generatedBeside(stacks []string) map[string]string {
 		// A stack that cannot be read is reported when it is installed.
 		if stack, err := r.Stack(file); err == nil {
 			for _, each := range stack.Components {
-				generated[each.Dir] = file
+				if each.Dir != stack.Dir {
+					generated[each.Dir] = file
+				}
 			}
 		}
 	}

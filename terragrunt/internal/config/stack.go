@@ -267,7 +267,7 @@ func (c component) valuesFile(values result, dir string) ([]byte, error) {
 		switch {
 		case !hclsyntax.ValidIdentifier(name):
 			return nil, tfconfig.Errorf(c.expr("values").Range(), "the name of a value must be an identifier, and %q is not", name)
-		case byName[name].IsWhollyKnown():
+		case byName[name].IsWhollyKnown() && !values.at([]string{name}).value.ContainsMarked():
 			file.Body().SetAttributeValue(name, byName[name])
 		default:
 			stackFile := cty.StringVal(filepath.ToSlash(relative(dir, c.path)))
