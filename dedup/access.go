@@ -13,8 +13,8 @@ const accessBits = fs.ModePerm | fs.ModeSetgid | fs.ModeSticky
 
 // copyAccess gives path the owner and mode of old, which it is about to replace.
 // It does nothing if old is nil or of another type. Whether a file is executable
-// still comes from its source.
-func copyAccess(old fs.FileInfo, path string) error {
+// still comes from its source, and with hasOwnMode all of its mode does.
+func copyAccess(old fs.FileInfo, path string, hasOwnMode bool) error {
 	if old == nil {
 		return nil
 	}
@@ -31,6 +31,15 @@ func copyAccess(old fs.FileInfo, path string) error {
 			mode |= mode & 0o444 >> 2 // Add an execute bit for each read bit.
 		}
 	}
+	err = copyOwner(old, created, path)
+	if mode != created.Mode()&accessBits && !hasOwnMode {
+		err = errors.Join(err, os.Chmod(path, mode))
+	}
+	return err
+}
+
+// copyOwner gives path, which created describes, the owner of old.
+func copyOwner(old, created fs.FileInfo, path string) error {
 	// The group is set by itself, since that needs no privilege.
 	user, group := disk.Owner(old)
 	createdUser, createdGroup := disk.Owner(created)
@@ -40,9 +49,6 @@ func copyAccess(old fs.FileInfo, path string) error {
 	}
 	if user != createdUser {
 		errs = append(errs, os.Lchown(path, user, -1))
-	}
-	if mode != created.Mode()&accessBits {
-		errs = append(errs, os.Chmod(path, mode))
 	}
 	return errors.Join(errs...)
 }

@@ -37,10 +37,16 @@ func (u *update) apply(ctx context.Context, staged string) error {
 		return err
 	}
 	defer root.Close()
+	if err := u.unsealDirs(root); err != nil {
+		return err
+	}
 	if err := u.removeStale(root); err != nil {
 		return err
 	}
-	return u.moveIn(ctx, staged, "", u.want)
+	if err := u.moveIn(ctx, staged, "", u.want); err != nil {
+		return err
+	}
+	return u.addEmptyDirs(root)
 }
 
 // moveIn renames files, which are all under dir, from staged into the site. A directory

@@ -28,7 +28,7 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 		j.shared = nil
 	}
 	placed, recorded := j.wanted(), j.found.recorded
-	upToDate := j.found.upToDate
+	upToDate := j.found.upToDate && hasDetails(j.Dest, placed, recorded, everywhere)
 	if j.shared != nil {
 		placed.files = j.layout
 		upToDate = j.found.intact && recorded.digest == placed.digest && sameEntries(recorded.files, j.layout)
@@ -84,10 +84,13 @@ func (b *batch) write(ctx context.Context, j *job, v version) (_ version, err er
 	if err != nil {
 		return v, err
 	}
-	if err := copyAccess(j.found.old, j.temp); err != nil {
+	if err := copyAccess(j.found.old, j.temp, v.details.Find(singleFilePath).HasMode); err != nil {
 		j.warn(warning.AccessChanged, fmt.Sprintf("%s could not keep its owner or mode: %v", j.Dest, err))
 	}
-	return v, nil
+	if j.File {
+		return v, setFileAttributes(j.temp, v.details) // After the owner, whose change clears a setuid bit.
+	}
+	return v, sealDirs(j.temp, v.details, everywhere)
 }
 
 func sameEntries(a, b listing.Listing) bool {
@@ -142,7 +145,7 @@ func (b *batch) removeTemps() {
 		temps = append(temps, shared.temp)
 	}
 	parallel.Each(disk.Workers(), temps, func(temp string) {
-		_ = os.RemoveAll(temp) // The next run tries again.
+		_ = disk.RemoveAll(temp) // The next run tries again.
 	})
 }
 

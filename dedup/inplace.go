@@ -43,13 +43,14 @@ func errIsSite(dest string) error {
 
 func (b *batch) inspectSite(ctx context.Context, j *job) error {
 	want := j.Snapshot.entries()
-	if err := j.site.checkNoState(want); err != nil {
+	if err := j.site.checkNoState(j.wanted()); err != nil {
 		return err
 	}
 	v, err := j.site.beginSurvey(j.Keep.globs())
 	if err != nil {
 		return err
 	}
+	v.digest, v.details = j.Snapshot.Digest(), j.Snapshot.details()
 	if !j.site.isInside() && !isDir(j.Dest) {
 		// Nothing can be kept yet, so the directory is swapped in whole.
 		j.update = &update{survey: v}
@@ -118,6 +119,9 @@ func (b *batch) updateSite(ctx context.Context, j *job) error {
 		if err := b.moveInto(ctx, j); err != nil {
 			return err
 		}
+		if err := u.sealDirs(); err != nil {
+			return err
+		}
 	}
 	if current, _ := os.ReadFile(j.site.record); !bytes.Equal(current, final.encode()) { // An unreadable one is written again.
 		if err := j.state.write(name, final); err != nil {
@@ -139,7 +143,7 @@ func (b *batch) moveInto(ctx context.Context, j *job) error {
 // with returns r with the versions and directories of an earlier record added.
 func (r record) with(earlier record) record {
 	newest := r.versions[0]
-	others := slices.DeleteFunc(slices.Clone(earlier.versions), func(v version) bool { return sameEntries(v.files, newest.files) })
+	others := slices.DeleteFunc(slices.Clone(earlier.versions), func(v version) bool { return v.digest == newest.digest && sameEntries(v.files, newest.files) })
 	r.versions = append([]version{newest}, others...)
 	r.dirs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.dirs, earlier.dirs))))
 	return r
@@ -204,27 +208,35 @@ func (b *batch) failClashingMerges() {
 // it is given count.
 func (s *Store) verifySite(ctx context.Context, at *site, digest Digest, keep globs) error {
 	placed, _ := at.readRecord() // The store may have the listing.
-	var recorded listing.Listing
+	var recorded version
 	if i := slices.IndexFunc(placed.versions, func(v version) bool { return v.digest == digest }); i >= 0 {
-		recorded = placed.versions[i].files
+		recorded = placed.versions[i]
 	}
 	want := recorded
 	if snapshot, err := s.Open(digest); err == nil {
 		defer snapshot.Close()
-		want = snapshot.entries()
+		want = version{files: snapshot.entries(), details: snapshot.details()}
 	}
-	if want.Digest() != string(digest) {
+	if want.contents().Digest() != string(digest) {
 		return &Drift{}
 	}
-	if matchesWithoutLinks(recorded, version{files: want}) {
-		want = recorded
+	if matchesWithoutLinks(recorded.files, want) {
+		want.files = recorded.files
 	}
-	v := &survey{site: at, keep: keep}
-	if err := v.read(ctx, want, false); err != nil {
+	v := &survey{site: at, keep: keep, details: want.details}
+	if at.isMerged() && want.details != nil {
+		// Only the records tell which directories were made for the source.
+		v.placed.dirs = placed.dirs
+		if err := v.readNeighbours(); err != nil {
+			return err
+		}
+	}
+	if err := v.read(ctx, want.files, false); err != nil {
 		return err
 	}
-	diff := compare(without(v.files, keep.cover), without(want, keep.cover), func(name string) bool { return at.isMerged() || isLitter(name) })
+	diff := compare(without(v.files, keep.cover), without(want.files, keep.cover), func(name string) bool { return at.isMerged() || isLitter(name) })
 	diff.litter = nil
+	diff.addDetails(at.dest, want.details, v.setsModeOf)
 	if diff.none() {
 		return nil
 	}

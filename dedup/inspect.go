@@ -45,9 +45,9 @@ func (f finding) lossWarning(dest string) string {
 
 // wanted returns the version that a placement asks for.
 func (p *Placement) wanted() version {
-	v := version{digest: p.Snapshot.Digest(), files: p.Snapshot.entries(), private: p.Private}
+	v := version{digest: p.Snapshot.Digest(), files: p.Snapshot.entries(), details: p.Snapshot.details(), private: p.Private}
 	if p.File {
-		v.files = asFile(v.files)
+		v = v.asFile()
 	}
 	if p.isWorking() {
 		v.private, v.working, v.overwritten = true, true, p.Module.Overwritten

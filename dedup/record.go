@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	recordHeader  = "modfetch-record"
-	recordVersion = 1
+	recordHeader = "modfetch-record"
+	// A record has detailedVersion only if it has details, so that the first release reads all others.
+	plainVersion    = 1
+	detailedVersion = 2
 )
 
 // A record is a file in .modfetch that lists what was placed. It only decides whether
@@ -40,6 +42,8 @@ type record struct {
 type version struct {
 	digest Digest
 	files  listing.Listing
+	// details is nil for a plain snapshot.
+	details listing.Details
 	// private says that added files do not count as edits.
 	private bool
 	// working and overwritten are as in [ModuleUse]. A working version is private too.
@@ -59,7 +63,11 @@ func (v version) tolerates(path string) bool {
 
 // encode writes one "WORD [HEX] QUOTED" line for each fact.
 func (r record) encode() []byte {
-	out := []byte(recordHeader + " " + strconv.Itoa(recordVersion) + "\n")
+	format := plainVersion
+	if slices.ContainsFunc(r.versions, func(v version) bool { return v.details != nil }) {
+		format = detailedVersion
+	}
+	out := []byte(recordHeader + " " + strconv.Itoa(format) + "\n")
 	for _, v := range r.versions {
 		const usualLine = 128
 		out = slices.Grow(out, len(v.files)*usualLine)
@@ -99,6 +107,9 @@ func (r record) encode() []byte {
 			out = hex.AppendEncode(append(out, byte(v.files[i].Kind), ' '), v.files[i].Sum[:])
 			line("", v.files[i].Path)
 		}
+		for _, detail := range v.details {
+			line("detail", detail.String())
+		}
 	}
 	return out
 }
@@ -129,7 +140,7 @@ func readRecord(path string) (record, error) {
 	if header != recordHeader || format < 1 {
 		return record{}, nil
 	}
-	if format > recordVersion {
+	if format > detailedVersion {
 		return record{}, hint.With(fault.Errorf(ErrRefused, "%s has format version %d, from a newer modfetch", path, format),
 			"upgrade modfetch, or replace the destination with {}", hint.Force)
 	}
@@ -172,7 +183,11 @@ func (r *record) parseLine(line string) bool {
 		r.dirs = append(r.dirs, text)
 		return true
 	case word == "snapshot":
-		r.versions = append(r.versions, version{digest: Digest(text)})
+		v := version{digest: Digest(text)}
+		if v.digest.isDetailed() {
+			v.details = listing.Details{}
+		}
+		r.versions = append(r.versions, v)
 		return true
 	case len(r.versions) == 0:
 		return false
@@ -185,6 +200,10 @@ func (r *record) parseLine(line string) bool {
 		v.working = true
 	case "overwritten":
 		v.overwritten = append(v.overwritten, text)
+	case "detail":
+		detail, ok := listing.ParseDetail(text)
+		v.details = append(v.details, detail)
+		return ok
 	case "clone":
 		v.clone = text
 	case "refs":

@@ -80,7 +80,7 @@ func (r *Removal) remove(ctx context.Context, reader *inspector, at *site, in *s
 			return err
 		}
 	}
-	_ = os.RemoveAll(temp) // The next run tries again.
+	_ = disk.RemoveAll(temp) // The next run tries again.
 	if found.link != nil {
 		in.noteUnlinked(*found.link)
 	}

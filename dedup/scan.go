@@ -60,6 +60,8 @@ type lister struct {
 
 	mu    sync.Mutex
 	found []listing.Entry
+	// sums has the hashes of the files with several names, so that each is read once.
+	sums disk.FileMap[[sha256.Size]byte]
 }
 
 // dir lists the directory dir, which is open as root, and closes root.
@@ -115,8 +117,27 @@ func (s *lister) file(ctx context.Context, path string, kind fs.FileMode, open f
 	if info.Mode()&0o100 != 0 {
 		entry.Kind = listing.Executable
 	}
-	entry.Sum, err = hashContent(ctx, file)
+	entry.Sum, err = s.hash(ctx, file, info)
 	return entry, err
+}
+
+func (s *lister) hash(ctx context.Context, file io.Reader, info fs.FileInfo) ([sha256.Size]byte, error) {
+	if !disk.HasOtherNames(info) {
+		return hashContent(ctx, file)
+	}
+	s.mu.Lock()
+	sum, found := s.sums.Get(info)
+	s.mu.Unlock()
+	if found {
+		return sum, nil
+	}
+	sum, err := hashContent(ctx, file)
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.sums.Add(info, sum)
+	}
+	return sum, err
 }
 
 var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}

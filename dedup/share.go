@@ -57,7 +57,7 @@ func isSafeForSharing(dir string) bool {
 func (b *batch) planSharing(ctx context.Context, mode LinkMode) {
 	candidates := slices.DeleteFunc(slices.Clone(b.jobs), func(j *job) bool {
 		staysReal := j.site != nil || j.Dest != j.Placement.Dest
-		return j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil || staysReal
+		return j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil || j.Snapshot.details() != nil || staysReal
 	})
 	b.layOutModules(ctx, mode, candidates)
 	candidates = slices.DeleteFunc(candidates, func(j *job) bool { return j.Module != nil && j.layout == nil })

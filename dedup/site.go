@@ -118,7 +118,7 @@ func (r record) isConfined() bool {
 		return err != nil || clean != name || !isLocal || listing.InGitDir(name)
 	}
 	for _, v := range r.versions {
-		if slices.ContainsFunc(v.files, func(entry listing.Entry) bool { return isForged(entry.Path) }) {
+		if slices.ContainsFunc(v.paths(), isForged) {
 			return false
 		}
 	}
@@ -159,10 +159,13 @@ func (r record) hasDir(dir string) bool {
 }
 
 // checkNoState refuses a package that could overwrite or forge records.
-func (s *site) checkNoState(files listing.Listing) error {
-	for i := 0; i < len(files) && s.isInside(); i++ {
-		if strings.Contains("/"+strings.ToLower(files[i].Path)+"/", "/"+stateName+"/") {
-			return fault.Errorf(fault.ErrInvalid, "%q cannot be placed in %s, where modfetch keeps its records under that name", files[i].Path, s.dest)
+func (s *site) checkNoState(want version) error {
+	if !s.isInside() {
+		return nil
+	}
+	for _, name := range want.paths() {
+		if strings.Contains("/"+strings.ToLower(name)+"/", "/"+stateName+"/") {
+			return fault.Errorf(fault.ErrInvalid, "%q cannot be placed in %s, where modfetch keeps its records under that name", name, s.dest)
 		}
 	}
 	return nil

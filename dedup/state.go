@@ -155,7 +155,7 @@ func (s *stateDir) recoverLeftovers() {
 		if isOld && isMissing(dest) {
 			_ = disk.Rename(s.path(entry.Name()), dest)
 		} else if isOld || isTemp {
-			_ = os.RemoveAll(s.path(entry.Name()))
+			_ = disk.RemoveAll(s.path(entry.Name()))
 		}
 	}
 }

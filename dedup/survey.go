@@ -19,6 +19,10 @@ type survey struct {
 	// neighbours are the records of the other sources that are merged there.
 	neighbours []record
 
+	// digest and details are those of the snapshot that is wanted, if any.
+	digest  Digest
+	details listing.Details
+
 	// files are the entries that are no directories. Those that are kept were not read.
 	files listing.Listing
 	// dirs has the real directories, with "" for the top.
@@ -36,10 +40,15 @@ func (s *site) beginSurvey(keep globs) (*survey, error) {
 		v.keep = placed.keep
 	}
 	if s.isMerged() {
-		v.neighbours, err = mergedRecords(s.dest)
-		v.neighbours = slices.DeleteFunc(v.neighbours, func(r record) bool { return r.owner == s.owner })
+		err = v.readNeighbours()
 	}
 	return v, err
+}
+
+func (v *survey) readNeighbours() (err error) {
+	v.neighbours, err = mergedRecords(v.dest)
+	v.neighbours = slices.DeleteFunc(v.neighbours, func(r record) bool { return r.owner == v.owner })
+	return err
 }
 
 // read fills in files and dirs. It follows no link. In what is kept or merged it looks
@@ -48,17 +57,17 @@ func (s *site) beginSurvey(keep globs) (*survey, error) {
 func (v *survey) read(ctx context.Context, want listing.Listing, stopAtUnknown bool) error {
 	s := surveyor{survey: v, want: want, stopAtUnknown: stopAtUnknown, known: map[string][]string{}}
 	s.expected = []listing.Listing{want}
+	paths := version{files: want, details: v.details}.paths()
 	for _, placed := range v.placed.versions {
 		s.expected = append(s.expected, placed.files)
+		paths = append(paths, placed.paths()...)
 	}
 	seen := map[string]bool{}
-	for _, files := range s.expected {
-		for i := range files {
-			for name := files[i].Path; name != "" && !seen[name]; name = listing.Parent(name) {
-				seen[name] = true
-				parent := listing.Parent(name)
-				s.known[parent] = append(s.known[parent], listing.Relative(parent, name))
-			}
+	for _, name := range paths {
+		for ; name != "" && !seen[name]; name = listing.Parent(name) {
+			seen[name] = true
+			parent := listing.Parent(name)
+			s.known[parent] = append(s.known[parent], listing.Relative(parent, name))
 		}
 	}
 	root, err := os.OpenRoot(v.dest)

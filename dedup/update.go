@@ -30,7 +30,10 @@ type update struct {
 
 // plan decides what becomes of each file. It reads and writes nothing.
 func (v *survey) plan(want listing.Listing) *update {
-	u := &update{survey: v, want: want, wantDirs: map[string]bool{"": len(want) > 0}}
+	u := &update{survey: v, want: want, wantDirs: map[string]bool{"": len(want)+len(v.details) > 0}}
+	for _, dir := range dirsOf(v.details) {
+		u.wantDirs[dir] = true
+	}
 	for i := range want {
 		for dir := listing.Parent(want[i].Path); !u.wantDirs[dir]; dir = listing.Parent(dir) {
 			u.wantDirs[dir] = true
@@ -53,6 +56,7 @@ func (v *survey) plan(want listing.Listing) *update {
 	if v.isMerged() && !lostRecord {
 		u.refuseLookalikes()
 	}
+	u.upToDate = u.upToDate && v.hasDetails()
 	return u
 }
 
@@ -220,7 +224,7 @@ func (u *update) checkDirs() error {
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(changed)) {
-		if !disk.IsWritable(u.path(dir)) {
+		if !disk.IsWritable(u.path(dir)) && !u.wasSealed(dir) {
 			return hint.With(fault.Errorf(ErrRefused, "%s is not writable", u.path(dir)), "change its permissions, or run as its owner")
 		}
 		for ; dir != "" && len(u.want) > 0; dir = listing.Parent(dir) {

@@ -112,15 +112,15 @@ func (s *Store) verify(ctx context.Context, reader *inspector, v *Verification) 
 	recorded := want.files
 	if snapshot, err := s.Open(v.Digest); err == nil {
 		defer snapshot.Close()
-		want.files = snapshot.entries()
+		want.files, want.details = snapshot.entries(), snapshot.details()
 	} else if v.Downloaded && want.files.Digest() != string(v.Digest) {
 		want.files = reader.findFirstCopy(ctx, v.Dest, v.Digest)
 	}
-	if want.files.Digest() != string(v.Digest) {
+	if want.contents().Digest() != string(v.Digest) {
 		return &Drift{}
 	}
 	if !info.IsDir() && len(want.files) == 1 {
-		want.files = asFile(want.files)
+		want = want.asFile()
 	}
 	if v.Downloaded {
 		files = withoutEscapingLinks(files, want.files)
@@ -130,11 +130,12 @@ func (s *Store) verify(ctx context.Context, reader *inspector, v *Verification) 
 	}
 	diff := compare(files, want.files, want.tolerates)
 	diff.litter = nil
+	if !diff.none() && compare(files, recorded, want.tolerates).none() && matchesWithoutLinks(files, want) {
+		diff = difference{} // It was placed where links cannot be made.
+	}
+	diff.addDetails(v.Dest, want.details, everywhere)
 	if diff.none() {
 		return nil
-	}
-	if compare(files, recorded, want.tolerates).none() && matchesWithoutLinks(files, want) {
-		return nil // It was placed where links cannot be made.
 	}
 	return diff.drift()
 }

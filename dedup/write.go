@@ -65,10 +65,11 @@ func (w writer) unpackFile(ctx context.Context, path string) error {
 		return err
 	}
 	defer dir.Close()
-	if w.replaces != nil && w.replaces.Mode().IsRegular() {
-		w.perm = 0o700 // Nobody else reads it before it has the old file's mode.
+	entry := &w.snapshot.entries()[0]
+	if w.replaces != nil && w.replaces.Mode().IsRegular() || w.snapshot.details().AttributesOf(entry.Path).HasMode {
+		w.perm = 0o700 // Nobody else reads it before it has the old file's mode, or its own.
 	}
-	return w.file(ctx, dir, filepath.Base(path), &w.snapshot.entries()[0])
+	return w.file(ctx, dir, filepath.Base(path), entry)
 }
 
 func (w writer) tree(ctx context.Context, path string, files listing.Listing) error {
@@ -82,18 +83,26 @@ func (w writer) tree(ctx context.Context, path string, files listing.Listing) er
 	}
 	// Done before the first file, so that a private directory is never open to others
 	// and files get its group. A failure is reported when this is repeated at the end.
-	_ = copyAccess(w.replaces, path)
+	_ = copyAccess(w.replaces, path, false)
+	if w.snapshot.details() != nil {
+		return w.detailedTree(ctx, path, files)
+	}
+	if err := w.files(ctx, path, files); err != nil {
+		return err
+	}
+	return w.links(path, w.ownLinks(files))
+}
+
+// files writes all but the package's own links to the directory path.
+func (w writer) files(ctx context.Context, path string, files listing.Listing) error {
 	top, err := disk.OpenDir(path)
 	if err != nil {
 		return err
 	}
 	defer top.Close()
-	if err := recurse(ctx, func(ctx context.Context, fork parallel.Fork) error {
+	return recurse(ctx, func(ctx context.Context, fork parallel.Fork) error {
 		return w.dir(ctx, fork, top, "", files)
-	}); err != nil {
-		return err
-	}
-	return w.links(path, w.ownLinks(files))
+	})
 }
 
 // links makes the package's own links in the directory path.
@@ -168,15 +177,18 @@ func (w writer) file(ctx context.Context, to *disk.Dir, name string, entry *list
 	if entry.Kind == listing.Link {
 		return nil
 	}
-	perm := w.perm
-	if entry.Kind != listing.Executable {
-		perm &^= 0o111
-	}
-	file, err := to.Create(name, perm)
+	file, err := to.Create(name, w.permOf(entry))
 	if err != nil {
 		return nameError(entry.Path, err)
 	}
 	return errors.Join(w.snapshot.stored().CopyTo(ctx, file, entry), file.Close())
+}
+
+func (w writer) permOf(entry *listing.Entry) fs.FileMode {
+	if entry.Kind == listing.Executable {
+		return w.perm
+	}
+	return w.perm &^ 0o111
 }
 
 func nameError(path string, err error) error {
