@@ -27,6 +27,8 @@ type moduleCall struct {
 	depth    int
 	// origin is set only in a unit with a source: in its top, and in the call for that source.
 	origin *Call
+	// fromUnit is set in the top of a unit. It names a position in the root from the unit's directory.
+	fromUnit func(position string) string
 
 	address address.Address
 	// owner is the call whose package holds the module: this call or another. It is
@@ -82,7 +84,16 @@ func (c *moduleCall) openPackage(files fs.FS) {
 	c.dir.Package, c.dir.Path = files, findSubdir(files, written, c.result.Subdir)
 }
 
-func (c *moduleCall) position() string { return tfconfig.Position(c.parent.dir.String(), c.block.At) }
+func (c *moduleCall) position() string {
+	position, top := tfconfig.Position(c.parent.dir.String(), c.block.At), c
+	for top.parent != nil {
+		top = top.parent
+	}
+	if top.fromUnit != nil {
+		return top.fromUnit(position)
+	}
+	return position
+}
 
 // evaluate sets the call's address, and returns its version constraint.
 func (c *moduleCall) evaluate(tool Tool) (constraint string, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/eval"
 	"github.com/modfetch/modfetch/internal/tfconfig"
+	"github.com/modfetch/modfetch/internal/workdir"
 )
 
 // IsModule reports whether dir has configuration files of either tool.
@@ -37,7 +38,7 @@ func FindRoots(dir string) ([]string, error) {
 		}
 		isIgnored := strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"
 		isModulesDir := dataDir != "" && strings.HasSuffix("/"+name, "/"+path.Join(filepath.ToSlash(dataDir), "modules"))
-		if name != "." && (isIgnored || isModulesDir || dedup.Placed(filepath.Join(dir, name))) {
+		if name != "." && (isIgnored || isModulesDir || dedup.Placed(filepath.Join(dir, name)) || workdir.IsDownload(filepath.Join(dir, name))) {
 			return fs.SkipDir
 		}
 		found = append(found, &candidate{dir: tfconfig.Dir{Root: dir, Path: name}})

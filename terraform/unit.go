@@ -205,7 +205,22 @@ func (w *rootWalk) enterUnit(files fs.FS) error {
 		return getter.Errorf(getter.ErrNotFound, "there is no directory %s", source.Redact(filepath.Join(u.LocalDir, u.Subdir)))
 	}
 	u.view = &tfconfig.View{Dir: u.PackageDir, Files: u.View(u.Location, files)}
+	w.top.fromUnit = u.nameOf
 	return w.enterRoot()
+}
+
+// nameOf turns a FILE:LINE from the working directory into one from the unit's. It names the
+// original of a file that Terragrunt copies.
+func (u *unit) nameOf(position string) string {
+	file, _, _ := strings.Cut(position, ":")
+	if _, err := fs.Stat(u.Files, file); err == nil || filepath.IsAbs(position) {
+		return position
+	}
+	dir := u.WorkingDir()
+	if original := filepath.Join(u.LocalDir, u.Subdir); u.LocalDir != "" && exists(filepath.Join(original, file)) {
+		dir = original
+	}
+	return u.FromUnit(filepath.Join(dir, position))
 }
 
 // shapeSource is shapePackages for a unit's source. The modules in it count as the root's own.
@@ -254,10 +269,7 @@ func (r *root) describeUnit(calls []Call) []Call {
 	}
 	call.Name, call.Key, call.Position, call.Calls = workdir.SourceKey, workdir.SourceKey, r.unit.Position, calls
 	if r.top.scope != nil {
-		call.Dir = filepath.ToSlash(r.dir)
-		if inside, err := filepath.Rel(r.unit.UnitDir, r.dir); err == nil {
-			call.Dir = filepath.ToSlash(inside)
-		}
+		call.Dir = r.unit.FromUnit(r.dir)
 	}
 	return []Call{call}
 }

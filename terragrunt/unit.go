@@ -24,7 +24,12 @@ func (j *job) readUnit(u *workdir.Unit) error {
 	if err != nil {
 		return err
 	}
-	u.Source, u.Position, u.Version, u.DownloadDir = unit.Source, unit.SourceAt, unit.Version, unit.DownloadDir
+	sourceAt, err := disk.Abs(unit.SourceAt)
+	if err != nil {
+		return err
+	}
+	u.Position = workdir.Location{UnitDir: dir}.FromUnit(sourceAt)
+	u.Source, u.Version, u.DownloadDir = unit.Source, unit.Version, unit.DownloadDir
 	u.Input, u.InputFlags, u.Tool = unit.Variable, unit.VariableFlags, string(toolOf(unit))
 	if u.Files, err = j.filesIn(dir); err != nil {
 		return err

@@ -84,13 +84,15 @@ modfetch tf && tofu init
 modfetch tf --providers && tofu init
 modfetch tf --recursive envs --frozen
 modfetch tf --var-file prod.tfvars --var release=v2 --tree`,
-		}, s.tfFlags(), s.terraformFlags(), s.locking(), s.placing(), s.fetching()),
+		}, s.tfFlags("root"), s.terraformFlags(), s.locking(), s.placing(), s.fetching()),
+		a.tgCommand(),
 		cli.Command(&cobra.Command{
 			Use: "verify [DIR]...", RunE: withContext(a.verify),
 			Short: "Compare what is placed with the lock file",
 			Long: `
 Names each changed, missing or extra file, and exits with 3 if there is one.
-DIR holds a manifest, a Terraform root or both. No network is used.`,
+DIR holds a manifest, a Terraform root, or a Terragrunt unit or stack. No network
+is used.`,
 			Example: `
 modfetch verify
 modfetch verify --recursive envs`,
@@ -136,8 +138,8 @@ With --mirror, the other commands read it before the origins.`,
 			Short: "Copy all that the lock files pin into a mirror",
 			Long: `
 TO is a directory, or a prefix of a GCS or S3 bucket. Only what is missing or
-damaged is written. Each DIR holds the lock file of a manifest or of a Terraform
-root, and defaults to the working directory.`,
+damaged is written. Each DIR holds the lock file of a manifest, a root, a unit
+or a stack, and defaults to the working directory.`,
 			Example: `
 modfetch mirror seed /mnt/usb
 modfetch mirror seed /mnt/usb --providers --platform linux_amd64

@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/provider"
+	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
@@ -77,7 +78,7 @@ func dirsWith(names ...string) search {
 				return err
 			}
 			path := filepath.Join(top, filepath.FromSlash(relative))
-			if entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || dedup.Placed(path)) {
+			if entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || dedup.Placed(path) || workdir.IsDownload(path)) {
 				return fs.SkipDir
 			}
 			if !entry.IsDir() && slices.Contains(names, entry.Name()) && !seen[filepath.Dir(path)] {
@@ -91,11 +92,11 @@ func dirsWith(names ...string) search {
 	return search{names[0], find}
 }
 
-// needingLocks leaves out the Terraform roots that call no package, for which tf
-// writes no lock file.
+// needingLocks leaves out the roots and units that need no package, for which no
+// lock file is written.
 func (a *app) needingLocks(ctx context.Context, dirs []string) []string {
 	return slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool {
-		if !lacks(dir, lock.FileName) || !lacks(dir, manifest.FileName) || !terraform.IsModule(dir) {
+		if !lacks(dir, lock.FileName) || !lacks(dir, manifest.FileName) || !isConfiguration(dir) {
 			return false
 		}
 		client, err := a.client()
@@ -104,8 +105,8 @@ func (a *app) needingLocks(ctx context.Context, dirs []string) []string {
 		}
 		options := a.terraformOptions()
 		options.Providers = false
-		reports, err := terraform.Verify(ctx, client, options, dir)
-		return err == nil && reports[0].Err == nil && len(reports[0].Results) == 0
+		reports, err := verifyTrees(ctx, client, options, dir)
+		return err == nil && !slices.ContainsFunc(reports, func(r terraform.Report) bool { return r.Err != nil || len(r.Results) > 0 })
 	})
 }
 
@@ -126,7 +127,7 @@ func (a *app) locksIn(ctx context.Context, dirs []string) ([]*lock.File, error) 
 		path := filepath.Join(dir, lock.FileName)
 		file, err := lock.Read(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			err = invalid("there is no "+path, "`modfetch sync` or `modfetch tf` writes it; --recursive finds those in subdirectories")
+			err = invalid("there is no "+path, "`modfetch sync`, `modfetch tf` or `modfetch tg` writes it; --recursive finds those in subdirectories")
 		}
 		files = append(files, file)
 		problems = append(problems, err)
@@ -134,8 +135,8 @@ func (a *app) locksIn(ctx context.Context, dirs []string) ([]*lock.File, error) 
 	return files, errors.Join(problems...)
 }
 
-// splitByKind tells directories with a manifest from Terraform roots. One with both
-// counts as a root too only if tf has been run there.
+// splitByKind tells directories with a manifest from roots, units and stacks. One with both
+// counts as those too only if tf or tg has been run there.
 func splitByKind(dirs []string) (manifests, roots []string, err error) {
 	for _, dir := range dirs {
 		_, statErr := os.Stat(filepath.Join(dir, manifest.FileName))
@@ -144,10 +145,10 @@ func splitByKind(dirs []string) (manifests, roots []string, err error) {
 			manifests = append(manifests, dir)
 		}
 		switch {
-		case hasLockedPackages(dir), provider.IsInstalled(dir), !hasManifest && terraform.IsModule(dir):
+		case hasLockedPackages(dir), provider.IsInstalled(dir), workdir.IsPrepared(dir), !hasManifest && isConfiguration(dir):
 			roots = append(roots, dir)
 		case !hasManifest:
-			err = errors.Join(err, invalid(dir+" has neither "+manifest.FileName+" nor Terraform files", "--recursive looks in its subdirectories"))
+			err = errors.Join(err, invalid(dir+" has neither "+manifest.FileName+" nor Terraform or Terragrunt files", "--recursive looks in its subdirectories"))
 		}
 	}
 	return manifests, roots, err

@@ -204,9 +204,9 @@ func (s *settings) verifyFlags() cli.Section {
 	return ownFlags(s.recursiveFlag("lock file"), s.providersFlag("Demand each root's providers, even where none was installed"))
 }
 
-func (s *settings) tfFlags() cli.Section {
+func (s *settings) tfFlags(what string) cli.Section {
 	return ownFlags(
-		s.recursiveFlag("root"),
+		s.recursiveFlag(what),
 		s.providersFlag("Also install the providers that .terraform.lock.hcl names"),
 		cli.Flag{Name: "private", Usage: "Give these calls a writable copy of their own; may be repeated", Value: cli.Value{Placeholder: "NAME,...", Store: func(text string) error { return addNames(&s.terraform.Private, text) }}},
 		cli.Flag{Name: "tree", Usage: "Print the calls with their versions and pins", Value: cli.Switch(&s.tree)},

@@ -9,7 +9,6 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/mirror"
-	"github.com/modfetch/modfetch/terraform"
 )
 
 func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
@@ -44,17 +43,17 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 
 func (a *app) seedModules(ctx context.Context, client *modfetch.Client, to *mirror.Mirror, dirs []string) (mirror.Report, error) {
 	findRequests := func(ctx context.Context, roots []string) ([]modfetch.Request, error) {
-		return terraform.Requests(ctx, client, a.terraformOptions(), roots...)
+		return a.requestsOf(ctx, client, roots)
 	}
 	options := mirror.SeedOptions{Requests: a.requestsOnDisk(ctx, dirs), FindRequests: findRequests}
 	return mirror.Seed(ctx, client, to, options, dirs...)
 }
 
-// requestsOnDisk returns the calls of Terraform roots that can be read without any
+// requestsOnDisk returns the calls of roots and units that can be read without any
 // download. The user's git rules match their addresses as written, and may miss the
 // normal forms in the lock file.
 func (a *app) requestsOnDisk(ctx context.Context, dirs []string) []modfetch.Request {
-	roots := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !terraform.IsModule(dir) })
+	roots := slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !isConfiguration(dir) })
 	if len(roots) == 0 {
 		return nil
 	}
@@ -65,7 +64,7 @@ func (a *app) requestsOnDisk(ctx context.Context, dirs []string) []modfetch.Requ
 		return nil
 	}
 	// A package that the cache lacks is an error here, and seeding goes on to fetch it.
-	requests, _ := terraform.Requests(ctx, client, a.terraformOptions(), roots...)
+	requests, _ := a.requestsOf(ctx, client, roots)
 	return requests
 }
 

@@ -48,11 +48,11 @@ func (a *app) withModules(ctx context.Context, dirs []string) []string {
 		if !a.flags.terraform.Providers || !lacks(dir, lock.FileName) || lacks(dir, provider.LockName) {
 			return false
 		}
-		if !terraform.IsModule(dir) && lacks(dir, manifest.FileName) {
+		if !isConfiguration(dir) && lacks(dir, manifest.FileName) {
 			return true
 		}
 		if a.flags.recursive && len(a.needingLocks(ctx, []string{dir})) > 0 {
-			a.report.Warn(dir + " has no " + lock.FileName + ", so its modules are left out; `modfetch tf` or `modfetch sync` writes it")
+			a.report.Warn(dir + " has no " + lock.FileName + ", so its modules are left out; `modfetch tf`, `modfetch tg` or `modfetch sync` writes it")
 		}
 		return a.flags.recursive
 	})
@@ -60,7 +60,10 @@ func (a *app) withModules(ctx context.Context, dirs []string) []string {
 
 // rootsAmong returns the directories that have, or should have, a lock file of providers.
 func rootsAmong(dirs []string) []string {
-	return batch.Filter(dirs, func(dir string) bool { return !lacks(dir, provider.LockName) || terraform.IsModule(dir) })
+	isRoot := func(dir string) bool {
+		return !lacks(dir, provider.LockName) || isConfiguration(dir) && lacks(dir, stackFile)
+	}
+	return append(batch.Filter(dirs, isRoot), generatedUnits(dirs)...)
 }
 
 func withProviders(report, providers mirror.Report) mirror.Report {

@@ -35,12 +35,14 @@ func (a *app) pinned(ctx context.Context, operands []string) (pinned, error) {
 		return pinned{}, err
 	}
 	var p pinned
-	for _, dir := range dirs {
+	for i, dir := range slices.Concat(dirs, generatedUnits(dirs)) {
 		locks, err := provider.ReadLock(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) { // Those who install no providers must not fail on it.
 			a.report.Warn(fmt.Sprintf("the providers of %s are left out: %v", dir, err))
 		}
-		p.providers = append(p.providers, locks...)
+		if i < len(dirs) { // A key must be the same before a stack is generated, and after.
+			p.providers = append(p.providers, locks...)
+		}
 		for _, locked := range locks {
 			p.uses = append(p.uses, modfetch.LockedProvider{Root: dir, Address: locked.Address(), Version: locked.Version})
 		}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/provider"
+	"github.com/modfetch/modfetch/internal/workdir"
+	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
 )
@@ -37,6 +39,11 @@ func (a *app) tf(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
+	a.reportInstalled(reports)
+	return nil
+}
+
+func (a *app) reportInstalled(reports []terraform.Report) {
 	for _, report := range reports {
 		a.report.AddDir(report.Dir, report.Results, report.Err)
 		a.report.AddLock(report.Dir, report.Changes, report.LockWritten)
@@ -44,14 +51,14 @@ func (a *app) tf(ctx context.Context, operands []string) error {
 	}
 	a.report.ShowTrees = a.flags.tree
 	a.report.SummarizePlacing(a.flags.update)
-	return nil
 }
 
 func (a *app) verify(ctx context.Context, operands []string) error {
 	hasProviders := func(dir string) bool {
-		return provider.IsInstalled(dir) || a.flags.terraform.Providers && terraform.IsModule(dir)
+		isChecked := terraform.IsModule(dir) || isTerragrunt(dir) && (!a.flags.recursive || !lacks(dir, lock.FileName))
+		return provider.IsInstalled(dir) || a.flags.terraform.Providers && isChecked
 	}
-	client, dirs, err := a.prepare(operands, dirsWithAnyLock(hasProviders))
+	client, dirs, err := a.prepare(operands, dirsWithAnyLock(func(dir string) bool { return hasProviders(dir) || workdir.IsPrepared(dir) }))
 	if err != nil {
 		return err
 	}
@@ -72,10 +79,7 @@ func (a *app) verify(ctx context.Context, operands []string) error {
 	options := a.terraformOptions()
 	for _, options.Providers = range []bool{false, true} {
 		group := slices.DeleteFunc(slices.Clone(roots), func(dir string) bool { return hasProviders(dir) != options.Providers })
-		if len(group) == 0 {
-			continue
-		}
-		reports, err := terraform.Verify(ctx, client, options, group...)
+		reports, err := verifyTrees(ctx, client, options, group...)
 		if err != nil {
 			return err
 		}

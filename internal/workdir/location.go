@@ -59,6 +59,14 @@ func (l Location) WorkingDir() string {
 	return filepath.Join(l.PackageDir, filepath.FromSlash(l.Subdir))
 }
 
+// FromUnit returns the slash path from the unit's directory to an absolute path.
+func (l Location) FromUnit(name string) string {
+	if way, err := filepath.Rel(l.UnitDir, name); err == nil {
+		name = way
+	}
+	return filepath.ToSlash(name)
+}
+
 func hash(text string) string {
 	sum := sha1.Sum([]byte(text)) //nolint:gosec // It is a name, and protects nothing.
 	return base64.RawURLEncoding.EncodeToString(sum[:])

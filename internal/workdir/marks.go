@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -240,3 +241,10 @@ func isConfiguration(name string) bool {
 
 // IsDownload reports whether dir is a package's directory that Terragrunt made or was given.
 func IsDownload(dir string) bool { return !modified(filepath.Join(dir, versionName)).IsZero() }
+
+// IsPrepared reports whether anything was installed in the default download directory of a unit.
+func IsPrepared(unitDir string) bool {
+	return slices.ContainsFunc(subdirectories(filepath.Join(unitDir, ".terragrunt-cache")), func(dir string) bool {
+		return !modified(filepath.Join(dir, noteName)).IsZero()
+	})
+}
