@@ -1,0 +1,344 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/modfetch/modfetch/internal/testing/testprovider"
+	"github.com/modfetch/modfetch/internal/testing/testregistry"
+	"github.com/modfetch/modfetch/internal/testing/testserver"
+)
+
+// An estate is a workspace of Terragrunt units, with a git server. Any host name leads to a
+// proxy, which knows only those that a test gives it.
+type estate struct {
+	*sandbox
+	git   *testserver.GitServer
+	proxy *testserver.Proxy
+}
+
+func newEstate(t *testing.T) *estate {
+	t.Helper()
+	e := &estate{sandbox: newSandbox(t), git: testserver.NewGitServer(t, testserver.GitOptions{}), proxy: testserver.NewProxy(t)}
+	path := filepath.Dir(binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
+	e.env = append(e.proxy.Vars(), "no_proxy=127.0.0.1", "GIT_ALLOW_PROTOCOL=http", "PATH="+path, "MODFETCH_CACHE_DIR="+e.cache, "TG_TF_PATH=tofu")
+	return e
+}
+
+// release commits files to a repository, and points a tag at them. It returns the repository's address.
+func (e *estate) release(repo *testserver.Repo, tag string, files testserver.Files) string {
+	repo.SetRef("refs/tags/"+tag, repo.Commit("main", files))
+	return "git::" + e.git.RepoURL(filepath.Base(repo.Dir))
+}
+
+// terragrunt runs a command in all units, and returns the log.
+func (e *estate) terragrunt(args ...string) string {
+	e.t.Helper()
+	cmd := exec.CommandContext(e.t.Context(), "terragrunt", append([]string{"run", "--all", "--non-interactive", "--no-color", "--"}, args...)...)
+	cmd.Dir, cmd.Env = e.dir, e.home.Environ(e.env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		e.t.Fatalf("terragrunt %s: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
+// useStubTool has Terragrunt run a tool that does nothing.
+func (e *estate) useStubTool() {
+	testserver.Require(e.t, "terragrunt", "sh")
+	dir := testserver.Files{"tofu": testserver.Exec("#!/bin/sh\necho 'OpenTofu v1.11.5'\n")}.Write(e.t, e.t.TempDir())
+	e.env = append(e.env, "TG_TF_PATH="+filepath.Join(dir, "tofu"))
+}
+
+// find returns the one directory below a unit that has a file of this name, apart from installed modules.
+func (e *estate) find(unit, name string) string {
+	e.t.Helper()
+	var found []string
+	must(e.t, filepath.WalkDir(e.path(unit), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == ".terraform":
+			return fs.SkipDir
+		case entry.Name() == name:
+			found = append(found, filepath.Dir(path))
+		}
+		return nil
+	}))
+	if len(found) != 1 {
+		e.t.Fatalf("%s has %s in %q", unit, name, found)
+	}
+	return found[0]
+}
+
+// applied returns the output "v" in a unit's state.
+func (e *estate) applied(unit string) string {
+	e.t.Helper()
+	var state struct {
+		Outputs struct{ V struct{ Value string } }
+	}
+	must(e.t, json.Unmarshal([]byte(readText(e.t, filepath.Join(e.find(unit, "terraform.tfstate"), "terraform.tfstate"))), &state))
+	return state.Outputs.V.Value
+}
+
+// describe returns where a unit was applied, the files and the modules that were used, and the output.
+func (e *estate) describe(unit string) testserver.Files {
+	dir := e.find(unit, "terraform.tfstate")
+	files := testserver.ReadFiles(e.t, dir)
+	maps.DeleteFunc(files, func(name, _ string) bool {
+		return strings.HasPrefix(name, ".") || name == "terraform.tfstate" || name == "modfetch.lock.hcl"
+	})
+	var manifest struct {
+		Modules []struct{ Key, Source, Version, Dir string }
+	}
+	if data, err := os.ReadFile(filepath.Join(dir, ".terraform/modules/modules.json")); err == nil {
+		must(e.t, json.Unmarshal(data, &manifest))
+	}
+	for _, record := range manifest.Modules {
+		if record.Key != "" {
+			files["<module "+record.Key+">"] = fmt.Sprint(record)
+		}
+	}
+	files["<directory>"], files["<output>"] = dir, e.applied(unit)
+	return files
+}
+
+func unitFile(source string, more ...string) string {
+	return fmt.Sprintf("terraform {\n  source = %q\n}\n%s", source, strings.Join(more, ""))
+}
+
+func outputBlock(template string) string {
+	return "output \"v\" {\n  value = \"" + template + "\"\n}\n"
+}
+
+func wantNoRemoteDownload(t *testing.T, log string) {
+	t.Helper()
+	for line := range strings.Lines(log) {
+		if strings.Contains(line, "Downloading") && strings.Contains(line, "://") {
+			t.Errorf("something was downloaded: %s", line)
+		}
+	}
+}
+
+func TestUnitsAreWhatTerragruntMakes(t *testing.T) {
+	t.Parallel()
+	testserver.Require(t, "terragrunt", "tofu")
+	e := newEstate(t)
+	leafRepo, infraRepo := e.git.NewRepo("leaf.git"), e.git.NewRepo("infra.git")
+	leaf := e.release(leafRepo, "v1", testserver.Files{"main.tf": outputBlock("leaf 1")})
+	e.release(leafRepo, "v2", testserver.Files{"main.tf": outputBlock("leaf 2")})
+	infra := e.release(infraRepo, "v1", testserver.Files{
+		"data.txt": "data",
+		"modules/app/main.tf": `variable "ref" {}` + "\n" + moduleBlock("lib", "../lib") + moduleBlock("leaf", leaf+"?ref=${var.ref}") +
+			outputBlock("${module.lib.v}, ${module.leaf.v}, ${module.own.v}, ${module.generated.v}"),
+		"modules/app/own.tf":       moduleBlock("replaced", "./missing"),
+		"modules/app/generated.tf": moduleBlock("replaced_too", "./missing"),
+		"modules/app/backend.tf":   "# replaced\n",
+		"modules/lib/main.tf":      outputBlock(`${file("${path.module}/../../data.txt")}`),
+		"modules/plain/main.tf":    moduleBlock("leaf", leaf+"?ref=v1") + outputBlock("plain, ${module.leaf.v}"),
+		"modules/latest":           testserver.Link("plain"),
+	})
+
+	ca, registry := testserver.NewCA(t), testregistry.New(t, testregistry.Options{})
+	registry.Add("acme/plain/null", "1.0.0", infra+"//modules/plain?ref=v1")
+	registry.AddFiles(t, "acme/packed/null", "1.0.0", testserver.Files{"sub/main.tf": outputBlock("packed")})
+	front := testserver.NewServer(t, registry.Config.Handler, testserver.Options{CA: ca})
+	e.proxy.Route("registry.example.com", front.Host)
+	e.env = append(append(e.env, ca.Vars()...), "TG_TF_DEFAULT_REGISTRY_HOST=registry.example.com")
+
+	e.write(testserver.Files{
+		"root.hcl": `
+remote_state {
+  backend  = "local"
+  config   = {}
+  generate = { path = "backend.tf", if_exists = "overwrite" }
+}
+generate "call" {
+  path      = "generated.tf"
+  if_exists = "overwrite"
+  contents  = <<END
+` + moduleBlock("generated", leaf+"?ref=v1") + "END\n}\n",
+		"git/terragrunt.hcl": unitFile(infra+"//modules/app?ref=v1",
+			"include {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n", "inputs = { ref = \"v2\" }\n"),
+		"git/own.tf":              moduleBlock("own", "./own"),
+		"git/own/main.tf":         outputBlock("own"),
+		"linked/terragrunt.hcl":   unitFile(infra+"//modules/latest?ref=v1", "download_dir = \"${get_terragrunt_dir()}/.downloads\"\n"),
+		"registry/terragrunt.hcl": unitFile("tfr:///acme/plain/null?version=1.0.0"),
+		"archive/terragrunt.hcl":  unitFile(registry.URL + "/archives/acme/packed/null/1.0.0.tar.gz//sub"),
+		"local/terragrunt.hcl":    unitFile("../shelf//app"),
+		"shelf/app/main.tf":       moduleBlock("lib", "../lib") + outputBlock("local, ${module.lib.v}"),
+		"shelf/lib/main.tf":       moduleBlock("leaf", leaf+"?ref=v2") + outputBlock("${module.leaf.v}"),
+		"none/terragrunt.hcl":     "",
+		"none/main.tf":            moduleBlock("leaf", leaf+"?ref=v1") + outputBlock("none, ${module.leaf.v}"),
+	})
+	units := []string{"git", "linked", "registry", "archive", "local", "none"}
+	e.terragrunt("apply")
+	want := map[string]testserver.Files{}
+	for _, unit := range units {
+		want[unit] = e.describe(unit)
+		must(t, os.RemoveAll(e.path(unit+"/.terragrunt-cache")))
+		must(t, os.RemoveAll(e.path(unit+"/.downloads")))
+	}
+
+	e.run(0, "tg", "-r")
+	e.run(0, "verify", "-r")
+	for _, unit := range units {
+		must(t, os.RemoveAll(e.path(unit+"/.terragrunt-cache")))
+	}
+	e.release(leafRepo, "v1", testserver.Files{"main.tf": outputBlock("moved")})
+	e.release(infraRepo, "v1", testserver.Files{"data.txt": "moved"})
+	must(t, os.RemoveAll(e.cache))
+	e.run(0, "tg", "-r", "--frozen")
+	e.git.Close()
+	front.Close()
+	registry.Close()
+	wantNoRemoteDownload(t, e.terragrunt("apply"))
+
+	e.run(0, "verify", "-r")
+	again := e.run(0, "tg", "-r", "--frozen", "--offline")
+	if out := again.stdout.String(); strings.Contains(out, "copied") || strings.Contains(out, "linked  ") || strings.Contains(again.stderr.String(), "warning") {
+		t.Errorf("the second run changed something:\n%s%s", out, &again.stderr)
+	}
+	for _, unit := range units {
+		if diff := want[unit].Diff(e.describe(unit)); diff != "" {
+			t.Errorf("%s differs from what Terragrunt made:\n%s", unit, diff)
+		}
+	}
+}
+
+func TestTerragruntAcceptsEverySpellingOfASource(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	e.useStubTool()
+	e.release(e.git.NewRepo("infra.git"), "v1", testserver.Files{"main.tf": "", "a b/main.tf": ""})
+	for _, base := range []string{"https://github.com/acme/", "https://gitlab.com/acme/", "ssh://git@example.com/acme/"} {
+		e.home.Config("url."+e.git.RepoURL("")+".insteadOf", base)
+	}
+	for i, source := range []string{
+		"github.com/acme/infra?ref=v1",
+		"https://github.com/acme/infra.git//a b?ref=v1&depth=1",
+		"git::https://github.com/acme/infra.git//.",
+		"gitlab.com/acme/infra//a b?ref=v1",
+		"git@example.com:acme/infra.git//a b?ref=v1",
+		"git::git@example.com:acme/infra.git?ref=v1",
+		"git::https://example.com/mapped.git//a b?ref=v9",
+	} {
+		e.write(testserver.Files{fmt.Sprint("unit ", i, "/terragrunt.hcl"): unitFile(source)})
+	}
+	e.env = append(e.env, "TG_DOWNLOAD_DIR="+t.TempDir(), "TG_SOURCE_MAP=git::https://example.com/mapped.git=github.com/acme/infra.git")
+	e.run(0, "tg", "-r")
+	e.git.Close()
+	wantNoRemoteDownload(t, e.terragrunt("init"))
+	e.run(0, "verify", "-r")
+}
+
+func TestVerifyShowsTerragruntsOwnDownloads(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	e.useStubTool()
+	repo := e.git.NewRepo("infra.git")
+	infra := e.release(repo, "v1", testserver.Files{"app/main.tf": "# 1", "other/main.tf": "# 1"})
+	e.release(repo, "v2", testserver.Files{"app/main.tf": "# 2", "other/main.tf": "# 2", "other/new.tf": "# 2"})
+	v1 := unitFile(infra + "//app?ref=v1")
+	e.write(testserver.Files{"over/terragrunt.hcl": v1, "beside/terragrunt.hcl": v1, "still/terragrunt.hcl": v1})
+	e.run(0, "tg", "-r").says("linked")
+	state := filepath.Join(e.find("over", ".terragrunt-init-required"), "terraform.tfstate")
+	must(t, os.WriteFile(state, []byte("state"), 0o600))
+
+	// For Terragrunt these are another version of the source, and another source.
+	e.write(testserver.Files{
+		"over/terragrunt.hcl":   unitFile(infra + "//app?ref=v2"),
+		"beside/terragrunt.hcl": unitFile(strings.Replace(infra, "127.0.0.1", "user@127.0.0.1", 1) + "//app?ref=v1"),
+	})
+	e.terragrunt("init")
+	e.write(testserver.Files{"over/terragrunt.hcl": v1, "beside/terragrunt.hcl": v1})
+	e.run(0, "verify", "still")
+	e.run(3, "verify", "over").says("Terragrunt has downloaded the source")
+	e.run(3, "verify", "beside").says("Terragrunt last worked in")
+
+	e.run(0, "tg", "over", "still")
+	e.run(0, "verify", "over", "still")
+	if got := readText(t, state) + readText(t, filepath.Join(filepath.Dir(state), "main.tf")); got != "state# 1" {
+		t.Errorf("after taking the directory back, it has %q", got)
+	}
+}
+
+func TestUnitsKeepTheirStateAndProvidersAcrossVersions(t *testing.T) {
+	t.Parallel()
+	testserver.Require(t, "terragrunt", "tofu", "cp")
+	e := newEstate(t)
+	program, version := testprovider.RealProgram("archive")
+	if program == "" && os.Getenv("CI") != "true" {
+		t.Skip("conda-forge's terraform-provider-archive is not installed beside tofu")
+	}
+	pkg := testprovider.PackProgram(t, testprovider.Host+"/hashicorp/archive", version, program)
+	registry := e.serveProviders(pkg)
+	leafRepo, infraRepo := e.git.NewRepo("leaf.git"), e.git.NewRepo("infra.git")
+	leaf := e.release(leafRepo, "v1", testserver.Files{"main.tf": outputBlock("leaf 1")})
+	app := func(text string) testserver.Files {
+		return testserver.Files{"README.md": text, "app/main.tf": moduleBlock("leaf", leaf+"?ref=v1") + outputBlock(text+", ${module.leaf.v}")}
+	}
+	source := e.release(infraRepo, "v1", app("app 1")) + "//app?ref=v1"
+	e.write(testserver.Files{
+		// With a backend, the tool refuses to apply unless Terragrunt has run init.
+		"plain/terragrunt.hcl":      unitFile(source),
+		"plain/.terraform.lock.hcl": pkg.Lock(),
+		"plain/settings.tf": "terraform {\n  backend \"local\" {}\n  required_providers {\n    archive = { source = \"" + pkg.Address + "\" }\n  }\n}\n" +
+			"resource \"terraform_data\" \"kept\" {}\n",
+		"hooked/terragrunt.hcl": fmt.Sprintf(`
+terraform {
+  source = %q
+  before_hook "modules" {
+    commands = ["init"]
+    execute  = ["modfetch", "tf"]
+  }
+  before_hook "keep_lock" {
+    commands = ["init"]
+    execute  = ["cp", "modfetch.lock.hcl", get_terragrunt_dir()]
+  }
+}`, source),
+	})
+	wantApplied := func(want string) string {
+		t.Helper()
+		locked := readText(t, e.path("hooked/modfetch.lock.hcl"))
+		e.git.Reset()
+		registry.Reset()
+		log := e.terragrunt("apply")
+		if requests := slices.Concat(e.git.Requests(), registry.Requests(), e.proxy.Requests()); len(requests) > 0 {
+			t.Errorf("Terragrunt made requests: %v", requests)
+		}
+		if plain, hooked := e.applied("plain"), e.applied("hooked"); plain != want || hooked != want {
+			t.Errorf("applied %q and %q, want %q", plain, hooked, want)
+		}
+		if got := readText(t, e.path("hooked/modfetch.lock.hcl")); got != locked {
+			t.Errorf("the hooks changed the lock file to:\n%s", got)
+		}
+		return log
+	}
+	e.run(0, "tg", "-r", "--providers")
+	wantApplied("app 1, leaf 1")
+	e.run(0, "tg", "-r", "--providers").says("1 provider")
+	if _, err := os.Stat(filepath.Join(e.find("plain", "terraform.tfstate"), ".terragrunt-init-required")); err == nil {
+		t.Error("a run that changed nothing asks for an init")
+	}
+
+	e.release(leafRepo, "v1", testserver.Files{"main.tf": moduleBlock("inner", "./inner") + outputBlock("${module.inner.v}"), "inner/main.tf": outputBlock("leaf 2")})
+	e.release(infraRepo, "v1", app("app 2"))
+	e.run(0, "tg", "-r", "--update=leaf")
+	wantApplied("app 1, leaf 2")
+
+	e.run(0, "tg", "-r", "--update=source")
+	e.env = append(e.env, "MODFETCH_FROZEN=1")
+	if log := wantApplied("app 2, leaf 2"); strings.Contains(log, "terraform_data.kept: Creating") {
+		t.Errorf("the state was lost:\n%s", log)
+	}
+	e.run(0, "verify", "-r").says("1 provider: 1 as locked")
+}
