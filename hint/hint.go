@@ -25,6 +25,7 @@ const (
 	Insecure          Setting = "Insecure"
 	Install           Setting = "terraform.Install"
 	Keep              Setting = "Keep"
+	InstallUnits      Setting = "terragrunt.Install"
 	KeepGit           Setting = "KeepGit"
 	MaxEntries        Setting = "Limits.MaxEntries"
 	MaxSize           Setting = "Limits.MaxSize"

@@ -15,13 +15,12 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/provider"
-	"github.com/modfetch/modfetch/internal/workdir"
 )
 
 // installer names what installs the root, for a hint.
 func (r *root) installer() hint.Setting {
 	if r.unit != nil {
-		return workdir.InstallUnits
+		return hint.InstallUnits
 	}
 	return hint.Install
 }

@@ -144,7 +144,7 @@ func TestUnitsAreWhatTerragruntMakes(t *testing.T) {
 		"modules/app/backend.tf":   "# replaced\n",
 		"modules/lib/main.tf":      outputBlock(`${file("${path.module}/../../data.txt")}`),
 		"modules/plain/main.tf":    moduleBlock("leaf", leaf+"?ref=v1") + outputBlock("plain, ${module.leaf.v}"),
-		"modules/latest":           testserver.Link("plain"),
+		"current":                  testserver.Link("modules"),
 	})
 
 	ca, registry := testserver.NewCA(t), testregistry.New(t, testregistry.Options{})
@@ -152,7 +152,8 @@ func TestUnitsAreWhatTerragruntMakes(t *testing.T) {
 	registry.AddFiles(t, "acme/packed/null", "1.0.0", testserver.Files{"sub/main.tf": outputBlock("packed")})
 	front := testserver.NewServer(t, registry.Config.Handler, testserver.Options{CA: ca})
 	e.proxy.Route("registry.example.com", front.Host)
-	e.env = append(append(e.env, ca.Vars()...), "TG_TF_DEFAULT_REGISTRY_HOST=registry.example.com")
+	e.env = append(append(e.env, ca.Vars()...), "TG_TF_DEFAULT_REGISTRY_HOST=registry.example.com",
+		"TG_SOURCE_MAP=git::https://example.com/mapped.git="+infra+"?ref=v1")
 
 	e.write(testserver.Files{
 		"root.hcl": `
@@ -170,7 +171,7 @@ generate "call" {
 			"include {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n", "inputs = { ref = \"v2\" }\n"),
 		"git/own.tf":              moduleBlock("own", "./own"),
 		"git/own/main.tf":         outputBlock("own"),
-		"linked/terragrunt.hcl":   unitFile(infra+"//modules/latest?ref=v1", "download_dir = \"${get_terragrunt_dir()}/.downloads\"\n"),
+		"linked/terragrunt.hcl":   unitFile("git::https://example.com/mapped.git//current/plain?ref=v9", "download_dir = \"${get_terragrunt_dir()}/.downloads\"\n"),
 		"registry/terragrunt.hcl": unitFile("tfr:///acme/plain/null?version=1.0.0"),
 		"archive/terragrunt.hcl":  unitFile(registry.URL + "/archives/acme/packed/null/1.0.0.tar.gz//sub"),
 		"local/terragrunt.hcl":    unitFile("../shelf//app"),
@@ -229,11 +230,10 @@ func TestTerragruntAcceptsEverySpellingOfASource(t *testing.T) {
 		"gitlab.com/acme/infra//a b?ref=v1",
 		"git@example.com:acme/infra.git//a b?ref=v1",
 		"git::git@example.com:acme/infra.git?ref=v1",
-		"git::https://example.com/mapped.git//a b?ref=v9",
 	} {
 		e.write(testserver.Files{fmt.Sprint("unit ", i, "/terragrunt.hcl"): unitFile(source)})
 	}
-	e.env = append(e.env, "TG_DOWNLOAD_DIR="+t.TempDir(), "TG_SOURCE_MAP=git::https://example.com/mapped.git=github.com/acme/infra.git")
+	e.env = append(e.env, "TG_DOWNLOAD_DIR="+t.TempDir())
 	e.run(0, "tg", "-r")
 	e.git.Close()
 	wantNoRemoteDownload(t, e.terragrunt("init"))

@@ -17,9 +17,6 @@ import (
 	"github.com/modfetch/modfetch/internal/fault"
 )
 
-// InstallUnits names what installs a unit, in a hint.
-const InstallUnits hint.Setting = "terragrunt.Install"
-
 // Terragrunt's own files.
 const (
 	// versionName is in the package's directory. Terragrunt downloads unless it has the query's hash.
@@ -149,7 +146,7 @@ func (l Location) Check() error {
 	default:
 		return nil
 	}
-	return hint.With(fault.Errorf(fault.ErrIntegrity, problem, l.PackageDir), "install the unit again with {}", InstallUnits)
+	return hint.With(fault.Errorf(fault.ErrIntegrity, problem, l.PackageDir), "install the unit again with {}", hint.InstallUnits)
 }
 
 // otherInUse returns another directory of the unit's in which Terragrunt has worked since it

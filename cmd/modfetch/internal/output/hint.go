@@ -26,6 +26,7 @@ func flagOf(setting hint.Setting) string {
 		hint.Insecure:          "--insecure",
 		hint.Install:           "modfetch tf",
 		hint.Keep:              "--keep",
+		hint.InstallUnits:      "modfetch tg",
 		hint.KeepGit:           "--keep-git",
 		hint.MaxEntries:        "--max-entries",
 		hint.MaxSize:           "--max-size",

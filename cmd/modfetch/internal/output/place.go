@@ -19,6 +19,14 @@ type Block struct {
 	Position string `json:"position"`
 }
 
+// label is for the one block without a name too: that of a Terragrunt unit's source.
+func (b Block) label() string {
+	if b.Name == "" {
+		return "the unit's source"
+	}
+	return fmt.Sprintf("module %q", b.Name)
+}
+
 // blocksOf returns the chain of calls that err is about, if any.
 func blocksOf(err error) []Block {
 	failure, ok := errors.AsType[*terraform.CallError](err)
@@ -92,7 +100,7 @@ func describeCallSites(sites []callSite) []string {
 			if !filepath.IsAbs(position) {
 				position = filepath.Join(shortPath(site.dir), position)
 			}
-			lines = append(lines, fmt.Sprintf("%s %s: module %q", lead, position, block.Name))
+			lines = append(lines, fmt.Sprintf("%s %s: %s", lead, position, block.label()))
 			lead = "   called from"
 		}
 	}
