@@ -163,7 +163,7 @@ func (j *job) prepare(p *part, origins *originFiles) (err error) {
 	switch name := j.reader.Name(p.Dir); {
 	case j.purpose == toVerify && len(p.difference.Code()) > 0:
 		err := getter.Errorf(getter.ErrIntegrity, "%s is not as the stack generates it: %s differs", name, someOf(p.difference.Code()))
-		return hint.With(err, "generate it again with {}, and run Terragrunt with --no-stack-generate", workdir.InstallUnits)
+		return hint.With(err, "generate it again with {}, and run Terragrunt with --no-stack-generate", hint.InstallUnits)
 	case j.purpose == toInstall && len(p.difference.Foreign) > 0 && !j.options.Force:
 		err := getter.Errorf(getter.ErrInvalid, "%s has %s, which the stack is not known to have generated", name, someOf(p.difference.Foreign))
 		return hint.With(p.wrap(err), "move that away, or overwrite it with {}", hint.Force)

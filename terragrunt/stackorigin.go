@@ -142,7 +142,7 @@ func (j *job) acquire(ctx context.Context, requests []modfetch.Request) []modfet
 	}
 	results := oncePerDest(requests, func(distinct []modfetch.Request) []modfetch.Result { return j.client.Verify(ctx, distinct...) })
 	for i := range results {
-		results[i].Err = hint.With(results[i].Err, "generate the stack with {}", workdir.InstallUnits)
+		results[i].Err = hint.With(results[i].Err, "generate the stack with {}", hint.InstallUnits)
 	}
 	return results
 }

@@ -123,7 +123,7 @@ func (s *stack) abandoned() (dirs []string) {
 func (s *stack) checkAbandoned() {
 	if dirs := s.abandoned(); len(dirs) > 0 {
 		err := getter.Errorf(getter.ErrIntegrity, "the stack does not generate %s, which Terragrunt would run", someOf(batch.Map(dirs, s.name)))
-		s.Err = errors.Join(s.Err, hint.With(err, "{} removes the configuration there", workdir.InstallUnits))
+		s.Err = errors.Join(s.Err, hint.With(err, "{} removes the configuration there", hint.InstallUnits))
 	}
 }
 
