@@ -65,7 +65,7 @@ func (j *job) findCarried(ctx context.Context) (err error) {
 	for i := range files {
 		name := files[i].Path
 		isAdded := recorded != nil && recorded.files.Find(name) == nil
-		if (isAdded || recorded == nil && isToolState(name)) && j.Snapshot.entries().Find(name) == nil {
+		if name != ".git" && (isAdded || recorded == nil && isToolState(name)) && j.Snapshot.entries().Find(name) == nil {
 			j.carried = append(j.carried, name)
 		}
 	}
@@ -98,6 +98,9 @@ func (j *job) carry(files listing.Listing) error {
 		if isBlocked(files, name) {
 			j.found.added = append(j.found.added, name)
 			continue
+		}
+		if !isMissing(filepath.Join(j.temp, name)) {
+			continue // It is the ".git" of a clone, and the new one has its own.
 		}
 		if err := linkAll(filepath.Join(j.Dest, name), filepath.Join(j.temp, name)); err != nil {
 			return err

@@ -93,3 +93,17 @@ func TestForcedWorkingPackageKeepsOnlyTheToolsState(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestDownloadThroughLinksIsRepaired(t *testing.T) {
+	f := newFixture(t)
+	large := largeMonorepo()
+	first := f.calls(large, working("modules/a"), "x/p", "y/p")
+	f.place(LinkAuto, Linked, first...)
+	files{"modules/b/main.tf": "another version", "modules/b/new.tf": "new"}.Write(t, first[0].Dest)
+	wantFile(t, first[1].Dest, "modules/b/main.tf", "another version")
+
+	second := f.calls(large, working("modules/a"), "x/p", "y/p")
+	f.place(LinkAuto, Linked, second...)
+	wantFile(t, second[1].Dest, "modules/b/main.tf", "b")
+	f.verified(second...)
+}

@@ -33,6 +33,7 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 		report, err = a.seedModules(ctx, client, to, dirs)
 	}
 	if err == nil && a.flags.terraform.Providers {
+		a.warnOfUngeneratedStacks(dirs)
 		var providers mirror.Report
 		providers, err = mirror.SeedProviders(ctx, client, to, a.providerOptions(), rootsAmong(dirs)...)
 		report = withProviders(report, providers)

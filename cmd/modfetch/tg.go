@@ -52,7 +52,10 @@ func (a *app) tg(ctx context.Context, operands []string) error {
 	return nil
 }
 
-const stackFile = "terragrunt.stack.hcl"
+const (
+	stackFile = "terragrunt.stack.hcl"
+	stackDir  = ".terragrunt-stack"
+)
 
 // isTerragrunt reports whether dir counts as a unit or a stack. A unit whose own files
 // were installed with tf, and never with tg, stays a root.
@@ -101,11 +104,19 @@ func (a *app) requestsOf(ctx context.Context, client *modfetch.Client, dirs []st
 	return append(requests, more...), errors.Join(err, unitsErr)
 }
 
+func (a *app) warnOfUngeneratedStacks(dirs []string) {
+	for _, dir := range dirs {
+		if !lacks(dir, stackFile) && lacks(dir, stackDir) {
+			a.report.Warn(dir + " has no " + stackDir + ", so the providers of its units are left out; `modfetch tg` generates it")
+		}
+	}
+}
+
 // generatedUnits returns the directories with a lock file of providers that the stacks
 // among dirs have generated.
 func generatedUnits(dirs []string) (units []string) {
 	for _, dir := range dirs {
-		top := filepath.Join(dir, ".terragrunt-stack")
+		top := filepath.Join(dir, stackDir)
 		// A stack that has not been generated has none.
 		_ = fs.WalkDir(os.DirFS(top), ".", func(name string, entry fs.DirEntry, err error) error {
 			switch {

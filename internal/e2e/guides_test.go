@@ -173,6 +173,9 @@ func runSteps(t *testing.T, steps []step) []stepResult {
 	if strings.Contains(script, "\ntofu ") {
 		testserver.Require(t, "tofu")
 	}
+	if strings.Contains(script, "\nterragrunt ") {
+		testserver.Require(t, "terragrunt", "tofu")
+	}
 	if strings.Contains(script, "\ninstaller ") {
 		programs = slices.Insert(programs, 0, buildInstaller(t))
 	}
