@@ -230,7 +230,7 @@ func TestAliasStaysWhileARecordCannotBeRead(t *testing.T) {
 	f := newFixture(t)
 	f.needSymlinks()
 	f.place(LinkAuto, Linked, f.calls(monorepo, calling("modules/a"), "one/m", "one/n")...)
-	f.edit("one/.terraform/modules/.modfetch/m.placed", "modfetch-record 2\n")
+	f.edit("one/.terraform/modules/.modfetch/m.placed", "modfetch-record 3\n")
 	f.must(f.remove("one/.terraform/modules/n"))
 	if _, err := os.Stat(f.path("one/.terraform/modules/m/README.md")); err != nil {
 		t.Error(err)

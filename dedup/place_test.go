@@ -50,7 +50,7 @@ func TestRefusals(t *testing.T) {
 		"deleted":           {true, func(f *fixture) { f.must(os.Remove(f.path("d/old.tf"))) }, "missing old.tf"},
 		"link moved":        {true, func(f *fixture) { f.edit("d/alias.tf", testserver.Link("old.tf")) }, "changed alias.tf"},
 		"git init":          {true, func(f *fixture) { f.edit("d/.git/HEAD", "") }, "extra .git"},
-		"newer record":      {true, func(f *fixture) { f.edit(".modfetch/d.placed", "modfetch-record 2\n") }, "newer modfetch"},
+		"newer record":      {true, func(f *fixture) { f.edit(".modfetch/d.placed", "modfetch-record 3\n") }, "newer modfetch"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/klauspost/compress/zip"
 	"golang.org/x/sync/errgroup"
@@ -32,7 +33,6 @@ const (
 	zipCreatorUnix  = 3
 	zipCreatorMacOS = 19
 	zipReadOnly     = 1 // an attribute of MS-DOS
-	zipFirstYear    = 1980
 )
 
 const maxZipWorkers = 4
@@ -141,10 +141,12 @@ func isFromUnix(file *zip.File) bool {
 
 // zipAttributes takes a time without a zone for UTC, so that it is the same on every machine.
 func zipAttributes(file *zip.File) listing.Attributes {
-	var attributes listing.Attributes
-	if file.Modified.Year() >= zipFirstYear || len(file.Extra) > 0 {
-		attributes = attributes.WithTime(file.Modified)
+	modified := file.Modified
+	// Go's module archives have a date of zero. Go reads its month as December, and unzip as January.
+	if modified.Format(time.DateOnly) == "1979-11-30" {
+		modified = modified.AddDate(0, 0, 31)
 	}
+	attributes := listing.Attributes{}.WithTime(modified)
 	hasUnixMode := isFromUnix(file) && file.ExternalAttrs>>16 != 0
 	isReadOnlyFile := file.ExternalAttrs&zipReadOnly != 0 && !file.Mode().IsDir()
 	switch {
