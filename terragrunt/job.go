@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/terraform"
 	"github.com/modfetch/modfetch/terragrunt/internal/config"
+	"github.com/modfetch/modfetch/terragrunt/internal/stackdir"
 )
 
 // A purpose says why units are read.
@@ -90,6 +91,10 @@ func (j *job) listDir(dir, absolute string) []*workdir.Unit {
 	if slices.ContainsFunc(strings.Split(filepath.ToSlash(absolute), "/"), isGenerated) {
 		err := getter.Errorf(getter.ErrInvalid, "Terragrunt generates this directory, so a lock file in it would be lost")
 		return []*workdir.Unit{{Dir: dir, Err: hint.With(err, "name the directory of the stack or the unit that it comes from")}}
+	}
+	if stackdir.IsGenerated(absolute) {
+		err := getter.Errorf(getter.ErrInvalid, "a stack has generated this directory, and has its lock file")
+		return []*workdir.Unit{{Dir: dir, Err: hint.With(err, "name the stack; if that no longer generates it, remove the directory, or its .terragrunt-stack-manifest to keep it")}}
 	}
 	_, isUnit := j.reader.UnitIn(absolute)
 	_, noStack := os.Stat(filepath.Join(absolute, config.StackFile))

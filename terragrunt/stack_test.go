@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -184,6 +185,7 @@ func TestBadStacksAreRefused(t *testing.T) {
 	w.writeStack(stackBlock("unit", "mine", "../local", beside))
 	w.succeeds(w.install(terragrunt.Options{Force: true}))
 	w.equal(w.read("live/mine/terragrunt.hcl"), "")
+	w.fails(problemsOf(terragrunt.Install(t.Context(), w.client(), terragrunt.Options{}, "live/mine")), "a stack has generated this directory")
 }
 
 func TestNoLinkLeadsAStackOutOfItsDirectory(t *testing.T) {
@@ -195,4 +197,35 @@ func TestNoLinkLeadsAStackOutOfItsDirectory(t *testing.T) {
 	w.writeStack(stackBlock("unit", "a", "../local"))
 	w.fails(w.install(terragrunt.Options{}), "writing live/.terragrunt-stack/a")
 	w.equal(testserver.ReadFiles(t, "elsewhere"), testserver.Files{"terragrunt.hcl": "# mine"})
+}
+
+func TestNothingIsGeneratedFromADamagedCache(t *testing.T) {
+	w := newStackWorld(t)
+	w.release("a word to damage", testserver.Files{})
+	w.writeStack(appBlock("app", "v1"))
+	w.succeeds(w.install(terragrunt.Options{}))
+	snapshots, err := filepath.Glob(filepath.Join(w.options.CacheDir, "*", "snapshots", "*"))
+	w.succeeds(err)
+	w.equal(len(snapshots), 1)
+	damaged := strings.ReplaceAll(w.read(snapshots[0]), "a word to damage", "a damaged phrase")
+	w.equal(strings.Contains(damaged, "a damaged phrase"), true)
+	w.succeeds(os.Remove(snapshots[0]))
+	w.succeeds(os.WriteFile(snapshots[0], []byte(damaged), 0o666))
+
+	w.succeeds(w.install(terragrunt.Options{}))
+	w.equal(w.read(generated+"app/word.txt"), "a word to damage")
+}
+
+func TestProvidersOfAUnitAreKnownBeforeItIsGenerated(t *testing.T) {
+	w := newStackWorld(t)
+	w.options.Offline = true
+	w.write(testserver.Files{
+		"local/terragrunt.hcl":      "",
+		"local/.terraform.lock.hcl": "provider \"example.com/a/b\" {\nversion = \"1.0.0\"\nhashes = [\"zh:" + strings.Repeat("0", 64) + "\"]\n}\n",
+	})
+	w.writeStack(stackBlock("unit", "a", "../local"))
+	reports, err := terragrunt.Install(t.Context(), w.client(), terragrunt.Options{Providers: true}, "live")
+	w.succeeds(err)
+	w.equal(len(reports[1].Providers), 1)
+	w.fails(reports[1].Providers[0].Err, "offline")
 }

@@ -160,21 +160,34 @@ func (g generator) contents() (string, error) {
 	}
 	template, isTemplate := expr.(*hclsyntax.TemplateExpr)
 	if !isTemplate {
-		// The expression's own text shows whether it spells out a call.
-		return placeholder + " " + string(expr.Range().SliceBytes(g.scope.file.text)), err
+		return g.standIn(expr), err
 	}
 	var rendered strings.Builder
 	for _, part := range template.Parts {
 		text, partErr := g.text(part)
 		if partErr != nil {
-			text = placeholder
-			if source := part.Range().SliceBytes(g.scope.file.text); tfconfig.MayHoldCall("", source) {
-				text += " " + string(source)
-			}
+			text = g.standIn(part)
 		}
 		rendered.WriteString(text)
 	}
 	return rendered.String(), err
+}
+
+// standIn is the placeholder for expr. If expr or a template file that it renders spells
+// out a module call, that text follows, and makes the file one that cannot be read.
+func (g generator) standIn(expr hcl.Expression) string {
+	texts := [][]byte{expr.Range().SliceBytes(g.scope.file.text)}
+	for _, call := range callsIn(expr) {
+		if call.Name == "templatefile" && len(call.Args) > 0 {
+			name, _ := g.text(call.Args[0]) // Without a name or a file, nothing is known of the text.
+			text, _ := tfconfig.ReadAll(g.reader.Locate(absolute(g.dir(), name)), ".")
+			texts = append(texts, text)
+		}
+	}
+	if text := bytes.Join(texts, []byte("\n")); tfconfig.MayHoldCall("", text) {
+		return placeholder + " = =\n" + string(text)
+	}
+	return placeholder
 }
 
 // withoutPlaceholders replaces each attribute that has a placeholder in it, so that

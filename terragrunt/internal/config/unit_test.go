@@ -214,7 +214,7 @@ inputs = { extra = "input", env = "input", none = null, state = dependency.a.out
 
 func TestGeneratedFilesWithUnknownParts(t *testing.T) {
 	read := func(settings string) ([]Generated, error) {
-		extract(t, "-- terragrunt.hcl --\ngenerate \"g\" {\nif_exists = \"overwrite\"\n"+settings+"\n}\n")
+		extract(t, "-- call.tftpl --\nmodule \"a\" { x = ${x} }\n-- terragrunt.hcl --\ngenerate \"g\" {\nif_exists = \"overwrite\"\n"+settings+"\n}\n")
 		return must(NewReader().Unit(UnitFile)).Generated()
 	}
 	files := must(read(`path = "a.tf"
@@ -235,6 +235,7 @@ END`))
 		expectEqual(t, settings, must(read(settings)), nil)
 	}
 	for _, settings := range []string{
+		"path = \"a.tf\"\ncontents = templatefile(\"call.tftpl\", { x = run_cmd(\"x\") })",
 		"path = \"a.tf\"\ndisable = run_cmd(\"x\")\ncontents = <<END\nmodule \"a\" {}\nEND",
 		"path = \"a.tf\"\ncontents = <<END\n%{ if run_cmd(\"x\") }\nmodule \"a\" {}\n%{ endif }\nEND",
 	} {

@@ -13,6 +13,7 @@ import (
 	"testing/fstest"
 
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/terragrunt/internal/config"
 )
 
 // manifestName is in each generated directory. It lists the entries that were
@@ -23,6 +24,13 @@ const manifestName = ".terragrunt-stack-manifest"
 type manifestEntry struct {
 	Path  string
 	IsDir bool
+}
+
+// IsGenerated reports whether a stack has generated the configuration in dir.
+func IsGenerated(dir string) bool {
+	listed := map[string]bool{}
+	addListed(listed, dir, ".")
+	return listed[config.UnitFile] || listed[config.JSONUnitFile] || listed[config.StackFile]
 }
 
 // manifests returns the manifest of each directory of files, which are for dir.
