@@ -60,7 +60,7 @@ func (w wrapped) fetch(ctx context.Context, env getter.Env, job *getter.Job) (ge
 	if err != nil {
 		return "", err
 	}
-	g, err := w.configure(ctx, env, job.Source)
+	g, err := w.configure(ctx, env.Transfer(job.Source, 0, -1), job.Source)
 	if err != nil {
 		return "", err
 	}

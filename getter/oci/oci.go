@@ -137,5 +137,5 @@ func (g *Getter) fetch(ctx context.Context, env getter.Env, job *getter.Job) err
 		}
 	}
 	job.Pin = getter.Pin(m.digest)
-	return repo.unpack(ctx, env.Transfer(job.Source, 0, m.layer.Size), m.layer, job)
+	return repo.unpack(ctx, env, m.layer, job)
 }

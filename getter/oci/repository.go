@@ -8,15 +8,11 @@ import (
 	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/internal/archive"
-	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
 )
@@ -104,47 +100,4 @@ func (r *repository) readManifest(ctx context.Context, reference string) ([]byte
 	}
 	data, err := io.ReadAll(io.LimitReader(body, maxManifestSize+1))
 	return data, desc.Digest, err
-}
-
-// unpack downloads a layer and extracts it.
-func (r *repository) unpack(ctx context.Context, env getter.Env, layer ocispec.Descriptor, job *getter.Job) error {
-	if err := archive.CheckLength(env, archive.Zip, layer.Size); err != nil {
-		return err
-	}
-	body, err := r.remote.Blobs().Fetch(ctx, layer)
-	if errors.Is(err, errdef.ErrNotFound) {
-		return r.missingLayer(ctx, layer.Digest)
-	} else if err != nil {
-		return r.classify(err, "layer")
-	}
-	defer body.Close()
-	verified := verifiedReader{content.NewVerifyReader(download.Progress(env, body), layer), layer}
-	const label = "the package's layer"
-	if job.Inspect == nil {
-		return archive.Extract(ctx, env, archive.Zip, label, verified, job.Tree)
-	}
-	receive := func(file io.Writer) error {
-		_, err := io.Copy(file, verified)
-		return err
-	}
-	return download.Inspected(ctx, env, job, receive, func(zip *io.SectionReader) error {
-		return archive.ExtractZip(ctx, env, label, zip, zip.Size(), job.Tree)
-	})
-}
-
-// A verifiedReader ends with an error unless all was as the descriptor says. A
-// zip file is read to its end before it is opened, so no wrong byte is unpacked.
-type verifiedReader struct {
-	inner *content.VerifyReader
-	layer ocispec.Descriptor
-}
-
-func (v verifiedReader) Read(p []byte) (int, error) {
-	n, err := v.inner.Read(p)
-	tooShort := err == io.ErrUnexpectedEOF //nolint:errorlint // Wrapped, it is the network's error and not the verifier's.
-	atEnd := err == io.EOF                 //nolint:errorlint // A wrapped EOF is a failure.
-	if tooShort || atEnd && v.inner.Verify() != nil {
-		return n, mismatch("layer", v.layer.Digest)
-	}
-	return n, err
 }

@@ -82,6 +82,9 @@ func parse(src source.Source, mode getter.Mode) (Spec, error) {
 	return spec, err
 }
 
+// ZipOf returns the spec of a zip file that src leads to, whatever its parameters.
+func ZipOf(src source.Source) Spec { return Spec{Format: archive.Zip, src: src} }
+
 // BadPin returns the error for a pin that a getter cannot use.
 func BadPin(format string, args ...any) error {
 	return hint.With(getter.Errorf(getter.ErrInvalid, format, args...), "pin the source again with {}", hint.Update)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/testprovider"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
@@ -225,4 +226,12 @@ func TestObeysProviderInstallation(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func TestOwnTransportAndEnvironment(t *testing.T) {
+	w := newWorld(t, testprovider.Options{})
+	w.options.Transport, w.options.Environ = gettercheck.Marking(t), os.Environ()
+	w.Setenv("TF_CLI_CONFIG_FILE", filepath.Join(testserver.Files{"cli.tfrc": "provider_installation {}"}.Write(t, t.TempDir()), "cli.tfrc"))
+	w.unpacked(modfetch.FromOrigin)
+	gettercheck.AllMarked(t, w.registry.Server)
 }

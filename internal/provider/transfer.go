@@ -24,6 +24,8 @@ type transfer struct {
 	*job
 	source   source
 	progress *remote.Progress
+	// report takes the bytes of the present attempt.
+	report   func(n int64)
 	hasBegun bool
 	// download is what has arrived so far, or nil.
 	download   *download
@@ -101,6 +103,7 @@ func (t *transfer) receive(ctx context.Context) error {
 			return err
 		}
 	}
+	t.report = t.progress.Transfer("", t.download.size, -1)
 	_, err = io.CopyBuffer(t, archive.Bound(ctx, t.session.Env, body), make([]byte, 256<<10))
 	if err != nil && isRest {
 		return retry.Resumable(err, t.download.size)
@@ -126,7 +129,7 @@ func (t *transfer) restart(ctx context.Context) error {
 func (t *transfer) Write(data []byte) (int, error) {
 	t.slot.Advance()
 	if t.source.isTransfer() {
-		t.progress.Add(int64(len(data)))
+		t.report(int64(len(data)))
 	}
 	return t.download.Write(data)
 }
