@@ -125,6 +125,20 @@ func TestRefusalIsFinal(t *testing.T) {
 	}
 }
 
+func TestHookJudgesAFallbackToo(t *testing.T) {
+	s, packed := newSite(t), tgz(t, one("tool", "v1"))
+	forged := tgz(t, one("tool", "forged"))
+	var count int
+	request := modfetch.Request{
+		Source: s.put("/a.tgz", forged), Hook: counting(&count, packed, nil),
+		Fallbacks: &[]string{s.put("/b.tgz", forged), s.put("/c.tgz", packed)},
+	}
+	holds(t, fetch(t, newOptions(t), request)[0], "tool", "v1")
+	if count != 1 {
+		t.Errorf("the hook accepted %d downloads", count)
+	}
+}
+
 func TestHookOnLocalSources(t *testing.T) {
 	packed := tgz(t, one("tool", "v1"))
 	dir := testserver.Files{"m.tgz": string(packed)}.Write(t, t.TempDir())

@@ -106,7 +106,7 @@ func TestEveryConnectionIsCut(t *testing.T) {
 	holds(t, fetch(t, options, modfetch.Request{Source: address})[0], "noise", string(noise(1)))
 	s.answered(200, 206, 206, 206)
 	isSorted := slices.IsSortedFunc(events, func(a, b modfetch.Event) int { return int(a.Bytes - b.Bytes) })
-	if !isSorted || events[len(events)-1].Bytes != int64(len(packed)) {
+	if last := events[len(events)-1]; !isSorted || last.Bytes != int64(len(packed)) || last.Total != last.Bytes {
 		t.Errorf("the events of %d bytes are %+v", len(packed), events)
 	}
 }
