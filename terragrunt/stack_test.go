@@ -98,6 +98,7 @@ func TestAFailingUnitKeepsItsFilesAndStopsNoOther(t *testing.T) {
 
 	before := w.files()
 	for text, want := range map[string]string{
+		"":       "neither a unit block nor a stack block",
 		"unit {": "live/terragrunt.stack.hcl:1: ",
 		appBlock("app", "v1") + stackBlock("unit", "second", "CATALOG//none?ref=v1"): `live/terragrunt.stack.hcl:7: unit "second": `,
 	} {

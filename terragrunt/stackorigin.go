@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io/fs"
 	"maps"
 	"path"
@@ -142,6 +143,10 @@ func (j *job) acquire(ctx context.Context, requests []modfetch.Request) []modfet
 	}
 	results := oncePerDest(requests, func(distinct []modfetch.Request) []modfetch.Result { return j.client.Verify(ctx, distinct...) })
 	for i := range results {
+		// The pipeline's own hint would name the wrong remedy.
+		if drift, differs := errors.AsType[*dedup.Drift](results[i].Err); differs {
+			results[i].Err = getter.Errorf(getter.ErrIntegrity, "the copy of its definition is not what the lock pins: %w", drift)
+		}
 		results[i].Err = hint.With(results[i].Err, "generate the stack with {}", hint.InstallUnits)
 	}
 	return results

@@ -63,6 +63,9 @@ func (r *Reader) Stack(file string) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(components) == 0 {
+		return nil, tfconfig.Errorf(s.file.at, "the stack has neither a unit block nor a stack block")
+	}
 	stack := &Stack{File: s.path, Dir: s.dir()}
 	taken := map[string]component{}
 	for _, c := range components {
