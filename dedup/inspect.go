@@ -175,9 +175,11 @@ func (e *inspector) inspectRealDest(ctx context.Context, dest string, info fs.Fi
 	}
 	found := assess(ctx, dest, files, want, rec)
 	found.files = files
-	// What differs behind the links of a working package is Terragrunt's download, not an edit.
-	if found.recorded != nil && !want.working {
+	if found.recorded != nil {
 		found.refusal, err = e.editsThroughLinks(ctx, dest, found.recorded)
+		if want.working && !addsToolState(found.refusal) {
+			found.refusal = nil // It is Terragrunt's download, and no edit.
+		}
 	}
 	found.refusal = refusal(dest, found.refusal)
 	return found, err

@@ -197,11 +197,12 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 }
 
 // mayDiscard reports whether the changes in the existing copy may be discarded. They
-// may if every destination that links to the copy is forced, or is a working package.
+// may if every destination that links to the copy is forced, or is a working package
+// that would lose no state.
 func (c *sharedCopy) mayDiscard(changes error) bool {
 	var forced []fs.FileInfo
 	for _, j := range c.users {
-		if info, err := os.Lstat(j.linkPath()); err == nil && (j.Force || j.isWorking()) {
+		if info, err := os.Lstat(j.linkPath()); err == nil && (j.Force || j.isWorking() && !addsToolState(changes)) {
 			forced = append(forced, info)
 		}
 	}

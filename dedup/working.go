@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,6 +48,12 @@ func isToolState(path string) bool {
 	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
 		return strings.HasPrefix(name, ".terraform") || name == "terraform.d" || strings.Contains(name, "tfstate")
 	})
+}
+
+// addsToolState reports whether changes show that the tool was run behind a link.
+func addsToolState(changes error) bool {
+	drift, ok := errors.AsType[*Drift](changes)
+	return ok && slices.ContainsFunc(drift.Extra, func(name string) bool { return strings.Contains(name, "tfstate") })
 }
 
 // findCarried lists the files of a working package that its next version must have too.

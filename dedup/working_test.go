@@ -106,4 +106,9 @@ func TestDownloadThroughLinksIsRepaired(t *testing.T) {
 	f.place(LinkAuto, Linked, second...)
 	wantFile(t, second[1].Dest, "modules/b/main.tf", "b")
 	f.verified(second...)
+
+	files{"modules/b/terraform.tfstate": "state"}.Write(t, first[0].Dest)
+	if err := f.try(f.calls(large, working("modules/b"), "x/p")[0]); !errors.Is(err, ErrRefused) {
+		t.Errorf("state behind a link gave %v", err)
+	}
 }

@@ -116,6 +116,10 @@ func (r *root) checkUnit() error {
 	if err := u.Check(); err != nil || u.source == nil || u.source.result.Err != nil {
 		return err
 	}
+	if u.IsForOtherSubdir() {
+		err := getter.Errorf(getter.ErrIntegrity, "%s was prepared for another directory of the source than %s", u.PackageDir, u.Subdir)
+		return hint.With(err, "install the unit again with {}", r.installer())
+	}
 	if names := u.Strays(u.Location); len(names) > 0 {
 		return hint.With(r.straysError(names), "move that into the unit, or remove it with {} {}", r.installer(), hint.Force)
 	}

@@ -9,6 +9,8 @@ import (
 	"testing/fstest"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // providerLock is the one hidden file that Terragrunt copies unasked. init changes it too.
@@ -39,8 +41,14 @@ func (u *Unit) View(l Location, pkg fs.FS) fs.FS {
 func (u *Unit) Overwritten(l Location, pkg fs.FS) []string {
 	names := []string{path.Join(l.Subdir, providerLock)}
 	for _, file := range u.Generated {
-		if file.Overwrites {
-			names = append(names, path.Join(l.Subdir, file.Path))
+		if !file.Overwrites {
+			continue
+		}
+		name := path.Join(l.Subdir, file.Path)
+		names = append(names, name)
+		// Some versions write through a link of the package's own.
+		if reached, err := (tfconfig.Dir{Package: pkg, Path: "."}).Follow(name); err == nil {
+			names = append(names, reached.Path)
 		}
 	}
 	names = appendCommon(names, copied{u.Files, u.Excluded}, ".", pkg, l.Subdir)

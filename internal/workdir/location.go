@@ -107,8 +107,9 @@ func canonical(text, unitDir string) string {
 func expand(pkg, unitDir string) (full, subdir string) {
 	forced, rest := cutGetters(pkg)
 	if project, isGitLab := strings.CutPrefix(rest, "gitlab.com/"); isGitLab {
-		full, subdir, _ = address.Expand(forced + "github.com/" + project)
-		return strings.Replace(full, "github.com", "gitlab.com", 1), subdir
+		if full, subdir, ok := address.Expand(forced + "github.com/" + project); ok {
+			return strings.Replace(full, "github.com", "gitlab.com", 1), subdir
+		}
 	}
 	if full, subdir, ok := address.Expand(pkg); ok && !filepath.IsAbs(rest) {
 		return full, subdir

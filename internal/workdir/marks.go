@@ -41,8 +41,9 @@ const (
 // A note says what was last prepared for a unit.
 type note struct {
 	Version int `json:"version"`
-	// Package is the name of the package's directory.
+	// Package is the name of the package's directory, and Subdir the working directory in it.
 	Package string `json:"package"`
+	Subdir  string `json:"subdir"`
 	// Content is a hash of all that init looks at.
 	Content string `json:"content"`
 	// Files are the package's configuration files in the working directory, with a slash after each.
@@ -97,7 +98,7 @@ func (l Location) hasVersion() bool {
 // The package is nil for a local source.
 func (l Location) MarkReady(pkg fs.FS, content string, changed bool) error {
 	old := l.readNote()
-	next := note{Version: noteVersion, Package: filepath.Base(l.PackageDir), Content: hash(content), Prepared: old.Prepared}
+	next := note{Version: noteVersion, Package: filepath.Base(l.PackageDir), Subdir: l.Subdir, Content: hash(content), Prepared: old.Prepared}
 	if pkg != nil {
 		entries, _ := fs.ReadDir(pkg, l.Subdir) // The walk has read it.
 		for _, entry := range entries {
@@ -130,6 +131,13 @@ func writeStamped(name string, data []byte) error {
 		return err
 	}
 	return os.Chtimes(name, time.Time{}, time.Unix(stampSeconds, 0))
+}
+
+// IsForOtherSubdir reports whether the package was prepared for another working directory
+// in it. This one may then lie in the shared copy.
+func (l Location) IsForOtherSubdir() bool {
+	n := l.readNote()
+	return n.Package == filepath.Base(l.PackageDir) && n.Subdir != l.Subdir
 }
 
 // Check returns an error if Terragrunt will not use what was prepared, or did not.
