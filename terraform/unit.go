@@ -25,17 +25,17 @@ import (
 type forUnits = hidden.Field[*workdir.Batch]
 
 func (o Options) batch() *workdir.Batch {
-	batch, _ := hidden.Get[*workdir.Batch](o)
+	batch, _ := hidden.Get[*workdir.Batch](o.forUnits)
 	return batch
 }
 
 // begin returns the run to fetch in, and what ends this call's use of it.
-func (o Options) begin(ctx context.Context, client *modfetch.Client) (run *modfetch.Run, end func() error, err error) {
+func (o Options) begin(ctx context.Context, client *modfetch.Client) (run *modfetch.Run, end func(), err error) {
 	if batch := o.batch(); batch != nil {
-		return batch.Run, func() error { return nil }, nil
+		return batch.Run, func() {}, nil
 	}
 	run, err = client.Begin(ctx)
-	return run, run.Close, err
+	return run, func() { _ = run.Close() }, err // All that was placed is complete by then.
 }
 
 // A unit is what a root has in addition if it is the working directory of a Terragrunt unit.

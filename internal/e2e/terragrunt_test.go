@@ -288,11 +288,6 @@ func TestUnitsKeepTheirStateAndProvidersAcrossVersions(t *testing.T) {
 	}
 	source := e.release(infraRepo, "v1", app("app 1")) + "//app?ref=v1"
 	e.write(testserver.Files{
-		// With a backend, the tool refuses to apply unless Terragrunt has run init.
-		"plain/terragrunt.hcl":      unitFile(source),
-		"plain/.terraform.lock.hcl": pkg.Lock(),
-		"plain/settings.tf": "terraform {\n  backend \"local\" {}\n  required_providers {\n    archive = { source = \"" + pkg.Address + "\" }\n  }\n}\n" +
-			"resource \"terraform_data\" \"kept\" {}\n",
 		"hooked/terragrunt.hcl": fmt.Sprintf(`
 terraform {
   source = %q
@@ -305,6 +300,18 @@ terraform {
     execute  = ["cp", "modfetch.lock.hcl", get_terragrunt_dir()]
   }
 }`, source),
+	})
+	e.terragrunt("apply")
+	if got := e.applied("hooked"); got != "app 1, leaf 1" || !strings.Contains(readText(t, e.path("hooked/modfetch.lock.hcl")), "leaf.git") {
+		t.Errorf("the hooks alone applied %q, or locked no module", got)
+	}
+
+	e.write(testserver.Files{
+		// With a backend, the tool refuses to apply unless Terragrunt has run init.
+		"plain/terragrunt.hcl":      unitFile(source),
+		"plain/.terraform.lock.hcl": pkg.Lock(),
+		"plain/settings.tf": "terraform {\n  backend \"local\" {}\n  required_providers {\n    archive = { source = \"" + pkg.Address + "\" }\n  }\n}\n" +
+			"resource \"terraform_data\" \"kept\" {}\n",
 	})
 	wantApplied := func(want string) string {
 		t.Helper()

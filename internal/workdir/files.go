@@ -116,10 +116,10 @@ type layer struct {
 }
 
 func (l layer) nameOf(name string) (string, bool) {
-	switch {
-	case l.at == ".":
+	switch l.at {
+	case ".":
 		return name, true
-	case l.at == name:
+	case name:
 		return ".", true
 	}
 	return strings.CutPrefix(name, l.at+"/")
