@@ -27,7 +27,7 @@ func (c cacheSupplier) supply(ctx context.Context, missing []Snapshot) []Snapsho
 		s.Err = err
 		if files != nil {
 			s.Files, s.From, s.Entry.Digest, s.Escaping = files, from, note.Entry.Digest, note.Escaping
-			s = s.withLostModes(note.LostModes)
+			s = s.withLostModes(note.LostModes, c.store.newFilesArePrivate)
 		}
 		return s.withWarnings(warnings...)
 	})

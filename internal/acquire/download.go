@@ -116,7 +116,7 @@ func (d *downloader) download(ctx context.Context, missing []Snapshot) []Snapsho
 		s.Files, s.From, s.Escaping, s.Err = got.files, got.from, got.escaping, got.err
 		if got.err == nil {
 			s.Entry = got.entry(orders[i])
-			s = s.withLostModes(got.lostModes)
+			s = s.withLostModes(got.lostModes, d.store.newFilesArePrivate)
 		}
 		missing[i] = s
 	}

@@ -175,7 +175,7 @@ func (s Selection) WithoutEscaping() Selection {
 	s.remove(s.Escaping)
 	// Replacing or dropping one link changes where the links that pass through it
 	// lead, so the result is checked as it will lie on disk.
-	for found := s.Listing.escapingLinks(); len(found) > 0; found = s.Listing.escapingLinks() {
+	for found := s.escapingLinks(); len(found) > 0; found = s.escapingLinks() {
 		s.remove(found)
 		s.Escaping = append(s.Escaping, found...)
 	}

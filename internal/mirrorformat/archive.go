@@ -141,12 +141,8 @@ func extract(ctx context.Context, r *bufio.Reader, tree getter.Tree, add entryAd
 			return damaged(err)
 		}
 		content := &countingReader{ctx: ctx, r: archive}
-		err = add(header, content, tree)
-		if content.err != nil {
-			return damaged(content.err)
-		}
-		if err != nil {
-			return err
+		if err := add(header, content, tree); err != nil || content.err != nil {
+			return content.explain(err)
 		}
 	}
 	// Reading to the end is what checks gzip's CRC.
@@ -186,4 +182,12 @@ func (c *countingReader) Read(p []byte) (n int, err error) {
 		c.err = err
 	}
 	return n, err
+}
+
+// explain returns the damage that c has met in an entry, or else err.
+func (c *countingReader) explain(err error) error {
+	if c.err != nil {
+		return damaged(c.err)
+	}
+	return err
 }

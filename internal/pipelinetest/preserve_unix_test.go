@@ -228,8 +228,15 @@ func TestAModeThatIsLostGetsAWarning(t *testing.T) {
 			t.Errorf("from the %s: got %v", results[0].From, got)
 		}
 	}
+	defer syscall.Umask(syscall.Umask(0o077)) // No other test runs meanwhile.
+	if results, err := f.run(from(tarball)); err != nil || len(results[0].Warnings) > 0 {
+		t.Errorf("with a umask that widens nothing: got %v, %v", results[0].Warnings, err)
+	}
+	syscall.Umask(0o022)
 	warns(from(tarball), warning.ModeWidened, `"key"`)
-	warns(from(tarball), warning.ModeWidened, `"key"`)
+	pinned := from(tarball + "?checksum=" + string(f.get(from(tarball), files{"key": "k", "sudo": testserver.Exec("s")}).Entry.Pin))
+	warns(pinned, warning.ModeWidened, `"key"`)
+	warns(pinned, warning.ModeWidened, `"key"`) // The cache supplies it.
 	warns(unpacked(tarball, preserve), warning.LeftOut, `"sudo"`)
 	if mode := f.modeOf("d0/sudo"); mode != 0o755 {
 		t.Errorf("got %v", mode)

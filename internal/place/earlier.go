@@ -20,7 +20,7 @@ func earlierVersions(task plan.Task, wanted map[dedup.Digest]bool) []plan.Reques
 		src, err := source.Parse(entry.Source)
 		if err == nil && sameServer(src.In(task.Source.Dir()), task.Source) {
 			request := task.Request.WithAddressOf(plan.Request{Source: entry.Source})
-			request.Update, request.Hook = false, nil // A hook is for the version that is wanted.
+			request.Update, request.Hook = false, nil      // A hook is for the version that is wanted.
 			request.Unpack, _ = unpack.Parse(entry.Unpack) // These are only compared, and never placed.
 			requests = append(requests, request)
 		}
