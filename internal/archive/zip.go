@@ -113,7 +113,7 @@ func planZip(all []*zip.File, limits stage.Limits, tree getter.Tree) ([]*zip.Fil
 		if err != nil {
 			return nil, err
 		}
-		if !unpack.Wants(tree, file.Name, file.Mode().IsDir()) {
+		if !unpack.Wants(tree, file.Name, !file.Mode().IsRegular()) {
 			if err := tree.Dir(path.Dir(strings.TrimSuffix(file.Name, "/"))); err != nil {
 				return nil, err
 			}

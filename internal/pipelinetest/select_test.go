@@ -123,6 +123,17 @@ func TestEveryProtocolSelectsTheSameFiles(t *testing.T) {
 	}
 }
 
+func TestPatternsSeeWhatTakesThePlaceOfALink(t *testing.T) {
+	f := newFixture(t)
+	f.opts.Getters["git"] = git.New(git.Options{})
+	members := []member{symlink("m/lib", "../shared"), plainFile("shared/a", "a"), plainFile("shared/b", "b"), symlink("m/unsafe", "/etc")}
+	repo := testserver.NewRepo(t)
+	repo.Commit("main", files{"m/lib": testserver.Link("../shared"), "shared/a": "a", "shared/b": "b", "m/unsafe": testserver.Link("/etc")})
+	for _, address := range []string{f.tarball(released, members...), f.zipFile(members...), "git::file://" + filepath.ToSlash(repo.Dir)} {
+		f.get(unpacked(address+"//m", getter.Unpack{Include: []string{"**/a"}}), files{"lib/a": "a"})
+	}
+}
+
 func TestStrippingRefusesCollisions(t *testing.T) {
 	f := newFixture(t)
 	strip := getter.Unpack{StripComponents: 1}

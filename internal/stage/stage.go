@@ -220,7 +220,7 @@ func (t *Tree) add(entry listing.Entry) error {
 	if t.preserves && entry.Attributes == nil {
 		entry.Attributes = new(listing.Attributes)
 	}
-	if !t.Wants(entry.Path, false) {
+	if !t.Wants(entry.Path, entry.Kind == listing.Link) {
 		return t.addUnwanted(entry)
 	}
 	t.mu.Lock()

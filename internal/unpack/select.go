@@ -80,7 +80,7 @@ func (s *Selector) selectPart(pkg listing.Package, isFile bool, limit int) (list
 // withoutUnwanted returns pkg as it would be if it had been staged for s alone.
 func (s *Selector) withoutUnwanted(pkg listing.Package) listing.Package {
 	if s.IsSelective() {
-		pkg.Listing = slices.DeleteFunc(slices.Clone(pkg.Listing), func(entry listing.Entry) bool { return !s.Wants(entry.Path, false) })
+		pkg.Listing = slices.DeleteFunc(slices.Clone(pkg.Listing), func(entry listing.Entry) bool { return !s.Wants(entry.Path, entry.Kind == listing.Link) })
 		pkg.Dirs = slices.DeleteFunc(slices.Clone(pkg.Dirs), func(dir string) bool { return !s.Wants(dir, true) })
 	}
 	return pkg

@@ -15,8 +15,8 @@ type Tree interface {
 
 	// IsSelective reports whether Wants may ever say no.
 	IsSelective() bool
-	// Wants reports whether a file or link is wanted, or whether anything in a
-	// directory may be.
+	// Wants reports whether a file is wanted, or whether anything at or in a directory
+	// may be. A link counts as a directory, since one may take its place.
 	Wants(name string, isDir bool) bool
 	// Spare is File for one that is unwanted, but to which a hard link may follow. It
 	// leaves r unread if there is no room.

@@ -323,7 +323,7 @@ func (p *Plan) childNodes(dir *node, entries []objects.Entry) ([]node, error) {
 	}
 	for _, entry := range entries {
 		child := node{Entry: entry, path: listing.Join(dir.path, entry.Name), parent: dir, repo: dir.repo}
-		child.unwanted = !unpack.Wants(p.Job.Tree, child.path, entry.IsDir())
+		child.unwanted = !unpack.Wants(p.Job.Tree, child.path, !entry.IsFile())
 		if child.unwanted {
 			p.unwantedSeen++
 		} else {
