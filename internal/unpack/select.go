@@ -146,7 +146,11 @@ func (s *Selector) checkMatches(chosen listing.Package) error {
 		coversFile := func(entry listing.Entry) bool { return covers(pattern, entry.Path) }
 		coversDir := func(dir string) bool { return covers(pattern, dir) }
 		if !slices.ContainsFunc(chosen.Listing, coversFile) && !slices.ContainsFunc(chosen.Dirs, coversDir) {
-			return s.errNoMatch("include", pattern)
+			err := s.errNoMatch("include", pattern)
+			if len(s.Exclude) > 0 {
+				err = hint.With(err, "what {} matches cannot be included", hint.Exclude)
+			}
+			return err
 		}
 	}
 	if s.IsSelective() && len(chosen.Listing) == 0 && len(chosen.Dirs) == 0 {
