@@ -45,13 +45,13 @@ type Client struct {
 // for each, in order. One failure does not stop the others. The error is that of
 // [Failures].
 func (c *Client) Fetch(ctx context.Context, requests ...Request) ([]Result, error) {
-	tasks := c.planPlacing(requests)
+	tasks := c.planPlacing(c.planner.ForRun(), requests)
 	return c.inRun(ctx, tasks, func(run *Run) []Result { return run.place(ctx, tasks) })
 }
 
 // Resolve is [Run.Resolve] in a run of its own. The error is that of [Failures].
 func (c *Client) Resolve(ctx context.Context, requests ...Request) ([]Result, error) {
-	tasks := c.plan(requests)
+	tasks := tasksOf(c.planner.ForRun(), requests)
 	return c.inRun(ctx, tasks, func(run *Run) []Result { return run.resolve(ctx, tasks) })
 }
 
@@ -76,27 +76,29 @@ func (c *Client) inRun(ctx context.Context, tasks []plan.Task, do func(*Run) []R
 
 func isValid(task plan.Task) bool { return task.Err == nil }
 
-func (c *Client) plan(requests []Request) []plan.Task {
-	return c.planner.Plan(batch.Map(requests, func(request Request) plan.Request { return plan.Request(request) }))
+func tasksOf(planner plan.Planner, requests []Request) []plan.Task {
+	return planner.Plan(batch.Map(requests, func(request Request) plan.Request { return plan.Request(request) }))
 }
 
 // planPlacing also fails the tasks whose destinations are invalid, collide or nest.
-func (c *Client) planPlacing(requests []Request) []plan.Task {
-	return place.Check(c.store, c.plan(requests))
+func (c *Client) planPlacing(planner plan.Planner, requests []Request) []plan.Task {
+	return place.Check(c.store, tasksOf(planner, requests))
 }
 
 // Check finds what is wrong with requests as they are written: a bad address, an
 // unknown getter, destinations that collide or nest, an entry that a frozen lock
-// lacks. It makes no request and writes nothing.
+// lacks, an address or an entry that the policy forbids. It makes no request and writes nothing.
 func (c *Client) Check(requests ...Request) []Result {
-	return batch.Map(c.planPlacing(requests), func(task plan.Task) Result { return plannedResult(task, task.Err) })
+	return batch.Map(c.planPlacing(c.planner.ForRun(), requests), func(task plan.Task) Result { return plannedResult(task, task.Err) })
 }
 
 // Verify compares each destination with the digest that its request's lock has.
 // It makes no request and writes nothing. A destination that differs has an error
 // that matches [getter.ErrIntegrity] and holds a [*dedup.Drift].
 func (c *Client) Verify(ctx context.Context, requests ...Request) []Result {
-	return batch.Map(place.Verify(ctx, c.store, c.plan(requests)), func(verdict place.Verdict) Result {
+	planner := c.planner
+	planner.Policies = nil // Nothing is fetched.
+	return batch.Map(place.Verify(ctx, c.store, tasksOf(planner, requests)), func(verdict place.Verdict) Result {
 		result := plannedResult(verdict.Task, verdict.Err)
 		result.Entry, result.Shared = verdict.Entry, verdict.Shared
 		return result
@@ -121,7 +123,7 @@ func (c *Client) Remove(ctx context.Context, requests ...Request) ([]Result, err
 // version the request names. It downloads no package. It fails with
 // [errors.ErrUnsupported] unless the getter is a [getter.VersionLister].
 func (c *Client) Versions(ctx context.Context, request Request) ([]getter.Version, error) {
-	task := plan.Parse(plan.Request(request))
+	task := c.planner.ForRun().WithPolicy(plan.Parse(plan.Request(request)), plan.Request(request))
 	if task.Err != nil {
 		return nil, task.Err
 	}
@@ -154,6 +156,10 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	policies, err := opts.Policy.finder()
+	if err != nil {
+		return nil, err
+	}
 	opts.Getters = maps.Clone(opts.Getters)
 	opts.Jobs = cmp.Or(opts.Jobs, 8)
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, getter.DefaultStallTimeout)
@@ -163,7 +169,8 @@ func New(opts Options) (*Client, error) {
 	}
 	return &Client{
 		opts: opts, store: dedup.NewStore(cache.Dir(opts.CacheDir)),
-		planner: plan.Planner{Getters: opts.Getters, Frozen: opts.Frozen}, remotes: opts.forRemotes(),
+		planner: plan.Planner{Getters: opts.Getters, Frozen: opts.Frozen, Policies: policies, Environ: slices.Clone(opts.Environ)},
+		remotes: opts.forRemotes(),
 	}, nil
 }
 

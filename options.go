@@ -10,8 +10,10 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/pace"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/lock"
@@ -45,6 +47,9 @@ type Options struct {
 	Frozen bool
 	// Offline never contacts an origin. Mirrors are still read.
 	Offline bool
+	// Policy, if set, has each request obey the modfetch.policy.hcl files in and above its Dir.
+	// A request that they forbid fails with [getter.ErrPolicy].
+	Policy *Policy
 	// Insecure turns off the checking of TLS certificates.
 	Insecure bool
 	// Transport, if set, sends every HTTP request of the getters and mirrors, and of the
@@ -73,6 +78,30 @@ type Options struct {
 	Logger hclog.Logger
 	// OnEvent receives progress. Calls never overlap.
 	OnEvent func(Event)
+}
+
+// A Policy says which policy files apply. The zero value takes those that are found. They
+// are read again for each run.
+type Policy struct {
+	// Files apply to every request, besides those that are found.
+	Files []string
+}
+
+// finder returns nil if there is no policy, and fails if a named file cannot be used.
+func (p *Policy) finder() (*policy.Finder, error) {
+	if p == nil {
+		return nil, nil
+	}
+	paths := make([]string, len(p.Files))
+	for i, name := range p.Files {
+		var err error
+		if paths[i], err = disk.Abs(name); err != nil {
+			return nil, err
+		}
+	}
+	finder := policy.NewFinder(paths)
+	_, err := finder.For()
+	return finder, err
 }
 
 // forRemotes returns the part of the options that says how remotes are asked.

@@ -27,6 +27,7 @@ import (
 type Run struct {
 	forProviders
 	client   *Client
+	planner  plan.Planner
 	cache    *cache.Cache
 	resolver *resolve.Resolver
 	acquirer *acquire.Acquirer
@@ -42,7 +43,7 @@ type forProviders = hidden.Field[remote.Session]
 // Place is the whole pipeline. It returns a result for each request, in order.
 // Content that the requests want several times is copied once.
 func (r *Run) Place(ctx context.Context, requests ...Request) []Result {
-	return r.place(ctx, r.client.planPlacing(requests))
+	return r.place(ctx, r.client.planPlacing(r.planner, requests))
 }
 
 func (r *Run) place(ctx context.Context, tasks []plan.Task) []Result {
@@ -83,7 +84,7 @@ func (r *Run) resolveAndAcquire(ctx context.Context, tasks []plan.Task) []acquir
 // Acquire brings each request's snapshot into the cache, and places nothing.
 // [Result.Files] reads it.
 func (r *Run) Acquire(ctx context.Context, requests ...Request) []Result {
-	return batch.Map(r.snapshotsOf(ctx, r.client.plan(requests)), acquiredResult)
+	return batch.Map(r.snapshotsOf(ctx, tasksOf(r.planner, requests)), acquiredResult)
 }
 
 // Resolve says what each request stands for: the version, location and pin in
@@ -94,7 +95,7 @@ func (r *Run) Acquire(ctx context.Context, requests ...Request) []Result {
 // HTTP archive without a checksum. So the entry has a digest only then, or if a lock,
 // a mirror's index or the cache gave the answer.
 func (r *Run) Resolve(ctx context.Context, requests ...Request) []Result {
-	return r.resolve(ctx, r.client.plan(requests))
+	return r.resolve(ctx, tasksOf(r.planner, requests))
 }
 
 func (r *Run) resolve(ctx context.Context, tasks []plan.Task) []Result {
@@ -124,16 +125,16 @@ func (c *Client) Begin(ctx context.Context) (*Run, error) {
 	remotes := remote.NewVisitor(c.remotes, shared)
 	book := records.Book{Cache: shared, Logger: c.opts.Logger}
 
-	r := &Run{client: c, cache: shared}
-	r.forProviders = hidden.NewField(remote.Session{Visitor: remotes, Cache: shared, Link: c.opts.Link})
+	r := &Run{client: c, planner: c.planner.ForRun(), cache: shared}
+	r.forProviders = hidden.NewField(remote.Session{Visitor: remotes, Cache: shared, Link: c.opts.Link, Policies: r.planner.Policies})
 	r.resolver = resolve.New(remotes, book)
 	r.acquirer = acquire.New(store.Store(cache.Dir(c.opts.CacheDir)), shared, remotes, r.resolver, book)
 	r.placer = place.Placer{
 		Store: c.store, Link: c.opts.Link, Force: c.opts.Force, KeepGit: c.opts.KeepGit, Remotes: remotes,
-		Acquire: func(ctx context.Context, requests []plan.Request) { r.snapshotsOf(ctx, c.planner.Plan(requests)) },
+		Acquire: func(ctx context.Context, requests []plan.Request) { r.snapshotsOf(ctx, r.planner.Plan(requests)) },
 	}
 	r.snapshots.Key = plan.Task.Key
-	r.snapshots.Lane = func(task plan.Task) string { return remote.Name(task.Wanted) }
+	r.snapshots.Lane = func(task plan.Task) string { return remote.Name(task.Wanted) + task.Policy.ID() }
 	r.snapshots.Work = r.resolveAndAcquire
 	r.snapshots.Cancelled = acquire.Failed
 	return r, nil

@@ -23,6 +23,8 @@ var (
 	ErrIntegrity = fault.ErrIntegrity
 	// ErrLimit marks content that is past one of the [Limits].
 	ErrLimit = fault.ErrLimit
+	// ErrPolicy marks what a policy file forbids. The error holds a [*PolicyError].
+	ErrPolicy = fault.ErrPolicy
 )
 
 // Errorf formats like fmt.Errorf. The result also matches kind in errors.Is,
@@ -64,6 +66,26 @@ func (e *ChecksumError) Error() string {
 
 // Is serves errors.Is.
 func (*ChecksumError) Is(target error) bool { return target == ErrIntegrity }
+
+// A PolicyError says which rule of a policy file forbids a source. It matches [ErrPolicy].
+type PolicyError struct {
+	// File and Line are those of the rule, and Rule is the name of its setting, such as "deny".
+	File string
+	Line int
+	Rule string
+	// Address is the one that was judged, without secrets: the source, or where it led. It is
+	// empty if the rule cannot be checked.
+	Address string
+	// Problem says what is wrong with it.
+	Problem string
+}
+
+func (e *PolicyError) Error() string {
+	return fmt.Sprintf("%s\nthe rule is %s, at %s:%d", e.Problem, e.Rule, e.File, e.Line)
+}
+
+// Is serves errors.Is.
+func (*PolicyError) Is(target error) bool { return target == ErrPolicy }
 
 // A TransientError is a transient failure, after which the pipeline tries again.
 type TransientError struct {

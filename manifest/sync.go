@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/flathcl"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -166,8 +167,11 @@ func prepare(client *modfetch.Client, dirs []string) ([]*workspace, error) {
 		for i, module := range w.manifest.Modules {
 			key, _ := w.requests[i].LockKey() // Check reports an invalid address.
 			w.keys = append(w.keys, key)
-			// A lock file that is out of date fails only its own directory.
-			if err := checked[i].Err; err != nil && !errors.Is(err, modfetch.ErrFrozen) {
+			if errors.Is(checked[i].Err, policy.ErrUnusable) {
+				return nil, checked[i].Err
+			}
+			// A lock file that is out of date fails only its own directory, and a violation its module.
+			if err := checked[i].Err; err != nil && !errors.Is(err, modfetch.ErrFrozen) && !errors.Is(err, getter.ErrPolicy) {
 				pos := flathcl.Pos{File: w.manifest.path(), Line: module.Line}
 				problems = append(problems, pos.Errorf("module %q: %w", module.Name, err))
 			}

@@ -36,10 +36,15 @@ func (s *seeder) export(ctx context.Context, packs *packSet, jobs []*commitJob) 
 	session, _ := hidden.Get[remote.Session](run)
 	remotes := session.Visitor
 	ctx = waiting.WithRules(ctx, waiting.Rules{StallTimeout: remotes.Env.StallTimeout, Report: remotes.Events.Wait})
-	byRemote := batch.GroupBy(jobs, func(job *commitJob) string { return remote.Name(job.source()) })
+	for _, job := range jobs {
+		if job.policy, err = policyOf(session, job.pinned.request); err != nil {
+			return errors.Join(err, run.Close())
+		}
+	}
+	byRemote := batch.GroupBy(jobs, func(job *commitJob) string { return remote.Name(job.source()) + job.policy.ID() })
 	parallel.Each(s.mirror.options.Jobs, byRemote, func(jobs []*commitJob) {
 		e := &exporter{store: s.store, packs: packs, files: map[string]string{}}
-		for i, err := range e.export(ctx, remotes, jobs) {
+		for i, err := range e.export(jobs[0].policy.Guard(ctx, nil), remotes, jobs) {
 			jobs[i].err = err
 		}
 	})

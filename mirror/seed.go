@@ -54,6 +54,9 @@ func Seed(ctx context.Context, client *modfetch.Client, to *Mirror, options Seed
 		return Report{}, err
 	}
 	useAddresses(pins, options.Requests)
+	if err := checkPolicy(client, pins); err != nil {
+		return Report{}, err
+	}
 	if err := to.beginSeed(ctx); err != nil {
 		return Report{}, err
 	}

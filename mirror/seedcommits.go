@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/internal/gitexport"
 	"github.com/modfetch/modfetch/internal/gitmirror"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -21,6 +22,7 @@ type commitJob struct {
 	gitmirror.Pin
 	// pinned has the address as it is written.
 	pinned *pinned
+	policy *policy.Rules
 	// parts are set once the getter has supplied them, and the mirror has their packs.
 	parts []gitexport.Part
 	err   error

@@ -34,6 +34,7 @@ func (a *app) client() (*modfetch.Client, error) {
 		"registry": registry.New(registry.Options{}),
 		"s3":       s3.New(),
 	}
+	options.Policy = &modfetch.Policy{Files: a.flags.policies}
 	options.Logger, options.OnEvent = a.logger(), a.console.Event
 	for _, address := range a.flags.mirrors {
 		m, err := a.openMirror(address)

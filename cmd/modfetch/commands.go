@@ -24,7 +24,8 @@ Exit codes:
   1  a source could not be fetched or placed
   2  the command line, an address or a file is wrong as written
   3  content differs from its lock file or checksum, or is damaged or unsafe
-  4  --frozen, and the lock file is out of date`,
+  4  --frozen, and the lock file is out of date
+  5  the policy forbids a source`,
 		Example: `
 modfetch get 'github.com/org/infra//modules/vpc?ref=v1.2.0' vendor/vpc
 modfetch sync --frozen

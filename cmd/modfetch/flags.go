@@ -33,6 +33,7 @@ type settings struct {
 	logLevel      string
 	timeout       time.Duration
 	mirrors       []string
+	policies      []string
 
 	// request is what each request of get starts from.
 	request   modfetch.Request
@@ -84,12 +85,22 @@ func (s *settings) fetching() cli.Section {
 	return cli.Section{Title: "Fetching", Flags: append(withEnv(
 		cli.Flag{Name: "offline", Usage: "Contact no origin; use only the cache and mirrors", Value: cli.Switch(&s.client.Offline)},
 		cli.Flag{Name: "mirror", Usage: "Ask this directory, URL or bucket before the origin; may be repeated", Value: cli.List(&s.mirrors, "MIRROR")},
+		s.policyFlag(),
 		cli.Flag{Name: "cache-max-size", Usage: "End by removing the least recently used until the cache is no larger (default: no limit)", Value: cli.Size(&s.client.CacheMaxSize)},
 		cli.Flag{Name: "jobs", Short: "j", Usage: "How many remotes to work on at once (default: 8)", Value: cli.Count(&s.client.Jobs)},
 		cli.Flag{Name: "attempts", Usage: "How often to try after a transient failure (default: 4, and more while a host throttles)", Value: cli.Count(&s.client.Attempts)},
 		cli.Flag{Name: "max-window", Usage: fmt.Sprintf("The largest window that an xz or zstd file may need in memory (default: %s)", humanize.IBytes(getter.DefaultMaxWindow)), Value: cli.Size(&s.client.Limits.MaxWindow)},
 		cli.Flag{Name: "skip-escaping-links", Usage: "Leave out links that lead out of their package, instead of failing", Value: cli.Switch(&s.client.SkipEscapingLinks)},
 	), s.transferring().Flags...)}
+}
+
+func (s *settings) policyFlag() cli.Flag {
+	value := cli.List(&s.policies, "FILE")
+	value.Store = func(text string) error {
+		s.policies = append(s.policies, text)
+		return checkPath(text)
+	}
+	return cli.Flag{Name: "policy", Usage: "Obey this policy, besides each modfetch.policy.hcl in or above the directory; may be repeated", Value: value}
 }
 
 // transferring is the part of fetching that also applies to reading a mirror.

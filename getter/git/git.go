@@ -29,6 +29,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/endpoint"
 	"github.com/modfetch/modfetch/getter/git/internal/refs"
 	"github.com/modfetch/modfetch/getter/git/internal/transport"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -136,7 +137,7 @@ func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) 
 		if len(pinned) > 1 {
 			session.MemoryLeft = memoryForFiles
 		}
-		checkout.Run(ctx, session, b.routes, pinned, func(plan *checkout.Plan) error { return plan.Write(ctx) })
+		checkout.Run(ctx, session, b.routes, pinned, func(plan *checkout.Plan) error { return plan.Write(policy.ForJob(ctx, plan.Job.Job)) })
 		return nil
 	})
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/modfetch/modfetch/internal/pace"
 )
 
-var errUnknownRevision = errors.New("unknown revision")
+var (
+	errUnknownRevision = errors.New("unknown revision")
+	errSubreposRefused = errors.New("subrepositories are refused")
+)
 
 // isRefusedHandshake reports whether sshd has hung up before the login, as it does past its
 // MaxStartups. A jump host that cannot reach the server hangs up too, but says so.
@@ -49,8 +52,8 @@ func classify(output string) error {
 		return fail(getter.ErrAuth, "check that ssh logs in to this host without asking anything")
 	case mentions("certificate verify failed", "CERTIFICATE_VERIFY_FAILED"):
 		return hint.With(errors.New(text), "for a private certificate authority, set web.cacerts in ~/.hgrc; {} turns the check off", hint.Insecure)
-	case mentions("subrepos not allowed"):
-		return fail(getter.ErrInvalid, "allow that kind in the [subrepos] section of ~/.hgrc, if you trust the repository")
+	case mentions("subrepos not allowed", "subrepos not enabled"):
+		return getter.Errorf(errSubreposRefused, "%w", fail(getter.ErrInvalid, "allow that kind in the [subrepos] section of ~/.hgrc, if you trust the repository"))
 	case mentions("HTTP Error 429", "HTTP Error 503"), isRefusedHandshake(text):
 		return pace.Throttled(errors.New(text), 0)
 	case text == "hg: no suitable response from remote hg":

@@ -25,6 +25,7 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/pace"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -155,6 +156,11 @@ func (r *repository) run(ctx context.Context, args ...string) (string, error) {
 	for _, setting := range r.config {
 		options = append(options, "--config="+setting)
 	}
+	// hg would fetch a subrepository without telling from where.
+	refusal := policy.Unjudgeable(ctx, "the repository", "has subrepositories, whose hosts cannot be judged")
+	if refusal != nil {
+		options = append(options, "--config=subrepos.allowed=false")
+	}
 	// Even an export may connect, for a subrepository.
 	turn, err := pace.Connect(ctx, r.host)
 	if err != nil {
@@ -162,6 +168,9 @@ func (r *repository) run(ctx context.Context, args ...string) (string, error) {
 	}
 	out, err := r.runWatched(ctx, append(options, args...))
 	turn.End(cmp.Or(ctx.Err(), err))
+	if refusal != nil && errors.Is(err, errSubreposRefused) {
+		return "", refusal
+	}
 	return out, err
 }
 

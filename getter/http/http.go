@@ -23,6 +23,7 @@ import (
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/warning"
 )
@@ -93,7 +94,7 @@ func (g *Getter) resolve(ctx context.Context, env getter.Env, query *getter.Quer
 // delivers that one, and leaves its pin in the job.
 func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
 	for _, job := range jobs {
-		job.Err = g.fetch(ctx, env, job)
+		job.Err = g.fetch(policy.ForJob(ctx, job), env, job)
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/source"
 )
@@ -67,6 +68,7 @@ func (*Getter) Check(src source.Source, _ getter.Mode) error {
 // Resolve pins each tag to its manifest's digest. A source that names a digest
 // costs no request.
 func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.Query) error {
+	ctx = policy.AtService(ctx)
 	parallel.Each(maxItems, queries, func(query *getter.Query) { query.Pin, query.Err = g.resolve(ctx, env, query) })
 	return nil
 }
@@ -94,7 +96,7 @@ func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.
 	repo := g.repository(env, addr)
 	var versions []getter.Version
 	var count int
-	err = repo.remote.Tags(ctx, "", func(page []string) error {
+	err = repo.remote.Tags(policy.AtService(ctx), "", func(page []string) error {
 		count += max(1, len(page)) // An empty page counts, so that no listing is endless.
 		for _, tag := range slices.DeleteFunc(page, isInvalidTag) {
 			versions = append(versions, getter.Version{Name: tag})
@@ -112,7 +114,8 @@ func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.
 
 // Fetch unpacks the layer of each job's manifest.
 func (g *Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) error {
-	parallel.Each(maxItems, jobs, func(job *getter.Job) { job.Err = g.fetch(ctx, env, job) })
+	ctx = policy.AtService(ctx)
+	parallel.Each(maxItems, jobs, func(job *getter.Job) { job.Err = g.fetch(policy.ForJob(ctx, job), env, job) })
 	return nil
 }
 

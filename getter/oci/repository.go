@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/httpx"
+	"github.com/modfetch/modfetch/internal/policy"
 )
 
 // A repository keeps its connections and tokens from one call to the next.
@@ -38,7 +39,7 @@ func (g *Getter) repository(env getter.Env, addr address) *repository {
 		return r
 	}
 	web := httpx.NewClient(env)
-	web.Transport = transientAsError{web.Transport}
+	web.Transport = transientAsError{withinPolicy{web.Transport, addr.repo.Host()}}
 	r := &repository{}
 	r.remote = &remote.Repository{
 		Reference:        addr.repo,
@@ -59,6 +60,25 @@ func (g *Getter) repository(env getter.Env, addr address) *repository {
 	}
 	g.repositories[key] = r
 	return r
+}
+
+// withinPolicy judges the other servers that oras asks, such as the one that gives tokens.
+type withinPolicy struct {
+	next     http.RoundTripper
+	registry string
+}
+
+func (w withinPolicy) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Host == w.registry && req.URL.Scheme == "https" {
+		return w.next.RoundTrip(req)
+	}
+	if err := policy.CheckURL(req.Context(), "the registry's server", req.URL); err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, err
+	}
+	return w.next.RoundTrip(req)
 }
 
 // transientAsError fails a request whose answer asks for a retry. oras would drop its

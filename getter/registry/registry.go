@@ -22,6 +22,7 @@ import (
 	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/httpx"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/warning"
 )
@@ -103,6 +104,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 			byService[key] = append(byService[key], query)
 		}
 	}
+	ctx = policy.AtService(ctx)
 	client := httpx.NewClient(env)
 	defer client.CloseIdleConnections()
 	for key, queries := range byService {
@@ -123,6 +125,7 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 // ListVersions returns the module's versions, newest first and prereleases included.
 // They are spelled as Resolve spells them, and have no pins.
 func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.Query) ([]getter.Version, error) {
+	ctx = policy.AtService(ctx)
 	client := httpx.NewClient(env)
 	defer client.CloseIdleConnections()
 	service, err := g.service(ctx, env, client, g.serviceKeyOf(env.Environ, &query))
@@ -138,6 +141,11 @@ func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.
 		versions = append(versions, getter.Version{Name: v.String()})
 	}
 	return slices.Compact(versions), nil
+}
+
+// Host returns the registry that serves src, which may name none itself.
+func (g *Getter) Host(env getter.Env, src source.Source) string {
+	return g.serviceKeyOf(env.Environ, &getter.Query{Source: src}).host
 }
 
 func (g *Getter) serviceKeyOf(vars environ.Vars, query *getter.Query) serviceKey {

@@ -16,6 +16,7 @@ import (
 	"github.com/modfetch/modfetch/internal/environ"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/httpx"
+	"github.com/modfetch/modfetch/internal/policy"
 )
 
 const (
@@ -56,6 +57,8 @@ type service struct {
 	serviceKey
 	base  *url.URL
 	token string
+	// discovered is set if the host has named base, and not the user.
+	discovered bool
 	// emptyVariable is the TF_TOKEN_ variable that left token empty, if one did.
 	emptyVariable string
 	// problems are the parts of the configuration that had to be done without.
@@ -87,6 +90,9 @@ func (g *Getter) service(ctx context.Context, env getter.Env, client *http.Clien
 			return nil, err
 		}
 		cached.service, cached.found = found, time.Now()
+	}
+	if cached.service.discovered {
+		return cached.service, policy.CheckURL(ctx, "the registry's service at", cached.service.base)
 	}
 	return cached.service, nil
 }
@@ -148,6 +154,7 @@ func (s *service) findBase(ctx context.Context, client *http.Client, config *cli
 		return getter.WithHint(err, "if the address is a git repository, write it as git::https://"+s.host+"/…; if it is a private registry, check your access to it")
 	}
 
+	s.discovered = !configured
 	s.base, err = document.Parse(location)
 	switch {
 	case err != nil || s.base.Scheme != "https" && s.base.Scheme != "http" || s.base.User != nil:

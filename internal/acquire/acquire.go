@@ -80,6 +80,7 @@ func (a *Acquirer) Acquire(ctx context.Context, resolutions []resolve.Resolution
 	snapshots = batch.Update(ctx, snapshots, Snapshot.isMissing, a.origin.supply)
 	snapshots = batch.Update(ctx, snapshots, a.isInDoubt, a.compareWithOrigin)
 	for i, s := range batch.Map(snapshots, checkUnpacking) {
+		s = a.checkPolicy(s)
 		a.remember(s)
 		snapshots[i] = a.warnOfSupplier(ctx, s)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/records"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/resolve"
@@ -82,11 +83,12 @@ type orderKey struct {
 	file   bool
 	locked dedup.Digest
 	hook   *getter.Hook
+	policy *policy.Rules
 }
 
 func (o order) key() orderKey {
 	part := partOf(o.task, o.target)
-	return orderKey{packageKey{plan.Identify(part.Package, o.target.Mode), part.Pin}, part.Subdir, part.Unpack.String(), part.File, o.task.Locked.Digest, o.task.Request.Hook}
+	return orderKey{packageKey{plan.Identify(part.Package, o.target.Mode), part.Pin}, part.Subdir, part.Unpack.String(), part.File, o.task.Locked.Digest, o.task.Request.Hook, o.task.Policy}
 }
 
 func partOf(task plan.Task, target resolve.Target) records.Part {
@@ -99,7 +101,7 @@ func partOf(task plan.Task, target resolve.Target) records.Part {
 func newDownloader(store *openStore, remotes *remote.Visitor, book records.Book) *downloader {
 	d := &downloader{store: store, remotes: remotes, records: book, latePins: map[plan.Identity]latePin{}}
 	d.queue.Key = order.key
-	d.queue.Lane = func(o order) string { return remote.Name(o.target.Package) }
+	d.queue.Lane = func(o order) string { return remote.Name(o.target.Package) + o.task.Policy.ID() }
 	d.queue.Work = d.fromRemote
 	d.queue.Cancelled = func(_ order, err error) delivery { return delivery{err: err} }
 	return d
@@ -138,6 +140,7 @@ func (d *downloader) fromRemote(ctx context.Context, orders []order) []delivery 
 	}
 	defer visit.End()
 
+	ctx = orders[0].task.Policy.Guard(ctx, nil) // A lane has one policy.
 	deliveries := make([]delivery, len(orders))
 	errs := visit.Each(ctx, len(orders), func(ctx context.Context, indexes []int) []error {
 		open := make([]openOrder, len(indexes))
@@ -278,8 +281,9 @@ func (d *downloader) fetch(ctx context.Context, visit *remote.Visit, orders []op
 		defer staging.Close() // What stays goes with the run's directory.
 		jobs = append(jobs, newJob(samePackage, staging))
 	}
-	callErr := visit.Getter.Fetch(ctx, env, batch.Map(jobs, func(j *job) *getter.Job { return &j.Job }))
-	parallel.Each(runtime.GOMAXPROCS(0), jobs, func(j *job) { d.publish(ctx, j, callErr) })
+	var trail policy.Trail
+	callErr := visit.Getter.Fetch(orders[0].task.Policy.Guard(ctx, &trail), env, batch.Map(jobs, func(j *job) *getter.Job { return &j.Job }))
+	parallel.Each(runtime.GOMAXPROCS(0), jobs, func(j *job) { d.publish(ctx, j, &trail, callErr) })
 	return nil
 }
 
@@ -303,7 +307,7 @@ func newJob(orders []openOrder, staging *store.Staging) *job {
 
 // publish stores the part that each of the job's orders wants as a snapshot. callErr is
 // the error of the getter's whole call.
-func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
+func (d *downloader) publish(ctx context.Context, j *job, trail *policy.Trail, callErr error) {
 	err := cmp.Or(j.Err, callErr, checkPin(j.Pin))
 	parts := make([]*store.Part, len(j.orders))
 	for i, o := range j.orders {
@@ -324,6 +328,7 @@ func (d *downloader) publish(ctx context.Context, j *job, callErr error) {
 		if got.err == nil {
 			d.remotes.Env.Logger.Debug("fetched a snapshot", "source", o.task.Wanted, "pin", j.Pin, "digest", parts[i].Digest)
 			o.target.Pin = j.Pin
+			d.records.SetTrail(o.task, got.entry(o.order), trail.Of(&j.Job, o.target.Redirects))
 			d.records.SetDigest(partOf(o.task, o.target), o.task, records.Note{Entry: got.entry(o.order), Escaping: got.escaping, LostModes: got.lostModes})
 		}
 	}

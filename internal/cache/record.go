@@ -22,6 +22,8 @@ type Record struct {
 	Escaping []string `json:"escaping,omitempty"`
 	// LostModes names the files whose private modes or setuid bits the snapshot lacks.
 	LostModes []string `json:"lost_modes,omitempty"`
+	// Trail has the other addresses that the download led to.
+	Trail []string `json:"trail,omitempty"`
 }
 
 // Recall returns the record under key. One that is damaged counts as missing.

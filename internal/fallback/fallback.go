@@ -6,10 +6,12 @@ package fallback
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/fault"
@@ -25,7 +27,8 @@ func Each(ctx context.Context, tasks []plan.Task, get func(context.Context, []pl
 		var failed []int
 		var fallbacks []plan.Task
 		for i, task := range tasks {
-			if snapshots[i].Err != nil && round < len(task.Fallbacks) {
+			// A violation fails a request whether or not the cache has its files.
+			if snapshots[i].Err != nil && !errors.Is(snapshots[i].Err, getter.ErrPolicy) && round < len(task.Fallbacks) {
 				failed, fallbacks = append(failed, i), append(fallbacks, task.Fallbacks[round])
 			}
 		}

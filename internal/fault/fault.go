@@ -17,6 +17,7 @@ var (
 	ErrAuth      = errors.New("access denied")
 	ErrIntegrity = errors.New("integrity check failed")
 	ErrLimit     = errors.New("limit exceeded")
+	ErrPolicy    = errors.New("refused by the policy")
 	ErrOffline   = errors.New("not available offline")
 	ErrFrozen    = errors.New("the lock file is out of date")
 )

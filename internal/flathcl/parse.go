@@ -165,11 +165,10 @@ func (p *parser) setting(pos Pos, name string) (Setting, error) {
 	case p.token.kind == word && (p.token.text == "true" || p.token.text == "false"):
 		setting.Type = Bool
 	case p.token.kind == '[':
-		items, err := p.list()
-		if err != nil {
+		setting.Type, setting.Value = List, ""
+		if err := p.list(&setting); err != nil {
 			return Setting{}, err
 		}
-		setting.Type, setting.Value, setting.Items = List, "", items
 	default:
 		return Setting{}, p.fail("there are no variables, functions, heredocs or negative numbers here",
 			"expected a value in double quotes, a number, true, false or a list")
@@ -179,24 +178,23 @@ func (p *parser) setting(pos Pos, name string) (Setting, error) {
 }
 
 // list reads from the opening bracket to the closing one.
-func (p *parser) list() ([]string, error) {
+func (p *parser) list(into *Setting) error {
 	const syntax = `a list is ["a", "b"], on one line or on several`
-	var items []string
 	p.skipBlank()
 	for p.token.kind != ']' {
 		if p.token.kind != quoted {
-			return nil, p.fail(syntax, "expected a value in double quotes, or ]")
+			return p.fail(syntax, "expected a value in double quotes, or ]")
 		}
-		if len(items) == maxItems {
-			return nil, fault.Errorf(fault.ErrLimit, "%s: the list has more than %d items", p.pos, maxItems)
+		if len(into.Items) == maxItems {
+			return fault.Errorf(fault.ErrLimit, "%s: the list has more than %d items", p.pos, maxItems)
 		}
-		items = append(items, p.token.text)
+		into.Items, into.ItemLines = append(into.Items, p.token.text), append(into.ItemLines, p.pos.Line)
 		p.skipBlank()
 		if p.token.kind == ',' {
 			p.skipBlank()
 		} else if p.token.kind != ']' {
-			return nil, p.fail(syntax, "expected a comma or ] after the list's item")
+			return p.fail(syntax, "expected a comma or ] after the list's item")
 		}
 	}
-	return items, nil
+	return nil
 }

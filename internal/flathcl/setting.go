@@ -20,8 +20,9 @@ type Setting struct {
 	Type Type
 	// Value is a string's text, or a number or boolean as it is written.
 	Value string
-	// Items are those of a list.
-	Items []string
+	// Items are those of a list, and ItemLines has the line of each.
+	Items     []string
+	ItemLines []int
 }
 
 // Text returns a value that must be a string.

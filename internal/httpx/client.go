@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/policy"
 )
 
 const (
@@ -44,6 +45,9 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 	}
 	if req.URL.Scheme != "http" && req.URL.Scheme != "https" {
 		return getter.Errorf(getter.ErrInvalid, "the server redirected to a %s: address, which is not HTTP", req.URL.Scheme)
+	}
+	if err := policy.CheckURL(req.Context(), "the redirect to", req.URL); err != nil {
+		return err
 	}
 	req.Header.Del("Referer") // It would carry a signed query.
 	// Go keeps credentials for another port, scheme or subdomain, and does not

@@ -148,6 +148,6 @@ func Classify(err error) error {
 
 // isClassified reports whether err has a kind already.
 func isClassified(err error) bool {
-	kinds := []error{getter.ErrInvalid, getter.ErrNotFound, getter.ErrAuth, getter.ErrIntegrity, getter.ErrLimit}
+	kinds := []error{getter.ErrInvalid, getter.ErrNotFound, getter.ErrAuth, getter.ErrIntegrity, getter.ErrLimit, getter.ErrPolicy}
 	return IsCancelled(err) || IsTransient(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

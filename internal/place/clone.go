@@ -41,7 +41,7 @@ func (p Placer) cloneOf(s acquire.Snapshot) (clone func(ctx context.Context, dir
 			return err
 		}
 		defer visit.End()
-		return visit.Do(ctx, func(ctx context.Context) error {
+		return visit.Do(s.Task.Policy.Guard(ctx, nil), func(ctx context.Context) error {
 			if _, err := visit.TakeTurn(ctx); err != nil {
 				return err
 			}

@@ -47,6 +47,10 @@ func (p Planner) planFallback(task Task, address string) (Task, error) {
 	}
 	fallback = withKey(fallback)
 	fallback.key.oldFormat = false // Its entry is not in the lock file.
+	fallback.Policy, fallback.key.policy = task.Policy, task.Policy
+	if err := cmp.Or(p.checkServers(fallback, theFallback), task.Policy.CheckRevision(theFallback, fallback.Source)); err != nil {
+		return fallback, err
+	}
 
 	if task.Locked != (lock.Entry{}) {
 		fallback.Locked = fallback.Adopt(task.Locked, task.Source)

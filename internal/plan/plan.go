@@ -9,6 +9,7 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -18,6 +19,9 @@ type Planner struct {
 	Getters remote.Getters
 	// Frozen fails a request whose lock has no entry for it.
 	Frozen bool
+	// Policies is nil if no policy is obeyed. Environ is as in [getter.Env].
+	Policies *policy.Finder
+	Environ  []string
 }
 
 // Plan returns a task for each request, in order.
@@ -66,11 +70,18 @@ func (p Planner) planOne(request Request, index *Index) Task {
 	if task.Err == nil {
 		task.Err = p.checkAddress(task)
 	}
+	task = p.WithPolicy(task, request)
+	if task.Err == nil {
+		task.Err = task.Policy.CheckRevision(theSource, task.Source)
+	}
 	if task.Err == nil {
 		task.Locked, task.Err = p.findEntry(task, index)
 		task.key.locked = task.Locked
 	}
 	task = index.withLockedPin(task)
+	if task.Err == nil {
+		task.Err = task.checkLockEntry()
+	}
 	if task.Err == nil {
 		task.Fallbacks, task.Err = p.planFallbacks(task)
 	}

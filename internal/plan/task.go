@@ -10,6 +10,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
@@ -69,6 +70,8 @@ type Task struct {
 	Locked lock.Entry
 	// Frozen says that the lock may not change.
 	Frozen bool
+	// Policy is nil if there is none for the request.
+	Policy *policy.Rules
 	// Copies are the destinations, of the whole batch, that may already hold the
 	// locked snapshot.
 	Copies []string
@@ -107,6 +110,7 @@ type Key struct {
 	tool      string
 	hook      *getter.Hook
 	locked    lock.Entry
+	policy    *policy.Rules
 }
 
 // Key returns the task's key.

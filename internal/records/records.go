@@ -35,6 +35,8 @@ type Note struct {
 	Escaping []string
 	// LostModes names the files whose private modes or setuid bits it lacks.
 	LostModes []string
+	// trail is set only in the notes of [Book.SetTrail].
+	trail []string
 }
 
 // The keys are part of the cache's format.
@@ -123,11 +125,34 @@ func (b Book) SetDigest(part Part, task plan.Task, note Note) {
 	}
 }
 
+// trailKey is equal for the entries that have the same files from the same remote.
+func trailKey(task plan.Task, entry lock.Entry) string {
+	from := task.Wanted
+	if stored, err := source.Parse(entry.Location); err == nil && !stored.IsLocal() {
+		from = stored
+	}
+	return fmt.Sprintf("trail %q %q", from.Remote(), entry.Digest)
+}
+
+// Trail returns where else the last download of an entry's files led, as policy.Trail has it.
+func (b Book) Trail(task plan.Task, entry lock.Entry) []string {
+	record, _ := b.Cache.Recall(trailKey(task, entry))
+	return record.Trail
+}
+
+// SetTrail notes that. Most downloads lead nowhere else, and get no note.
+func (b Book) SetTrail(task plan.Task, entry lock.Entry, steps []string) {
+	if len(steps) > 0 || b.Trail(task, entry) != nil {
+		b.write(trailKey(task, entry), task, Note{Entry: entry, trail: steps})
+	}
+}
+
 func (b Book) write(key string, task plan.Task, note Note) {
 	entry := note.Entry
 	record := cache.Record{
 		Source: remote.Label(task.Wanted, entry.Source), Version: entry.Version, Location: entry.Location, Subdir: entry.Subdir,
 		Pin: string(entry.Pin), Branch: entry.Branch, Digest: string(entry.Digest), Escaping: note.Escaping, LostModes: note.LostModes,
+		Trail: note.trail,
 	}
 	if err := b.Cache.Remember(key, record); err != nil {
 		b.Logger.Debug("the cache takes no record", "source", record.Source, "error", err)

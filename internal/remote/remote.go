@@ -37,6 +37,17 @@ func (g Getters) For(src source.Source) (getter.Getter, error) {
 	return nil, getter.WithHint(getter.Errorf(getter.ErrInvalid, "there is no getter for %q sources", src.Getter()), advice)
 }
 
+// RegistryHost returns the registry that serves src, or "" if its getter does not tell.
+func (g Getters) RegistryHost(environ []string, src source.Source) string {
+	registry, tells := g[src.Getter()].(interface {
+		Host(env getter.Env, src source.Source) string
+	})
+	if !tells {
+		return ""
+	}
+	return registry.Host(getter.Env{Environ: environ}, src)
+}
+
 // Config says how remotes are visited.
 type Config struct {
 	Getters Getters

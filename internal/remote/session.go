@@ -3,6 +3,7 @@ package remote
 import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/retry"
 )
 
@@ -11,6 +12,8 @@ type Session struct {
 	*Visitor
 	Cache *cache.Cache
 	Link  dedup.LinkMode
+	// Policies is nil if the client obeys none.
+	Policies *policy.Finder
 }
 
 // Track returns the progress of such a download, and the policy for it. Its errors must

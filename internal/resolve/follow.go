@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,9 +72,22 @@ func (r *Resolver) askNextServer(ctx context.Context, searches []search) []searc
 		defer r.remotes.Events.Track(s.target.Package.Remote(), s.task.For).Release()
 	}
 	for i, answer := range r.answers.Do(ctx, batch.Map(searches, search.question)) {
+		answer.Err = cmp.Or(answer.Err, r.checkPolicy(searches[i].task, answer.Redirect))
 		searches[i].target = searches[i].after(answer)
 	}
 	return searches
+}
+
+// checkPolicy judges the source that a server has named, if it has named one.
+func (r *Resolver) checkPolicy(task plan.Task, next source.Source) error {
+	if task.Policy == nil || next.IsZero() {
+		return nil
+	}
+	if kind.IsDownload(next) {
+		next = next.Concealed()
+	}
+	registry := r.remotes.Getters.RegistryHost(r.remotes.Env.Environ, next)
+	return cmp.Or(task.Policy.CheckAddress(plan.TheLocation, next, registry), task.Policy.CheckBranch(plan.TheLocation, next, ""))
 }
 
 func (s search) question() question {
@@ -82,7 +96,7 @@ func (s search) question() question {
 	if s.isAtRegistry() {
 		query.Tool = s.task.Request.Tool
 	}
-	return question{query, s.purpose}
+	return question{query, s.purpose, s.task.Policy}
 }
 
 func (s search) isAtRegistry() bool {
@@ -150,7 +164,7 @@ func (s search) afterFailure(target Target, err error) Target {
 	stored, canFollow := StoredLocation(s.task.Locked)
 	namesLocations := len(target.Redirects) == 0 || target.Package.IsConcealed()
 	answered := slices.ContainsFunc(
-		[]error{getter.ErrNotFound, getter.ErrAuth, getter.ErrInvalid, getter.ErrIntegrity, getter.ErrLimit},
+		[]error{getter.ErrNotFound, getter.ErrAuth, getter.ErrInvalid, getter.ErrIntegrity, getter.ErrLimit, getter.ErrPolicy},
 		func(kind error) bool { return errors.Is(err, kind) })
 	if !s.forLockedPin || !canFollow || !namesLocations || answered {
 		target.Err = err

@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/plan"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/remote"
 )
 
@@ -18,16 +19,18 @@ import (
 type question struct {
 	query   getter.Query
 	purpose Purpose
+	policy  *policy.Rules
 }
 
 // A questionKey is equal for the questions that have one answer.
 type questionKey struct {
 	source        plan.Identity
 	version, tool string
+	policy        *policy.Rules
 }
 
 func (q question) key() questionKey {
-	return questionKey{plan.Identify(q.query.Source, q.query.Mode), q.query.Version, q.query.Tool}
+	return questionKey{plan.Identify(q.query.Source, q.query.Mode), q.query.Version, q.query.Tool, q.policy}
 }
 
 // askRemote puts the questions for one remote to its getter.
@@ -38,6 +41,7 @@ func (r *Resolver) askRemote(ctx context.Context, questions []question) []getter
 	}
 	defer visit.End()
 
+	ctx = questions[0].policy.Guard(ctx, nil) // A lane has one policy.
 	answers := make([]getter.Query, len(questions))
 	errs := visit.Each(ctx, len(answers), func(ctx context.Context, indexes []int) []error {
 		visit.Begin(remote.EventResolve)
@@ -79,7 +83,7 @@ func (r *Resolver) Versions(ctx context.Context, task plan.Task) (versions []get
 	}
 	defer visit.End()
 	query := getter.Query{Source: plan.PackageOf(task.Source), Dest: task.Request.Dest, Tool: task.Request.Tool}
-	err = visit.Do(ctx, func(ctx context.Context) error {
+	err = visit.Do(task.Policy.Guard(ctx, nil), func(ctx context.Context) error {
 		visit.Begin(remote.EventResolve)
 		env, err := visit.Env()
 		if err == nil {

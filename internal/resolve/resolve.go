@@ -85,7 +85,7 @@ type Resolver struct {
 func New(remotes *remote.Visitor, book records.Book) *Resolver {
 	r := &Resolver{remotes: remotes, records: book}
 	r.answers.Key = question.key
-	r.answers.Lane = func(q question) string { return remote.Name(q.query.Source) }
+	r.answers.Lane = func(q question) string { return remote.Name(q.query.Source) + q.policy.ID() }
 	r.answers.Work = r.askRemote
 	r.answers.Cancelled = func(_ question, err error) getter.Query { return getter.Query{Err: err} }
 	return r
@@ -115,6 +115,11 @@ func (r *Resolver) Resolve(ctx context.Context, tasks []plan.Task, purpose Purpo
 	for n, i := range forOrigin {
 		resolutions[i] = resolutions[i].WithTarget(targets[n])
 		resolutions[i].Entry = targets[n].Entry(tasks[i])
+	}
+	for i, resolution := range resolutions {
+		if resolution.Err == nil {
+			resolutions[i].Err = tasks[i].CheckEntry(resolution.Entry)
+		}
 	}
 	return resolutions
 }

@@ -16,6 +16,7 @@ const (
 	ExitUsage     = 2 // the command line, an address or a file is wrong as written
 	ExitIntegrity = 3 // content is not what a lock file or checksum says, or is unsafe
 	ExitFrozen    = 4 // --frozen, and the lock file is out of date
+	ExitPolicy    = 5 // the policy forbids a source
 )
 
 // A Kind classifies a failure for programs.
@@ -23,6 +24,7 @@ type Kind string
 
 const (
 	kindIntegrity Kind = "integrity"
+	kindPolicy    Kind = "policy"
 	kindFrozen    Kind = "frozen"
 	kindOffline   Kind = "offline"
 	kindRefused   Kind = "refused"
@@ -44,6 +46,7 @@ func kindOf(err error) Kind {
 		{dedup.ErrRefused, kindRefused},
 		{dedup.ErrSkipped, kindSkipped},
 		{getter.ErrIntegrity, kindIntegrity},
+		{getter.ErrPolicy, kindPolicy},
 		{modfetch.ErrFrozen, kindFrozen},
 		{modfetch.ErrOffline, kindOffline},
 		{getter.ErrLimit, kindLimit},
@@ -76,8 +79,17 @@ type Problem struct {
 	Changed []string `json:"changed,omitempty"`
 	Missing []string `json:"missing,omitempty"`
 	Extra   []string `json:"extra,omitempty"`
+	// Rule is the one that a source violates.
+	Rule *Rule `json:"rule,omitempty"`
 
 	err error
+}
+
+// A Rule is a setting of a policy file.
+type Rule struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+	Line int    `json:"line"`
 }
 
 // describe returns p with the kind, message, hints and details of err.
@@ -85,6 +97,9 @@ func (p Problem) describe(err error) Problem {
 	p.Kind, p.Message, p.Hints, p.err = kindOf(err), err.Error(), hintsOf(err), err
 	if p.Calls == nil {
 		p.Calls = blocksOf(err)
+	}
+	if violation, ok := errors.AsType[*getter.PolicyError](err); ok {
+		p.Rule = &Rule{violation.Rule, violation.File, violation.Line}
 	}
 	if drift, ok := errors.AsType[*dedup.Drift](err); ok {
 		p.Changed, p.Missing, p.Extra = drift.Changed, drift.Missing, drift.Extra
@@ -119,6 +134,8 @@ func (k Kind) exitCode() int {
 	switch k {
 	case kindIntegrity:
 		return ExitIntegrity
+	case kindPolicy:
+		return ExitPolicy
 	case kindFrozen:
 		return ExitFrozen
 	case kindInvalid:

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git/internal/endpoint"
 	"github.com/modfetch/modfetch/getter/git/internal/repos"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/unpack"
 )
 
@@ -41,7 +42,7 @@ func Run(ctx context.Context, session *repos.Session, routes *endpoint.RouteFind
 		incomplete := map[*Job][]*Repo{}
 		for _, job := range jobs {
 			plan := newPlan(session, routes, job)
-			lacking, err := plan.walk(ctx)
+			lacking, err := plan.walk(policy.ForJob(ctx, job.Job))
 			if err == nil && len(lacking) == 0 {
 				err = finish(plan)
 			}

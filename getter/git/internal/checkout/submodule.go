@@ -10,6 +10,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/gitcmd"
 	"github.com/modfetch/modfetch/getter/git/internal/objects"
 	"github.com/modfetch/modfetch/getter/git/internal/repos"
+	"github.com/modfetch/modfetch/internal/policy"
 )
 
 // maxNesting bounds how deep submodules may lie in one another.
@@ -50,6 +51,9 @@ func (p *Plan) addSubmodule(ctx context.Context, dir *node) error {
 		return getter.Errorf(getter.ErrLimit, "submodules are nested deeper than the limit of %d", maxNesting)
 	}
 	e, err := parent.Store.Locate(entry.url)
+	if err == nil {
+		err = policy.CheckRepository(ctx, "its repository", e.URL)
+	}
 	if err != nil {
 		return err
 	}

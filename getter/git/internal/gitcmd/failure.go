@@ -188,6 +188,9 @@ func classify(command, stderr string, exit error) error {
 		err.Message, err.exit = fmt.Sprint(exit), exit
 		lines = []string{err.Message}
 	}
+	if redirect := redirectIn(err, stderr); redirect != nil {
+		return redirect
+	}
 	ownLines := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.HasPrefix(strings.ToLower(line), "remote") })
 	if s, ok := findSymptom(diskSymptoms(), ownLines); ok {
 		return s.explain(err)

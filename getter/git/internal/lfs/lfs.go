@@ -25,6 +25,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/pace"
+	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/retry"
 )
 
@@ -101,6 +102,11 @@ func Download(ctx context.Context, st *repos.Store, files []File, configID strin
 	if len(files) == 0 {
 		return "", nil
 	}
+	// The server is judged even if the cache has all the content.
+	settings, host, err := serverSettings(ctx, st, configID)
+	if err != nil {
+		return "", err
+	}
 	if storage, err = st.LFSDir(); err != nil {
 		return "", err
 	}
@@ -121,7 +127,7 @@ func Download(ctx context.Context, st *repos.Store, files []File, configID strin
 	if len(missing) == 0 {
 		return storage, nil
 	}
-	err = fetch(ctx, st, missing, configID, storage)
+	err = fetch(ctx, st, missing, settings, host, storage)
 	if err == nil {
 		return storage, nil
 	}
@@ -137,12 +143,8 @@ func Download(ctx context.Context, st *repos.Store, files []File, configID strin
 // fetch downloads files in one batch. git-lfs fetches by commit, so it is given a
 // temporary repository whose one commit has just their pointers. It also stores what
 // it learns in that repository's configuration, not the cache's.
-func fetch(ctx context.Context, st *repos.Store, files []File, configID, storage string) error {
+func fetch(ctx context.Context, st *repos.Store, files []File, settings []gitcmd.Setting, host pace.Host, storage string) error {
 	if err := RequireProgram(files[0]); err != nil {
-		return err
-	}
-	settings, host, err := serverSettings(ctx, st, configID)
-	if err != nil {
 		return err
 	}
 	gitDir, err := st.TempRepository(st.Format)
@@ -194,6 +196,9 @@ func serverSettings(ctx context.Context, st *repos.Store, configID string) ([]gi
 		server, err := st.Locate(entry.Value)
 		if err == nil && server.UsesHelper {
 			err = getter.Errorf(getter.ErrInvalid, "the transport %.20q cannot serve LFS content", endpoint.HelperOf(server.URL))
+		}
+		if err == nil {
+			err = policy.CheckRepository(ctx, "the LFS server", server.URL)
 		}
 		if err != nil {
 			return nil, host, fmt.Errorf("%s: %w", ConfigFile, err)

@@ -5,6 +5,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/pace"
+	"github.com/modfetch/modfetch/internal/policy"
 )
 
 // RemoteName exists only in the environment of a transfer. Given a URL instead,
@@ -39,6 +41,9 @@ type Client struct {
 	useHelpers, usePrompt bool
 	// verboseSSH is set once ssh has failed without a word.
 	verboseSSH bool
+	// movedTo is where redirects have led, if git may not follow them itself.
+	movedTo   string
+	redirects int
 	// sshCommand uses keyFile, which holds the endpoint's SSHKey.
 	sshCommand, keyFile string
 }
@@ -59,6 +64,12 @@ func (c *Client) TransferFrom(ctx context.Context, host pace.Host, command gitcm
 	}
 	for {
 		out, err := c.attempt(ctx, host, command, dir, maxPackages)
+		if redirect, isRedirect := errors.AsType[*gitcmd.RedirectError](err); isRedirect && policy.LimitsServers(ctx) {
+			if err := c.follow(ctx, redirect); err != nil {
+				return "", err
+			}
+			continue
+		}
 		if err == nil || ctx.Err() != nil || c.SingleAttempt || errors.Is(err, pace.ErrThrottled) {
 			return out, err
 		}
@@ -96,7 +107,7 @@ func (c *Client) withRoute(command gitcmd.Command) gitcmd.Command {
 func (c *Client) attempt(ctx context.Context, host pace.Host, command gitcmd.Command, dir string, maxPackages int) (string, error) {
 	command = c.withRoute(command)
 	command.Settings = append(command.Settings,
-		gitcmd.Set("remote."+RemoteName+".url", c.Route.URL),
+		gitcmd.Set("remote."+RemoteName+".url", cmp.Or(c.movedTo, c.Route.URL)),
 		// Whatever arrives is one pack, and nothing is derived from it.
 		gitcmd.Set("fetch.unpackLimit", "1"),
 		gitcmd.Set("fetch.writeCommitGraph", "false"),
@@ -122,8 +133,12 @@ func (c *Client) attempt(ctx context.Context, host pace.Host, command gitcmd.Com
 	if c.verboseSSH {
 		c.makeSSHVerbose(&command)
 	}
-	if pace.IsSlowed(ctx, host) && c.Vars().Get("GIT_TRACE_CURL") == "" {
-		// git tells of a Retry-After only in this trace, which no message shows.
+	judgesRedirects := policy.LimitsServers(ctx)
+	if judgesRedirects {
+		command = c.withoutRedirects(command)
+	}
+	if judgesRedirects || pace.IsSlowed(ctx, host) && c.Vars().Get("GIT_TRACE_CURL") == "" {
+		// git tells of a Location or a Retry-After only in this trace, which no message shows.
 		command.Env = append(command.Env, "GIT_TRACE_CURL=1", "GIT_TRACE_CURL_NO_DATA=1", "GIT_TRACE_REDACT=1", "GIT_TRACE_BARE=0")
 	}
 	if c.usePrompt {
