@@ -100,6 +100,10 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 	}
 	defer end()
 	w.walkIn(ctx, run, client.Frozen())
+	if s := options.survey(); s != nil {
+		w.fill(s)
+		return nil, nil
+	}
 
 	var requests []modfetch.Request
 	var problems []error

@@ -42,7 +42,7 @@ func (w *rootWalk) linkFor(c *moduleCall, request modfetch.Request) *directoryLi
 	switch {
 	case linksTo(link.dest, target):
 		return link
-	case w.purpose == toInspect && wasCopied, w.purpose == toInstall && !canMakeLinks(w.dataDir):
+	case w.purpose == toInspect && wasCopied, w.purpose != toInspect && !w.canMakeLinks():
 		return nil
 	}
 	return link
@@ -65,8 +65,14 @@ func linksTo(name, target string) bool {
 }
 
 // canMakeLinks is false on Windows outside developer mode, and on some file systems.
-func canMakeLinks(dir string) bool {
-	_ = os.MkdirAll(dir, 0o777) // If that fails, so does MkdirTemp.
+func (w *rootWalk) canMakeLinks() bool {
+	dir := w.dataDir
+	if w.purpose == toInstall {
+		_ = os.MkdirAll(dir, 0o777) // If that fails, so does the install.
+	}
+	for !exists(dir) && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+	}
 	probe, err := os.MkdirTemp(dir, ".modfetch-probe-")
 	if err != nil {
 		return false

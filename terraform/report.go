@@ -8,7 +8,6 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/lock"
-	"github.com/modfetch/modfetch/source"
 )
 
 // A Report tells what became of one root. The root succeeded if neither Err nor
@@ -103,10 +102,7 @@ func (w *walker) reports() []Report {
 func describe(parent *moduleCall) []Call {
 	var calls []Call
 	for _, c := range parent.children {
-		call := Call{Name: c.block.Name, Key: c.key, Position: c.position(), Source: c.address.Recorded, Calls: describe(c)}
-		if c.address.Kind == address.Remote {
-			call.Source = source.Redact(c.address.Fetch)
-		}
+		call := Call{Name: c.block.Name, Key: c.key, Position: c.position(), Source: c.shownAddress(), Calls: describe(c)}
 		if c.scope != nil {
 			call.Dir = c.dir.String()
 		}

@@ -32,6 +32,8 @@ const (
 	toInstall purpose = iota
 	// toInspect moves no pin and writes nothing.
 	toInspect
+	// toLock chooses pins as toInstall does, and writes nothing.
+	toLock
 )
 
 // A walker reads the trees of roots, a level of packages at a time, so that
@@ -56,6 +58,9 @@ type moduleKey struct {
 }
 
 func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
+	if s := options.survey(); s != nil && s.ToLock {
+		why = toLock
+	}
 	if why == toInspect {
 		options.Update, options.Only = false, nil
 	}
@@ -65,7 +70,7 @@ func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
 	}
 	w := &walker{Options: options, purpose: why, inputs: inputs}
 	tools := newDetector()
-	if units := options.batch(); units != nil {
+	if units := options.batch(); units != nil && len(units.Units) > 0 {
 		w.roots = newUnitRoots(units.Units)
 		open := func(r *root) { r.fail(r.openUnit(options, tools)) }
 		each(batch.Filter(w.roots, (*root).isStack), open)
@@ -74,6 +79,9 @@ func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
 		return nil, err
 	} else {
 		each(w.roots, func(r *root) { r.fail(r.open(options.Tool, tools)) })
+	}
+	if options.survey() != nil {
+		return w, nil
 	}
 	return w, checkModulesDirs(w.workingRoots())
 }
@@ -138,7 +146,9 @@ func (w *walker) walk(ctx context.Context, roots []*root) {
 		})
 		each(walks, (*rootWalk).enterArrived)
 	}
-	each(walks, (*rootWalk).shapePackages)
+	if w.survey() == nil {
+		each(walks, (*rootWalk).shapePackages)
+	}
 }
 
 func requestsOf(calls []*moduleCall) []modfetch.Request {
@@ -237,7 +247,9 @@ func (w *rootWalk) enter(c *moduleCall) error {
 		return err
 	}
 	c.scope = c.parent.scope.Call(c.block, module, c.dir)
-	c.scope.TraceWrites()
+	if w.survey() == nil {
+		c.scope.TraceWrites()
+	}
 	w.followAll(c, module.Calls)
 	return nil
 }

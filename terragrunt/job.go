@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/survey"
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/terraform"
 	"github.com/modfetch/modfetch/terragrunt/internal/config"
@@ -29,6 +30,8 @@ const (
 	toInspect
 	// toVerify reads only what is installed.
 	toVerify
+	// toLock chooses pins as toInstall does, and writes nothing.
+	toLock
 )
 
 // A job reads the units of one call. Package terraform then walks, locks and places them.
@@ -39,6 +42,8 @@ type job struct {
 	options Options
 	purpose purpose
 	reader  *config.Reader
+	// survey is nil unless the call takes an inventory.
+	survey *survey.Survey
 }
 
 func newJob(client *modfetch.Client, run *modfetch.Run, options Options, why purpose) *job {
@@ -60,7 +65,7 @@ func (j *job) read(ctx context.Context, dirs []string) (terraform.Options, error
 			u.Err = j.readUnit(u)
 		}
 	})
-	hidden.Set(&options, &workdir.Batch{Run: j.run, Units: units})
+	hidden.Set(&options, &workdir.Batch{Run: j.run, Units: units, Survey: j.survey})
 	return options, nil
 }
 

@@ -237,7 +237,7 @@ func (j *job) enter(p *part) (nested []*part) {
 }
 
 func (p *part) addUnit(dir string, err error) {
-	p.units = append(p.units, &workdir.Unit{Dir: p.stack.name(dir), Stack: p.stack.Unit, Err: err})
+	p.units = append(p.units, &workdir.Unit{Dir: p.stack.name(dir), Stack: p.stack.Unit, Block: p.key, Err: err})
 }
 
 // name spells an absolute directory in the stack as the user spelled the stack's.

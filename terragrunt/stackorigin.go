@@ -119,7 +119,8 @@ func (j *job) request(p *part) modfetch.Request {
 		return itself || above || pattern == workdir.SourceKey
 	}
 	updatesAll := j.options.Update && len(j.options.Only) == 0
-	request.Update = j.purpose == toInstall && !j.client.Frozen() && (updatesAll || p.stack.updated[key] || slices.ContainsFunc(j.options.Only, isNamed))
+	mayMove := j.purpose == toInstall || j.purpose == toLock
+	request.Update = mayMove && !j.client.Frozen() && (updatesAll || p.stack.updated[key] || slices.ContainsFunc(j.options.Only, isNamed))
 	return request
 }
 

@@ -15,6 +15,8 @@ import (
 	"context"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/internal/hidden"
+	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/terraform"
 )
 
@@ -58,13 +60,20 @@ func Verify(ctx context.Context, client *modfetch.Client, options Options, dirs 
 
 // Requests returns a request for each package that the units and stacks need, as
 // [terraform.Requests] does for roots. It places nothing.
-func Requests(ctx context.Context, client *modfetch.Client, options Options, dirs ...string) ([]modfetch.Request, error) {
-	run, err := client.Begin(ctx)
-	if err != nil {
-		return nil, err
+func Requests(ctx context.Context, client *modfetch.Client, options Options, dirs ...string) (_ []modfetch.Request, err error) {
+	j := newJob(client, nil, options, toInspect)
+	if given, _ := hidden.Get[*workdir.Batch](options); given != nil {
+		j.run, j.survey = given.Run, given.Survey
+		if j.survey.ToLock {
+			j.purpose = toLock
+		}
+	} else {
+		if j.run, err = client.Begin(ctx); err != nil {
+			return nil, err
+		}
+		defer j.run.Close()
 	}
-	defer run.Close()
-	withUnits, err := newJob(client, run, options, toInspect).read(ctx, dirs)
+	withUnits, err := j.read(ctx, dirs)
 	if err != nil {
 		return nil, err
 	}

@@ -148,10 +148,14 @@ func splitByKind(dirs []string) (manifests, roots []string, err error) {
 		case hasLockedPackages(dir), provider.IsInstalled(dir), workdir.IsPrepared(dir), !hasManifest && isConfiguration(dir):
 			roots = append(roots, dir)
 		case !hasManifest:
-			err = errors.Join(err, invalid(dir+" has neither "+manifest.FileName+" nor Terraform or Terragrunt files", "--recursive looks in its subdirectories"))
+			err = errors.Join(err, errNoConfiguration(dir))
 		}
 	}
 	return manifests, roots, err
+}
+
+func errNoConfiguration(dir string) error {
+	return invalid(dir+" has neither "+manifest.FileName+" nor Terraform or Terragrunt files", "--recursive looks in its subdirectories")
 }
 
 // hasLockedPackages reports whether dir's lock file has entries that tf wrote. A file

@@ -11,6 +11,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/initargs"
+	"github.com/modfetch/modfetch/internal/survey"
 )
 
 // SourceKey is the key of a unit's own source, among those of its calls.
@@ -20,8 +21,11 @@ const SourceKey = "source"
 // it in a hidden field. The call returns one report for each unit, in order.
 type Batch struct {
 	// Run is open for the whole call. Verifying needs none.
-	Run   *modfetch.Run
+	Run *modfetch.Run
+	// Units is empty if the call is for its roots after all.
 	Units []*Unit
+	// Survey is set if the call only takes an inventory.
+	Survey *survey.Survey
 }
 
 // A Unit is what decides the content of one working directory. A stack is given as
@@ -44,6 +48,8 @@ type Unit struct {
 	Generate Generator
 	// Stack, if set, has the lock file. It is in the same batch.
 	Stack *Unit
+	// Block is the key of the block in that stack which generates the unit.
+	Block string
 
 	// Source is the address after any source map, or "" if the unit has none. Position
 	// is its FILE:LINE, from Dir.
