@@ -34,8 +34,17 @@ type downloader struct {
 
 	mu sync.Mutex
 	// latePins are the pins that a getter told only with a download.
-	latePins map[plan.Identity]latePin
+	latePins map[latePinKey]latePin
 }
+
+// A latePinKey has the policy, since a pin that was learnt under another would keep this one
+// from seeing where the source leads.
+type latePinKey struct {
+	source plan.Identity
+	policy *policy.Rules
+}
+
+func (o order) latePinKey() latePinKey { return latePinKey{o.key().source, o.task.Policy} }
 
 type latePin struct {
 	pin    getter.Pin
@@ -99,7 +108,7 @@ func partOf(task plan.Task, target resolve.Target) records.Part {
 }
 
 func newDownloader(store *openStore, remotes *remote.Visitor, book records.Book) *downloader {
-	d := &downloader{store: store, remotes: remotes, records: book, latePins: map[plan.Identity]latePin{}}
+	d := &downloader{store: store, remotes: remotes, records: book, latePins: map[latePinKey]latePin{}}
 	d.queue.Key = order.key
 	d.queue.Lane = func(o order) string { return remote.Name(o.target.Package) + o.task.Policy.ID() }
 	d.queue.Work = d.fromRemote
@@ -218,7 +227,7 @@ func (d *downloader) withLatePin(o order) order {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if o.target.Pin == "" {
-		late := d.latePins[o.key().source]
+		late := d.latePins[o.latePinKey()]
 		o.target.Pin, o.target.Branch = late.pin, late.branch
 	}
 	return o
@@ -339,7 +348,7 @@ func (d *downloader) keepLatePin(o order, late latePin) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if o.target.Pin == "" {
-		d.latePins[o.key().source] = late
+		d.latePins[o.latePinKey()] = late
 	}
 }
 
