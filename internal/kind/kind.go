@@ -23,6 +23,9 @@ func MayBeFile(src source.Source) bool {
 // IsRepository reports whether src is a git or Mercurial repository.
 func IsRepository(src source.Source) bool { return src.Getter() == "git" || src.Getter() == "hg" }
 
+// IsGit reports whether src is a git repository.
+func IsGit(src source.Source) bool { return src.Getter() == "git" }
+
 // IsDownload reports whether src is of a kind that servers make for one download:
 // an archive or an object, over HTTP or in a bucket.
 func IsDownload(src source.Source) bool {

@@ -42,3 +42,11 @@ func Clean(stored, version string) string {
 	}
 	return Note(src, version)
 }
+
+// Stated returns a stored location, or "" if it is withheld.
+func Stated(stored string) string {
+	if stored == withheld {
+		return ""
+	}
+	return stored
+}

@@ -72,7 +72,7 @@ func (p Planner) planOne(request Request, index *Index) Task {
 	}
 	task = p.WithPolicy(task, request)
 	if task.Err == nil {
-		task.Err = task.Policy.CheckRevision(theSource, task.Source)
+		task.Err = task.CheckRevision()
 	}
 	if task.Err == nil {
 		task.Locked, task.Err = p.findEntry(task, index)

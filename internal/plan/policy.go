@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/location"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
 )
@@ -44,20 +45,23 @@ func (p Planner) checkServers(task Task, what string) error {
 	return task.Policy.CheckAddress(what, task.Source, p.Getters.RegistryHost(p.Environ, task.Source))
 }
 
+// CheckRevision applies the task's policy to what its address says of the revision.
+func (t Task) CheckRevision() error { return t.Policy.CheckRevision(theSource, t.Source) }
+
 // CheckEntry applies the task's policy to the location and the branch of an entry, whoever
 // has supplied it.
 func (t Task) CheckEntry(entry lock.Entry) error {
 	if t.Policy == nil {
 		return nil
 	}
-	location, err := source.Parse(entry.Location)
-	if err != nil || location.IsLocal() { // There is none, or it is withheld.
+	stated, err := source.Parse(location.Stated(entry.Location))
+	if err != nil {
 		return t.Policy.CheckBranch(theSource, t.Source, entry.Branch)
 	}
-	if err := t.Policy.CheckAddress(TheLocation, location, ""); err != nil {
+	if err := t.Policy.CheckAddress(TheLocation, stated, ""); err != nil {
 		return err
 	}
-	return t.Policy.CheckBranch(TheLocation, location, entry.Branch)
+	return t.Policy.CheckBranch(TheLocation, stated, entry.Branch)
 }
 
 func (t Task) checkLockEntry() error {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
@@ -92,8 +93,10 @@ func TestFinding(t *testing.T) {
 	finder := NewFinder([]string{in("named.hcl")})
 	check := func(dir string, want ...string) {
 		t.Helper()
-		if rules, err := finder.For(dir); err != nil || !slices.Equal(rules.Paths(), append([]string{in("named.hcl")}, want...)) {
-			t.Errorf("%s: %v, %v", dir, rules.Paths(), err)
+		rules, err := finder.For(dir)
+		got := batch.Map(rules.all(), func(f *file) string { return f.path })
+		if err != nil || !slices.Equal(got, append([]string{in("named.hcl")}, want...)) {
+			t.Errorf("%s: %v, %v", dir, got, err)
 		}
 	}
 	check(in("team/env"), outer, inner)

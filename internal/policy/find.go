@@ -88,7 +88,7 @@ func (f *Finder) For(dirs ...string) (*Rules, error) {
 		id.WriteString(file.path + "\x00")
 	}
 	if f.rules[id.String()] == nil {
-		f.rules[id.String()] = &Rules{id: id.String(), files: found.files}
+		f.rules[id.String()] = newRules(id.String(), found.files)
 	}
 	return f.rules[id.String()], nil
 }

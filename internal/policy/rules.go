@@ -17,6 +17,28 @@ import (
 type Rules struct {
 	id    string
 	files []*file
+	// ofServers is nil in rules that leave revisions alone.
+	ofServers *Rules
+}
+
+func newRules(id string, files []*file) *Rules {
+	return &Rules{id: id, files: files, ofServers: &Rules{id: id, files: files}}
+}
+
+// OfServers returns the rules without those on branches and commit ids.
+func (r *Rules) OfServers() *Rules {
+	if r == nil {
+		return nil
+	}
+	return r.ofServers
+}
+
+// onRevisions returns the files whose rules on branches and commit ids count.
+func (r *Rules) onRevisions() []*file {
+	if r.OfServers() == nil {
+		return nil
+	}
+	return r.files
 }
 
 // ID is equal for the rules that come from the same files.
@@ -25,14 +47,6 @@ func (r *Rules) ID() string {
 		return ""
 	}
 	return r.id
-}
-
-// Paths returns those of the files.
-func (r *Rules) Paths() (paths []string) {
-	for _, f := range r.all() {
-		paths = append(paths, f.path)
-	}
-	return paths
 }
 
 func (r *Rules) all() []*file {
@@ -175,7 +189,7 @@ func (r *Rules) CheckRevision(what string, src source.Source) error {
 		return nil
 	}
 	isID, isVersioned := namesID(src)
-	for _, f := range r.files {
+	for _, f := range r.onRevisions() {
 		if f.has(commitIDsSetting) && isVersioned && !isID {
 			return f.violation(commitIDsSetting, f.lines[commitIDsSetting], what, src.String(), "names no full commit id or digest")
 		}
@@ -199,7 +213,7 @@ func namesID(src source.Source) (isID, isVersioned bool) {
 // CheckBranch judges a source that floats by its address, or that is known to follow
 // branch, which may be empty.
 func (r *Rules) CheckBranch(what string, src source.Source, branch string) error {
-	for _, f := range r.all() {
+	for _, f := range r.onRevisions() {
 		if !f.has(branchesSetting) {
 			continue
 		}

@@ -33,7 +33,7 @@ func passes(t fataler, settings, address string) bool {
 	if err != nil {
 		t.Fatalf("%s: %v", address, err)
 	}
-	rules := &Rules{files: []*file{f}}
+	rules := newRules("p", []*file{f})
 	err = errors.Join(rules.CheckAddress("the source", src, ""), rules.CheckRevision("the source", src))
 	if err != nil && !errors.Is(err, getter.ErrPolicy) {
 		t.Fatalf("%s: %v", address, err)

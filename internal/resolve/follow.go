@@ -25,7 +25,9 @@ type search struct {
 	purpose Purpose
 	// forLockedPin says that the locked pin is wanted, whatever the address names now.
 	forLockedPin bool
-	target       Target
+	// stopsAtGit ends the search before a git repository is asked.
+	stopsAtGit bool
+	target     Target
 }
 
 // Current asks the origins what the tasks' addresses name now. A source with a
@@ -65,7 +67,10 @@ func (r *Resolver) follow(ctx context.Context, searches []search) []Target {
 	return batch.Map(searches, func(s search) Target { return s.target })
 }
 
-func (s search) isOpen() bool { return !s.target.found && s.target.Err == nil }
+func (s search) isOpen() bool {
+	hasStopped := s.stopsAtGit && kind.IsGit(s.target.Package)
+	return !s.target.found && s.target.Err == nil && !hasStopped
+}
 
 func (r *Resolver) askNextServer(ctx context.Context, searches []search) []search {
 	for _, s := range searches {
