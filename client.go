@@ -202,15 +202,12 @@ func (c *Client) WithFrozen(frozen bool) *Client {
 	return &changed
 }
 
-// WithLink is [Client.WithOffline] for [Options.Link]. It fails if there is no such mode.
-func (c *Client) WithLink(mode dedup.LinkMode) (*Client, error) {
-	mode, err := dedup.ParseLinkMode(string(mode))
-	if err != nil {
-		return nil, err
-	}
+// WithLink is [Client.WithOffline] for [Options.Link]. If there is no such mode, the
+// client's runs fail with [getter.ErrInvalid].
+func (c *Client) WithLink(mode dedup.LinkMode) *Client {
 	changed := *c
 	changed.opts.Link = mode
-	return &changed, nil
+	return &changed
 }
 
 // CacheDir returns the absolute path of the cache.

@@ -12,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/environ"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/remote"
@@ -142,8 +143,8 @@ type Mirror interface {
 func (o Options) adaptedMirrors() (mirrors []Mirror, err error) {
 	mirrors = slices.Clone(o.Mirrors)
 	for i, mirror := range mirrors {
-		if adaptable, ok := mirror.(adaptableMirror); ok && (o.Transport != nil || o.Environ != nil) {
-			if mirrors[i], err = adaptable.WithDefaults(o.Transport, o.Environ); err != nil {
+		if adaptable, ok := hidden.As[adaptableMirror](mirror); ok && (o.Transport != nil || o.Environ != nil) {
+			if mirrors[i], err = adaptable.Adapt(mirror, o.Transport, o.Environ); err != nil {
 				return nil, err
 			}
 		}
@@ -153,7 +154,7 @@ func (o Options) adaptedMirrors() (mirrors []Mirror, err error) {
 
 // An adaptableMirror was opened before its client, and takes the client's settings.
 type adaptableMirror interface {
-	WithDefaults(transport http.RoundTripper, environment []string) (Mirror, error)
+	Adapt(mirror Mirror, transport http.RoundTripper, environment []string) (Mirror, error)
 }
 
 // An Event reports progress on one remote or mirror.

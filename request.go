@@ -26,10 +26,8 @@ type Request struct {
 	Checksum string
 	Archive  string
 	Subdir   string
-	// Fallbacks are other addresses of the same package, which are tried in order if
-	// Source fails. Each takes over the checksum, format, subdirectory, ref and
-	// version of Source, and none of its credentials. The lock entry is that of Source.
-	Fallbacks *[]string
+	// Fallbacks, if set, are tried when Source fails. The lock entry is still that of Source.
+	Fallbacks *getter.Fallbacks
 	// Tool is "terraform" or "tofu" to reach a registry with the CLI configuration
 	// of that program alone. The default is to read those of both.
 	Tool string

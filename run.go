@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/internal/acquire"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cache"
@@ -118,6 +119,10 @@ func (r *Run) resolve(ctx context.Context, tasks []plan.Task) []Result {
 
 // Begin starts a run, which the caller must close.
 func (c *Client) Begin(ctx context.Context) (*Run, error) {
+	link, err := dedup.ParseLinkMode(string(c.opts.Link)) // WithLink has not checked it.
+	if err != nil {
+		return nil, err
+	}
 	shared, err := cache.Open(c.remotes.WaitingContext(ctx), c.opts.CacheDir)
 	if err != nil {
 		return nil, err
@@ -126,11 +131,11 @@ func (c *Client) Begin(ctx context.Context) (*Run, error) {
 	book := records.Book{Cache: shared, Logger: c.opts.Logger}
 
 	r := &Run{client: c, planner: c.planner.ForRun(), cache: shared}
-	r.forProviders = hidden.NewField(remote.Session{Visitor: remotes, Cache: shared, Link: c.opts.Link, Policies: r.planner.Policies})
+	r.forProviders = hidden.NewField(remote.Session{Visitor: remotes, Cache: shared, Link: link, Policies: r.planner.Policies})
 	r.resolver = resolve.New(remotes, book)
 	r.acquirer = acquire.New(store.Store(cache.Dir(c.opts.CacheDir)), shared, remotes, r.resolver, book)
 	r.placer = place.Placer{
-		Store: c.store, Link: c.opts.Link, Force: c.opts.Force, KeepGit: c.opts.KeepGit, Remotes: remotes,
+		Store: c.store, Link: link, Force: c.opts.Force, KeepGit: c.opts.KeepGit, Remotes: remotes,
 		Acquire: func(ctx context.Context, requests []plan.Request) { r.snapshotsOf(ctx, r.planner.Plan(requests)) },
 	}
 	r.snapshots.Key = plan.Task.Key

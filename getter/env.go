@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -24,8 +25,6 @@ type Env struct {
 	// another way. Runs that wait for this one go by it. It is never nil, and is safe
 	// for concurrent use.
 	Progress func(n int64)
-	// OnTransfer may be nil. Getters call it through [Env.Transfer].
-	OnTransfer func(src source.Source, start, total int64) (progress func(n int64))
 	// Limits are enforced by each job's Tree. They are here for what a getter
 	// stores on the way, such as a zip file.
 	Limits Limits
@@ -50,15 +49,20 @@ type Env struct {
 	CloneDest string
 	// CloneVersion serves a call to Clone as [Job.Version] does a fetch.
 	CloneVersion string
+
+	onTransfer
 }
+
+// onTransfer is how the pipeline hears of [Env.Transfer]. It returns the new Progress.
+type onTransfer = hidden.Field[func(src source.Source, start, total int64) func(n int64)]
 
 // Transfer reports that the download of src begins, or begins again. It has total bytes,
 // or -1 if that is unknown, and the first start of them are there already. Report the
 // rest to the Progress of the Env that it returns: then no byte counts twice, however many
 // attempts it takes.
 func (e Env) Transfer(src source.Source, start, total int64) Env {
-	if e.OnTransfer != nil {
-		e.Progress = e.OnTransfer(src, start, total)
+	if report, _ := hidden.Get[func(source.Source, int64, int64) func(int64)](e); report != nil {
+		e.Progress = report(src, start, total)
 	}
 	return e
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/flathcl"
 )
 
@@ -20,7 +21,7 @@ func readRequest(a *attributes) modfetch.Request {
 	request.Archive = a.text("archive")
 	request.Subdir = a.text("subdir")
 	if fallbacks := a.list("fallbacks"); len(fallbacks) > 0 {
-		request.Fallbacks = &fallbacks
+		request.Fallbacks = &getter.Fallbacks{Sources: fallbacks}
 	}
 	request.Unpack = readUnpack(a)
 	readLiving(a, &request)

@@ -24,7 +24,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/environ"
@@ -94,6 +93,7 @@ type Options struct {
 // concurrent use.
 type Mirror struct {
 	lentReader
+	lentMethods
 	address string
 	name    string
 	options Options
@@ -102,7 +102,7 @@ type Mirror struct {
 	hosts pace.Hosts
 
 	mu sync.Mutex
-	// copies are those of WithDefaults, which are closed with the mirror.
+	// copies were made for clients with a transport or an environment. They are closed with it.
 	copies []*Mirror
 }
 
@@ -116,7 +116,7 @@ func Open(address string, options Options) (*Mirror, error) {
 		return nil, getter.Errorf(getter.ErrInvalid, "the mirror's address is empty")
 	}
 	m := &Mirror{address: address, name: address, options: options.withDefaults()}
-	m.lentReader = hidden.NewField(&m.reader)
+	m.lentReader, m.lentMethods = hidden.NewField(&m.reader), hidden.NewMethods(forClient{m})
 	if isPath(address) {
 		m.reader.Store = mirrorformat.Directory(address)
 		return m, nil
@@ -187,26 +187,6 @@ func displayName(src source.Source) string {
 // String names the mirror, without secrets.
 func (m *Mirror) String() string { return m.name }
 
-// WithDefaults returns the same mirror with transport and environment where its options have
-// none. [modfetch.New] calls it. Closing m closes the result too.
-func (m *Mirror) WithDefaults(transport http.RoundTripper, environment []string) (modfetch.Mirror, error) {
-	options := m.options
-	if options.Transport == nil {
-		options.Transport = transport
-	}
-	if options.Environ == nil {
-		options.Environ = environment
-	}
-	copied, err := Open(m.address, options)
-	if err != nil {
-		return nil, err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.copies = append(m.copies, copied)
-	return copied, nil
-}
-
 // Close releases the mirror's connections.
 func (m *Mirror) Close() (err error) {
 	m.mu.Lock()
@@ -230,14 +210,9 @@ func (m *Mirror) wrap(err error) error {
 
 // Index returns the entries that the mirror was seeded with. Of those with one
 // source, the one that was seeded last comes first. Those with a [lock.Entry.Unpack]
-// are in [Mirror.UnpackedIndex] instead.
+// are left out: they have an index of their own, which clients read too.
 func (m *Mirror) Index(ctx context.Context) ([]lock.Entry, error) {
 	return m.reader.Index(m.paced(ctx))
-}
-
-// UnpackedIndex is Index for the entries that have a [lock.Entry.Unpack].
-func (m *Mirror) UnpackedIndex(ctx context.Context) ([]lock.Entry, error) {
-	return m.reader.UnpackedIndex(m.paced(ctx))
 }
 
 // Fetch writes the snapshot with the given digest to tree. It fails with

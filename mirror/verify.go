@@ -105,7 +105,7 @@ func (m *Mirror) indexWithRetries(ctx context.Context) (entries []lock.Entry, er
 		if entries, err = m.Index(ctx); err != nil {
 			return err
 		}
-		unpacked, err := m.UnpackedIndex(ctx)
+		unpacked, err := forClient{m}.UnpackedIndex(ctx)
 		entries = append(entries, unpacked...)
 		return err
 	})

@@ -42,7 +42,7 @@ func (a *app) requests(operands []string) ([]modfetch.Request, error) {
 	request.Mode = map[string]getter.Mode{"file": getter.ModeFile, "dir": getter.ModeDir}[a.flags.mode]
 	request.Unpack = &a.flags.unpack
 	if len(a.flags.fallbacks) > 0 {
-		request.Fallbacks = &a.flags.fallbacks
+		request.Fallbacks = &getter.Fallbacks{Sources: a.flags.fallbacks}
 	}
 	switch {
 	case len(operands) == 2:

@@ -131,7 +131,7 @@ func TestHookJudgesAFallbackToo(t *testing.T) {
 	var count int
 	request := modfetch.Request{
 		Source: s.put("/a.tgz", forged), Hook: counting(&count, packed, nil),
-		Fallbacks: &[]string{s.put("/b.tgz", forged), s.put("/c.tgz", packed)},
+		Fallbacks: &getter.Fallbacks{Sources: []string{s.put("/b.tgz", forged), s.put("/c.tgz", packed)}},
 	}
 	holds(t, fetch(t, newOptions(t), request)[0], "tool", "v1")
 	if count != 1 {

@@ -53,6 +53,7 @@ type Options struct {
 // A Getter resolves registry addresses. It is safe for concurrent use.
 type Getter struct {
 	forProviders
+	lentMethods
 	options Options
 
 	mu       sync.Mutex
@@ -70,6 +71,7 @@ var (
 func New(options Options) *Getter {
 	g := &Getter{options: options, services: map[serviceKey]*cachedService{}, warned: map[string]time.Time{}}
 	g.forProviders = hidden.NewField[cliconfig.Registries](providerRegistries{g})
+	g.lentMethods = hidden.NewMethods(forPolicy{g})
 	return g
 }
 
@@ -143,9 +145,14 @@ func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.
 	return slices.Compact(versions), nil
 }
 
+// lentMethods lends those of [forPolicy].
+type lentMethods = hidden.Methods
+
+type forPolicy struct{ getter *Getter }
+
 // Host returns the registry that serves src, which may name none itself.
-func (g *Getter) Host(env getter.Env, src source.Source) string {
-	return g.serviceKeyOf(env.Environ, &getter.Query{Source: src}).host
+func (p forPolicy) Host(vars []string, src source.Source) string {
+	return p.getter.serviceKeyOf(vars, &getter.Query{Source: src}).host
 }
 
 func (g *Getter) serviceKeyOf(vars environ.Vars, query *getter.Query) serviceKey {

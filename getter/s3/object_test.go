@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/modfetch/modfetch/getter/gettertest"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/source"
@@ -23,10 +24,10 @@ func TestResume(t *testing.T) {
 	breakOff()
 	breakOff()
 	var start, total int64
-	env.OnTransfer = func(_ source.Source, from, size int64) func(int64) {
+	hidden.Set(&env, func(_ source.Source, from, size int64) func(int64) {
 		start, total = from, size
 		return func(int64) {}
-	}
+	})
 	gettercheck.Gives(t, New(), r, gettercheck.Plain("big", old))
 	if f.Bytes() != 100_000 || start != 200_000 || total != 300_000 {
 		t.Errorf("%d bytes were sent, and reported from %d of %d", f.Bytes(), start, total)

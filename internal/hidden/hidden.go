@@ -24,3 +24,20 @@ func Get[T any](holder any) (value T, found bool) {
 	}
 	return value, found
 }
+
+// Methods is embedded like a [Field], and beside one. It lends methods, so the package that
+// calls them need not import the one that has them.
+type Methods struct{ receiver any }
+
+// NewMethods returns what lends the methods of receiver.
+func NewMethods(receiver any) Methods { return Methods{receiver} }
+
+func (m Methods) hiddenReceiver() any { return m.receiver }
+
+// As returns the methods that holder lends, if they make up the interface T.
+func As[T any](holder any) (methods T, found bool) {
+	if lender, lends := holder.(interface{ hiddenReceiver() any }); lends {
+		methods, found = lender.hiddenReceiver().(T)
+	}
+	return methods, found
+}

@@ -88,15 +88,14 @@ func TestOneClientServesCallsWithOtherSettings(t *testing.T) {
 	}
 	f.called()
 
-	copying, err := offline.WithOffline(false).WithLink(dedup.LinkCopy)
-	f.must(err)
+	copying := offline.WithOffline(false).WithLink(dedup.LinkCopy)
 	if isShared, err := sync(copying); isShared || err != nil {
 		t.Errorf("copying: shared is %t, %v", isShared, err)
 	}
 	if isShared, err := sync(client); !isShared || err != nil {
 		t.Errorf("the client itself: shared is %t, %v", isShared, err)
 	}
-	if _, err := client.WithLink("hard"); !errors.Is(err, getter.ErrInvalid) {
+	if _, err := client.WithLink("hard").Fetch(t.Context(), modfetch.Request{Source: "mem://a/m", Dir: f.work, Dest: "c"}); !errors.Is(err, getter.ErrInvalid) {
 		t.Errorf("an unknown mode: %v", err)
 	}
 }

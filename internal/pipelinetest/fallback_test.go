@@ -19,7 +19,7 @@ import (
 )
 
 func withFallbacks(request modfetch.Request, addresses ...string) modfetch.Request {
-	request.Fallbacks = &addresses
+	request.Fallbacks = &getter.Fallbacks{Sources: addresses}
 	return request
 }
 

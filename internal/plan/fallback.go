@@ -22,11 +22,11 @@ func (p Planner) planFallbacks(task Task) ([]Task, error) {
 	if task.Request.Fallbacks == nil {
 		return nil, nil
 	}
-	if len(*task.Request.Fallbacks) > maxFallbacks {
+	if len(task.Request.Fallbacks.Sources) > maxFallbacks {
 		return nil, getter.Errorf(getter.ErrLimit, "the source has more fallbacks than the limit of %d", maxFallbacks)
 	}
 	var fallbacks []Task
-	for i, address := range *task.Request.Fallbacks {
+	for i, address := range task.Request.Fallbacks.Sources {
 		fallback, err := p.planFallback(task, address)
 		if err != nil {
 			return nil, fmt.Errorf("fallback %d: %w", i+1, fault.Rewrite(err, fallback.Source.Scrub))

@@ -28,7 +28,7 @@ type Request struct {
 	Checksum   string
 	Archive    string
 	Subdir     string
-	Fallbacks  *[]string
+	Fallbacks  *getter.Fallbacks
 	Tool       string
 	Dir        string
 	Workspace  string

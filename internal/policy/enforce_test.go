@@ -100,9 +100,9 @@ func TestNoRequestReachesADeniedServer(t *testing.T) {
 		unnoted bool
 	}{
 		"source":          {request: modfetch.Request{Source: theirs.URL + "/a.tf"}, words: "the source"},
-		"fallback":        {request: modfetch.Request{Source: front.URL + "/own/a.tf", Fallbacks: &[]string{theirs.URL + "/a.tf"}}, words: "the fallback"},
+		"fallback":        {request: modfetch.Request{Source: front.URL + "/own/a.tf", Fallbacks: &getter.Fallbacks{Sources: []string{theirs.URL + "/a.tf"}}}, words: "the fallback"},
 		"checksum list":   {request: modfetch.Request{Source: front.URL + "/own/a.tf", Checksum: "file:" + theirs.URL + "/sums"}, words: "the checksum list"},
-		"redirect":        {request: modfetch.Request{Source: front.URL + "/a.tf", Fallbacks: &[]string{front.URL + "/own/a.tf"}}, words: "the redirect"},
+		"redirect":        {request: modfetch.Request{Source: front.URL + "/a.tf", Fallbacks: &getter.Fallbacks{Sources: []string{front.URL + "/own/a.tf"}}}, words: "the redirect"},
 		"X-Terraform-Get": {request: modfetch.Request{Source: front.URL + "/module/"}, words: "the location"},
 		"registry":        {request: modfetch.Request{Source: "acme/lib/aws"}, words: "the location"},
 		"git's redirect":  {request: modfetch.Request{Source: "git::" + front.URL + "/lib.git?ref=" + commit}, words: "the redirect", unnoted: true},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -33,7 +34,7 @@ func (m Mirror) Entries(ctx context.Context, unpacked bool) ([]lock.Entry, error
 	type twoIndexes interface {
 		UnpackedIndex(ctx context.Context) ([]lock.Entry, error)
 	}
-	if reader, ok := m.MirrorReader.(twoIndexes); ok && unpacked {
+	if reader, ok := hidden.As[twoIndexes](m.MirrorReader); ok && unpacked {
 		return reader.UnpackedIndex(ctx)
 	}
 	return m.Index(ctx)

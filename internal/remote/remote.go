@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/waiting"
 	"github.com/modfetch/modfetch/source"
@@ -39,13 +40,14 @@ func (g Getters) For(src source.Source) (getter.Getter, error) {
 
 // RegistryHost returns the registry that serves src, or "" if its getter does not tell.
 func (g Getters) RegistryHost(environ []string, src source.Source) string {
-	registry, tells := g[src.Getter()].(interface {
-		Host(env getter.Env, src source.Source) string
-	})
+	type hostFinder interface {
+		Host(environ []string, src source.Source) string
+	}
+	registry, tells := hidden.As[hostFinder](g[src.Getter()])
 	if !tells {
 		return ""
 	}
-	return registry.Host(getter.Env{Environ: environ}, src)
+	return registry.Host(environ, src)
 }
 
 // Config says how remotes are visited.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cache"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/waiting"
 	"github.com/modfetch/modfetch/source"
@@ -115,10 +116,10 @@ func (v *Visit) Env() (getter.Env, error) {
 	env.Dir, env.TempDir = v.workdir.Dir, v.workdir.TempDir
 	env.Logger = env.Logger.Named(v.src.Getter()).With("remote", v.src.Remote())
 	env.Progress = v.reportTo(v.progress.Add)
-	env.OnTransfer = func(src source.Source, start, total int64) func(int64) {
+	hidden.Set(&env, func(src source.Source, start, total int64) func(int64) {
 		// Concealed sources differ only in their credentials.
 		return v.reportTo(v.progress.Transfer(src.String()+" "+src.Credentials(), start, total))
-	}
+	})
 	return env, v.workdir.Load()
 }
 
