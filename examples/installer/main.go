@@ -1,42 +1,37 @@
-// Installer keeps a directory of plugins that live in git repositories.
+// Installer installs a tool from a signed release archive, and looks after it.
 //
-//	installer [-update | -n] DIR NAME=SOURCE...
+//	installer DIR install ARCHIVE CHECKSUM
+//	installer DIR verify | rollback | remove
 //
-// It puts each SOURCE in DIR/NAME, and pins it in DIR/modfetch.lock.hcl, so that
-// later runs give the same files and need no network.
-//
-// It shows how to embed modfetch. Since it registers only the git getter, it
-// links no cloud SDK.
+// The tool goes in DIR/tool, where the directory data is the user's. Installing another
+// archive upgrades it. ARCHIVE.sig is the archive's Ed25519 signature, and INSTALLER_KEY
+// is the public key in hex. A real installer has its key compiled in.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
-	"github.com/modfetch/modfetch/getter/git"
+	"github.com/modfetch/modfetch/getter/file"
+	"github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/lock"
 )
 
+var errUsage = errors.New("usage: installer DIR (install ARCHIVE CHECKSUM | verify | rollback | remove)")
+
 func main() {
-	update := flag.Bool("update", false, "resolve the sources again, although they are pinned")
-	dryRun := flag.Bool("n", false, "only say which pins an update would move")
-	flag.Parse()
-	if flag.NArg() < 2 {
-		fmt.Fprintln(os.Stderr, "usage: installer [-update | -n] DIR NAME=SOURCE...")
-		os.Exit(2)
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := install(ctx, flag.Arg(0), flag.Args()[1:], *update, *dryRun)
+	err := run(ctx, os.Args[1:])
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -47,67 +42,104 @@ func main() {
 	}
 }
 
-func install(ctx context.Context, dir string, plugins []string, update, dryRun bool) error {
-	lockPath := filepath.Join(dir, lock.FileName)
-	pinned, err := lock.Read(lockPath)
+func run(ctx context.Context, args []string) error {
+	if len(args) < 2 {
+		return errUsage
+	}
+	dir, action := args[0], args[1]
+	currentPath, previousPath := filepath.Join(dir, lock.FileName), filepath.Join(dir, "previous.lock.hcl")
+	client, err := modfetch.New(modfetch.Options{
+		Getters:  map[string]getter.Getter{"http": http.New(http.Options{}), "file": file.New()},
+		CacheDir: filepath.Join(dir, "cache"), // Nobody else prunes what a rollback needs.
+		OnEvent:  drawBar,
+	})
+	if err != nil {
+		return err
+	}
+	tool := modfetch.Request{
+		Name:   "tool",
+		Dest:   filepath.Join(dir, "tool"),
+		Unpack: &getter.Unpack{Preserve: true, StripComponents: 1},
+		Keep:   &dedup.Keep{Globs: []string{"data"}},
+	}
+
+	switch {
+	case action == "install" && len(args) == 4:
+		tool.Source, tool.Checksum = args[2], args[3]
+		if tool.Hook, err = signatureHook(ctx, client, tool.Source+".sig"); err != nil {
+			return err
+		}
+		return place(ctx, client, tool, currentPath, previousPath)
+	case len(args) > 2:
+		return errUsage
+	case action == "verify":
+		if tool, err = lockedBy(currentPath, tool); err != nil {
+			return err
+		}
+		return modfetch.Failures(client.Verify(ctx, tool))
+	case action == "rollback":
+		if tool, err = lockedBy(previousPath, tool); err != nil {
+			return err
+		}
+		return place(ctx, client.WithOffline(true), tool, currentPath, previousPath)
+	case action == "remove":
+		if _, err := client.Remove(ctx, tool); err != nil {
+			return err
+		}
+		return errors.Join(os.RemoveAll(currentPath), os.RemoveAll(previousPath), os.RemoveAll(client.CacheDir()))
+	}
+	return errUsage
+}
+
+// place puts a release in place and locks it. The lock that it replaces becomes the previous one.
+func place(ctx context.Context, client *modfetch.Client, tool modfetch.Request, currentPath, previousPath string) error {
+	current, err := lock.Read(currentPath)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-
-	var requests []modfetch.Request
-	for i, plugin := range plugins {
-		name, address, _ := strings.Cut(plugin, "=")
-		if address == "" || !filepath.IsLocal(name) || strings.ContainsAny(name, `/\:`) {
-			// An address may hold a password, so the argument is not repeated.
-			return fmt.Errorf("plugin %d is not of the form NAME=SOURCE", i+1)
-		}
-		requests = append(requests, modfetch.Request{
-			Name:   name,
-			Source: address,
-			Dest:   filepath.Join(dir, name),
-			Lock:   pinned,
-			Update: update || dryRun,
-			Group:  "plugins", // all of them, or none
-		})
-	}
-
-	client, err := modfetch.New(modfetch.Options{
-		Getters: map[string]getter.Getter{"git": git.New(git.Options{})},
-	})
+	results, err := client.Fetch(ctx, tool)
 	if err != nil {
 		return err
 	}
-	if dryRun {
-		return showUpdates(ctx, client, pinned, requests)
+	for _, warning := range results[0].Warnings {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
 	}
-	results, err := client.Fetch(ctx, requests...)
-	if err != nil {
-		return err
-	}
-
-	for _, result := range results {
-		fmt.Printf("%s: %s from the %s at %s\n", result.Name, result.Placed, result.From, result.Entry.Pin)
-	}
-	_, err = lock.Update(ctx, lockPath, func(current *lock.File) *lock.File {
-		return modfetch.Reconcile(current, lock.KindSource, results)
-	})
-	return err
-}
-
-// showUpdates asks what the sources name now, and downloads none of them.
-func showUpdates(ctx context.Context, client *modfetch.Client, pinned *lock.File, requests []modfetch.Request) error {
-	results, err := client.Resolve(ctx, requests...)
-	if err != nil {
-		return err
-	}
-	for i, result := range results {
-		key, err := requests[i].LockKey()
-		if err != nil {
+	next := modfetch.Reconcile(current, lock.KindSource, results)
+	if len(lock.Diff(current, next)) > 0 {
+		if _, err := lock.Update(ctx, previousPath, func(*lock.File) *lock.File { return current }); err != nil {
 			return err
 		}
-		if locked, _ := pinned.Find(key); locked.Pin != result.Entry.Pin {
-			fmt.Printf("%s: %s -> %s\n", result.Name, cmp.Or(locked.Pin, "not installed"), result.Entry.Pin)
-		}
 	}
+	if _, err := lock.Update(ctx, currentPath, func(*lock.File) *lock.File { return next }); err != nil {
+		return err
+	}
+	fmt.Printf("installed %s from the %s\n", results[0].Source.Remote(), results[0].From)
 	return nil
+}
+
+// lockedBy returns the request for the release that the lock file at path pins.
+func lockedBy(path string, tool modfetch.Request) (modfetch.Request, error) {
+	pinned, err := lock.Read(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return tool, err
+	}
+	if len(pinned.Entries()) != 1 {
+		return tool, fmt.Errorf("%s names no release, so install one first", path)
+	}
+	tool.Source, tool.Lock = pinned.Entries()[0].Source, pinned
+	return tool, nil
+}
+
+// drawBar shows the download of the archive, and not that of its signature.
+func drawBar(e modfetch.Event) {
+	if e.Total == 0 || !slices.Contains(e.Requests(), "tool") {
+		return
+	}
+	percent := int(min(100*e.Bytes/e.Total, 100))
+	bar := fmt.Sprintf("[%-25s] %3d%%", strings.Repeat("=", percent/4), percent)
+	if e.Kind == modfetch.EventDone {
+		fmt.Fprintln(os.Stderr, bar)
+	} else if info, err := os.Stderr.Stat(); err == nil && info.Mode()&fs.ModeCharDevice != 0 {
+		fmt.Fprint(os.Stderr, bar, "\r")
+	}
 }

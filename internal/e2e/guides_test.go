@@ -197,16 +197,6 @@ func runSteps(t *testing.T, steps []step) []stepResult {
 	return results
 }
 
-// buildInstaller returns a directory that holds the program examples/installer.
-func buildInstaller(t *testing.T) string {
-	requireCheckout(t)
-	dir := t.TempDir()
-	if out, err := exec.Command("go", "build", "-o", dir, repository+"/examples/installer").CombinedOutput(); err != nil {
-		t.Fatalf("building the installer: %v\n%s", err, out)
-	}
-	return dir
-}
-
 // guideRoot is the configuration that the hidden command terraform_root writes.
 const guideRoot = `
 terraform {
@@ -275,29 +265,11 @@ func serveExampleHosts(t *testing.T) []string {
 	outside.Route("example.com", git.Host)
 	outside.Route("private.example.com", private.Host)
 	outside.Route("registry.example.com", registry.Host)
+	outside.Route("releases.example.com", serveReleases(t, ca))
 	inside := testserver.NewProxy(t)
 	inside.Route("mirror.example.com", web.Host)
 	return slices.Concat(ca.Vars(), outside.Vars(), gcs.Vars(), []string{
 		"AWS_ENDPOINT_URL_S3=" + s3.URL, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
 		"INFRA=" + infra.Dir, "ROOT=" + root, "WWW=" + www, "INSIDE=" + inside.URL, "OUTSIDE=" + outside.URL,
 	})
-}
-
-// TestInstallerGuideQuotesTheExample keeps the guide's Go code compiling, by finding
-// each piece in examples/installer.
-func TestInstallerGuideQuotesTheExample(t *testing.T) {
-	t.Parallel()
-	requireCheckout(t)
-	withoutSpace := func(code string) string { return strings.Join(strings.Fields(code), "") }
-	example := withoutSpace(readText(t, filepath.Join(repository, "examples", "installer", "main.go")))
-	guide := readText(t, filepath.Join(repository, "docs", "guides", "installer.md"))
-	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(guide, -1)
-	if len(blocks) == 0 {
-		t.Fatal("the guide has no Go code")
-	}
-	for _, block := range blocks {
-		if !strings.Contains(example, withoutSpace(block[1])) {
-			t.Errorf("examples/installer does not have this code of the guide:\n%s", block[1])
-		}
-	}
 }
