@@ -68,7 +68,8 @@ func CheckRepository(ctx context.Context, what, location string) error {
 	g := guardOf(ctx)
 	src, err := source.Parse("git::" + location)
 	// git reads "//", "?" and "#" as parts of the path, so the source would be another address.
-	if err != nil || src.Subdir() != "" || strings.ContainsAny(location, "?#") {
+	isMisread := src.Subdir() != "" || strings.ContainsAny(location, "?#") || src.IsLocal() != strings.HasPrefix(location, "file://")
+	if err != nil || isMisread {
 		return Unjudgeable(ctx, what, "has an address in a form that cannot be judged")
 	}
 	c, isRemote := contactOf(what, src, "")

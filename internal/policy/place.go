@@ -45,6 +45,12 @@ func placeOf(u *url.URL) place {
 	if service := serviceBehind(p.host); service != "" {
 		p.host, p.defaultPort = service, p.defaultPort || p.port == "443"
 	}
+	// git decodes the whole of such a URL before it looks for the host, so for it
+	// ssh://a%2F@b/, ssh://[a]@b/ and ssh://b/@[a]/ all lead to a.
+	mayHideHost := strings.ContainsAny(u.User.Username(), "/:[]") || strings.Contains(u.Path, "@[")
+	if mayHideHost && (isSSH(u.Scheme) || u.Scheme == "git") {
+		p.host = ""
+	}
 	p.ignoresCase = slices.Contains([]string{"github.com", "gitlab.com", "bitbucket.org"}, p.host)
 	p.names = splitPath(u.Path)
 	if isSSH(u.Scheme) && len(p.names) > 0 && p.names[0] == "~" {

@@ -114,7 +114,7 @@ func (f *file) check(c contact) error {
 func (c contact) doubt() string {
 	switch {
 	case c.place.host == "":
-		return ", since its host is not written in a standard way"
+		return ", since programs may disagree on which host it names"
 	case c.place.climbs && !c.serverOnly:
 		return `, since a path with ".." or "\" may lead anywhere on its host`
 	}
@@ -141,6 +141,9 @@ func contactOf(what string, src source.Source, registryHost string) (contact, bo
 		c.address += "/" + name
 	}
 	c.scheme, c.place = u.Scheme, placeOf(u)
+	if src.Getter() == "s3" && strings.Contains(src.Param("region"), ".") {
+		c.place.host = "" // The region becomes a part of the host.
+	}
 	c.place.isRepository = kind.IsRepository(src)
 	c.place.isPrefix = kind.IsDownload(src) && !kind.IsWebURL(src)
 	c.place.ignoresCase = c.place.ignoresCase || kind.IsRegistry(src)

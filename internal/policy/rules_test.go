@@ -47,7 +47,7 @@ func TestPatterns(t *testing.T) {
 	// An address in doubt is denied by the pattern, and not allowed by it.
 	for _, c := range []struct{ pattern, inside, doubtful, outside string }{
 		{"github.com/acme", "github.com/acme/vpc//sub?ref=v1 git@github.com:Acme/vpc.git org-1@github.com:acme/vpc git::ssh://git@ssh.github.com:443/acme/vpc https://www.github.com/acme/vpc/archive/v1.zip",
-			`git::https://github.com:8443/acme/vpc git::https://github.com/acme/../evil/vpc git::https://github.com/evil/%2e%2e/acme/vpc git::https://github.com/acme/%252e%252e/x git::https://github.com/acme/..;/x git::https://github.com/acme%5Cx`,
+			`git::ssh://github.com/acme/x@%5Bevil.test%5D/y me@github.com:acme/x@[evil.test]:y git::ssh://evil.test%2F@github.com/acme/vpc git::ssh://[evil.test]@github.com/acme/vpc git::https://github.com:8443/acme/vpc git::https://github.com/acme/../evil/vpc git::https://github.com/evil/%2e%2e/acme/vpc git::https://github.com/acme/%252e%252e/x git::https://github.com/acme/..;/x git::https://github.com/acme%5Cx`,
 			"github.com/acme-evil/vpc github.com/evil/acme git::https://github.com.evil.test/acme/x git::https://github.com@evil.test/acme/x https://evil.test/github.com/acme?github.com/acme"},
 		{"git.example.com/infra/vpc.git", "git::https://git.example.com/infra/vpc git::git://git.example.com:9418/infra/vpc.git/ hg::https://git.example.com/infra/vpc",
 			"git::https://git.example.com/Infra/VPC.GIT git::https://git.example.com/infra;x/vpc", "git::https://git.example.com/infra/vpc2 git::https://git.example.com/infra"},
@@ -60,7 +60,7 @@ func TestPatterns(t *testing.T) {
 		{"work./infra", "git::Work:infra/vpc", "", "git::work:other/vpc"},
 		{"registry.opentofu.org/acme", "acme/vpc/aws Acme/vpc/aws registry.terraform.io/acme/vpc/aws tfr:///acme/vpc/aws tfr://registry.opentofu.org:443/acme/vpc/aws", "", "evil/acme/aws example.com/acme/vpc/aws"},
 		{"s3://acme/mods", "s3://acme/mods/a.zip acme.s3.eu-west-1.amazonaws.com/mods/a s3::https://s3-eu-west-1.amazonaws.com/acme/mods/a https://acme.s3.dualstack.us-east-2.amazonaws.com./mods/a.zip http://acme.s3-website-us-east-1.amazonaws.com/mods/a.zip",
-			"s3://acme//mods", "s3://acme/other/a.zip s3://acme2/mods/a https://s3-x.us-east-1.elb.amazonaws.com/acme/mods/a.zip s3::https://s3.cn-north-1.amazonaws.com.cn/acme/mods/a s3::https://minio.example.com/acme/mods/a"},
+			"s3://acme//mods s3://acme/mods/a?region=x.us-east-1.elb", "s3://acme/other/a.zip s3://acme2/mods/a https://s3-x.us-east-1.elb.amazonaws.com/acme/mods/a.zip s3::https://s3.cn-north-1.amazonaws.com.cn/acme/mods/a s3::https://minio.example.com/acme/mods/a"},
 		{"*.s3.amazonaws.com", "s3://acme/a.zip", "", "gs://acme/a.zip"},
 		{"acme.storage.googleapis.com/mods", "gs://acme/mods/a gcs::https://www.googleapis.com/storage/v1/acme/mods/a https://storage.cloud.google.com/acme/mods/a.zip https://storage.googleapis.com/download/storage/v1/b/acme/o/mods%2Fa.zip?alt=media",
 			"", "gs://other/acme/mods"},
