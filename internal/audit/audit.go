@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/checksum"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/inventory"
@@ -24,6 +25,7 @@ import (
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
 	"github.com/modfetch/modfetch/terraform"
 )
 
@@ -220,6 +222,10 @@ func (a *auditor) addOtherEntries(dir *inventory.Dir) {
 			continue
 		}
 		options, err := unpack.Parse(entry.Unpack)
+		if src, parseErr := source.Parse(entry.Source); parseErr == nil && (src.IsLocal() || src.UsesRemoteHelper() || checksum.NamesLocalList(src)) {
+			err = hint.With(errors.New("no call uses it, and a lock file alone may name neither files on this machine nor a remote helper"),
+				"if it is another environment's, give that one's variables with {}", hint.VarFile)
+		}
 		if err != nil {
 			result.add(Unchecked, at, fmt.Errorf("the entry could not be checked: %w", err))
 			continue

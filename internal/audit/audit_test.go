@@ -130,6 +130,7 @@ func TestForgedEntries(t *testing.T) {
 		{changed(of("acme/infra/aws?version=2.0.0"), func(e *lock.Entry) { e.Source = module.Source }), `wrong: the entry has the version "2.0.0"`},
 		{changed(tag, func(e *lock.Entry) { e.Source = url + "?ref=gone" }), "wrong: the origin does not have"},
 		{changed(tag, func(e *lock.Entry) { e.Source = "git::" + w.server.RepoURL("private.git") + "?ref=v1" }), "unchecked: the entry could not be checked"},
+		{changed(tag, func(e *lock.Entry) { e.Source = "git::./repo?ref=v1" }), "unchecked: the entry could not be checked: no call uses it"},
 	}
 	repo.Commit("main", files{"main.tf": "# 2"})
 
@@ -232,10 +233,11 @@ func TestMercurialBranch(t *testing.T) {
 	commit("# 2")
 	run("branch", "other")
 	commit("# other")
-	dirs := []string{files{"main.tf": ""}.Write(t, t.TempDir()), files{"main.tf": ""}.Write(t, t.TempDir())}
+	manifest := files{"modfetch.hcl": fmt.Sprintf("module \"m\" {\n  source = %q\n}\n", "hg::"+repo)}
+	dirs := []string{manifest.Write(t, t.TempDir()), manifest.Write(t, t.TempDir())}
 	w.writeLock(dirs[0], locked)
 	w.writeLock(dirs[1], withFilesOf(locked, w.entry(modfetch.Request{Source: "hg::" + repo + "?rev=other"})))
-	results := w.audit(inventory.Dirs{Roots: dirs})
+	results := w.audit(inventory.Dirs{Manifests: dirs})
 	if results[0].Verdict != audit.Sound || results[1].Verdict != audit.Wrong {
 		t.Errorf("%s\n%s", describe(results[0]), describe(results[1]))
 	}
