@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -73,26 +74,39 @@ func (b *bench) install(ctx context.Context) []tool {
 		if t.program == earlierProgram && b.cfg.earlier == "" {
 			continue
 		}
-		if _, ok := b.programs[t.program]; !ok {
-			name := t.program
-			switch name {
-			case ownProgram:
-				name = b.build(ctx)
-			case earlierProgram:
-				name = b.cfg.earlier
-			}
-			path, err := exec.LookPath(name)
-			if err != nil && name == t.program && !slices.Contains(b.cfg.tools, t.name) {
-				fmt.Fprintf(b.progress, "%s is not on PATH, and is left out\n", t.name)
-				continue
-			}
-			must(b.t, err)
-			b.programs[t.program], err = filepath.Abs(path)
-			must(b.t, err)
+		err := b.find(ctx, t.program)
+		if err == nil && t.then != "" {
+			err = b.find(ctx, t.then)
 		}
+		if errors.Is(err, exec.ErrNotFound) && !slices.Contains(b.cfg.tools, t.name) {
+			fmt.Fprintf(b.progress, "%s is left out: %v\n", t.name, err)
+			continue
+		}
+		must(b.t, err)
 		installed = append(installed, t)
 	}
 	return installed
+}
+
+// find notes a program's path. Only a peer may be missing.
+func (b *bench) find(ctx context.Context, program string) error {
+	if _, ok := b.programs[program]; ok {
+		return nil
+	}
+	name := program
+	switch program {
+	case ownProgram:
+		name = b.build(ctx)
+	case earlierProgram:
+		name = b.cfg.earlier
+	}
+	path, err := exec.LookPath(name)
+	if err != nil && program != ownProgram && program != earlierProgram {
+		return err
+	}
+	must(b.t, err)
+	b.programs[program], err = filepath.Abs(path)
+	return err
 }
 
 func (b *bench) build(ctx context.Context) string {
@@ -153,7 +167,7 @@ func (b *bench) offer(roots layout) []want {
 }
 
 func (b *bench) shaping(w workload) shaping {
-	if w.growth {
+	if w.unlimited {
 		return shaping{}
 	}
 	return shaping{latency: b.cfg.setup.Latency, mbits: b.cfg.setup.Mbits}
@@ -193,6 +207,9 @@ func (b *bench) measure(ctx context.Context, t testserver.T, w workload, players
 		var again []tool
 		for _, player := range players {
 			first := trial{tool: player, state: cold, wants: wants, providers: providers, shaping: b.shaping(w), workspace: t.TempDir(), cache: t.TempDir()}
+			if player.prepare != nil {
+				first.state = warm
+			}
 			first.shaping.record = w.audit && player.name == toolGet
 			s, ok := record(first)
 			if !ok {
@@ -224,10 +241,13 @@ func (b *bench) serve(ctx context.Context, chosen []workload, stdout io.Writer) 
 				continue
 			}
 			for _, player := range w.among(pick(tools(), b.cfg.tools)) {
-				if player.program == earlierProgram || player.plan == nil || player.inits {
+				if player.program == earlierProgram || player.plan == nil || player.inits || player.then != "" {
 					continue
 				}
 				files, commands := player.plan(b.offer(roots))
+				if player.prepare != nil {
+					commands = slices.Insert(commands, 0, player.prepare)
+				}
 				text := "#!/bin/sh -e\ncd \"$(dirname \"$0\")\"\n" + script.String()
 				for _, args := range commands {
 					text += fmt.Sprintf("%s '%s' \"$@\"\n", player.program, strings.Join(args, "' '"))

@@ -52,6 +52,8 @@
 //	20-jobs          mono, then 20 jobs of it at once
 //	init             12 roots that each call vpc and two subdirectories of eks, and lock three providers
 //	archive          a tar.gz of 100 MB
+//	install          a tar.gz of 200 MB with 10,000 files, 600 MB unpacked, with no limit on the link
+//	inventory        2,000 roots with 5 of stack's calls each
 //	gcs              a prefix of 2,000 objects of 2 kB
 //	serve-small      200 clients that each download an archive of 100 kB 100 times
 //	serve-large      the same with an archive of 20 MB, twice
@@ -100,6 +102,15 @@
 // over one unit for each call, with a stub in place of OpenTofu, so that only
 // its downloads are timed. go-getter skips estate, which would take minutes.
 //
+// Some tools run on one or two workloads only:
+//
+//	tg            stack, estate: "modfetch tg" on Terragrunt's units
+//	tg-run        the same and then Terragrunt, which must make no request
+//	get-preserve  install: "modfetch get --preserve", whose modes and times are checked too
+//	curl-tar      install: "curl | tar xz"
+//	list          inventory: "modfetch list", after a "modfetch lock" that is not timed
+//	outdated      the same with "modfetch outdated"
+//
 // With -earlier, that binary runs too, as earlier-get, earlier-sync and earlier-tf,
 // each right after the command that it is compared with.
 //
@@ -110,15 +121,16 @@
 //
 // A time counts only after the placed files have been compared, by content,
 // kind and executable bit, with a plain git checkout (or with what was packed
-// or uploaded). For tf that is the whole package, read through its links into a
-// shared copy, and the called directory's files must be real and writable. Peers
+// or uploaded). For tf and tg that is the whole package, read through its links
+// into a shared copy, and the called directory's files must be real and writable. Peers
 // may add their own files, such as .git, and OpenTofu may omit dot files, as it
-// does in repeats.
+// does in repeats. A report must name every root with the versions that it calls.
 //
 // The tools take turns, -runs times; one whose cold run takes longer than -once
 // runs only once. Each figure is the median of its runs, except memory, which
 // is the largest.
 //
+//   - CPU: user and system time of the tool and its children, without the servers'.
 //   - Moved: the bodies of all requests and responses.
 //   - Git processes: every git program that started, git's own children
 //     included, as its trace2 log tells.

@@ -109,13 +109,15 @@ func (tr trial) pluginCacheVars() []string {
 func (b *bench) initRoots(ctx context.Context, tr trial, env []string, logs string, s *sample) error {
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(initsAtOnce)
+	roots := tr.roots()
+	inits := make([]sample, len(roots))
 	began := time.Now()
-	for i, root := range tr.roots() {
+	for i, root := range roots {
 		running.Go(func() error {
 			cmd := exec.CommandContext(ctx, b.programs[toolTofu], "init", "-input=false", "-no-color")
 			cmd.Dir, cmd.Env = root, env
 			// The memory is that of the tool that is compared, and one init stands for all.
-			var one sample
+			one := &inits[i]
 			isWatched := i == 0 && tr.tool.program == toolTofu
 			err := one.run(cmd, filepath.Join(logs, fmt.Sprint("init", i)), isWatched)
 			if isWatched {
@@ -127,5 +129,8 @@ func (b *bench) initRoots(ctx context.Context, tr trial, env []string, logs stri
 	err := running.Wait()
 	s.BeforeInit = s.Seconds
 	s.Seconds += time.Since(began).Seconds()
+	for _, one := range inits {
+		s.CPUSeconds += one.CPUSeconds
+	}
 	return err
 }

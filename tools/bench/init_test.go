@@ -34,7 +34,7 @@ func TestInitCountsOnlyWithTheRightProviders(t *testing.T) {
 	for _, program := range programs {
 		must(t, os.WriteFile(program, []byte("other"), 0o755))
 	}
-	if err := first.verify(); err == nil || !strings.Contains(err.Error(), "differs") {
+	if err := first.verify(""); err == nil || !strings.Contains(err.Error(), "differs") {
 		t.Errorf("with a changed provider, got %v", err)
 	}
 }

@@ -52,6 +52,13 @@ func memory(bytes int64) string {
 	return fmt.Sprintf("%d MiB", bytes>>20)
 }
 
+func cpuTime(s float64) string {
+	if s == 0 {
+		return "unknown"
+	}
+	return seconds(s)
+}
+
 // A page is Markdown being written.
 type page struct{ strings.Builder }
 
@@ -121,7 +128,7 @@ func (all *results) writeWorkload(p *page, cases []*result) {
 	}
 	p.printf("\n## %s\n\n", cases[0].Workload)
 	columns := slices.Concat([]string{"state", "tool", "time", "runs"}, headings,
-		[]string{"moved", "requests", "git processes", "disk", "memory", "with children"})
+		[]string{"CPU", "moved", "requests", "git processes", "disk", "memory", "with children"})
 	p.header(columns...)
 	for _, r := range cases {
 		if r.Error != "" {
@@ -137,7 +144,7 @@ func (all *results) writeWorkload(p *page, cases []*result) {
 			}
 		}
 		p.row(slices.Concat([]string{string(r.State), title(r.Tool), seconds(s.Seconds), spread(r.Samples)}, ratios,
-			[]string{size(s.Bytes), strconv.Itoa(s.Requests), strconv.Itoa(s.Processes), size(s.Disk), memory(s.Memory), memory(s.MemoryWithChildren)})...)
+			[]string{cpuTime(s.CPUSeconds), size(s.Bytes), strconv.Itoa(s.Requests), strconv.Itoa(s.Processes), size(s.Disk), memory(s.Memory), memory(s.MemoryWithChildren)})...)
 	}
 	p.printf("%s", strings.Join(failures, ""))
 }

@@ -61,6 +61,7 @@ type result struct {
 
 type sample struct {
 	Seconds            float64 `json:"seconds"`
+	CPUSeconds         float64 `json:"cpu_seconds,omitempty"`
 	BeforeInit         float64 `json:"seconds_before_init,omitempty"`
 	Bytes              int64   `json:"bytes"`
 	Requests           int     `json:"requests"`
@@ -75,6 +76,7 @@ type sample struct {
 func (r *result) summary() sample {
 	s := sample{
 		Seconds:    median(r.Samples, func(s sample) float64 { return s.Seconds }),
+		CPUSeconds: median(r.Samples, func(s sample) float64 { return s.CPUSeconds }),
 		BeforeInit: median(r.Samples, func(s sample) float64 { return s.BeforeInit }),
 		Bytes:      median(r.Samples, func(s sample) int64 { return s.Bytes }),
 		Requests:   median(r.Samples, func(s sample) int { return s.Requests }),

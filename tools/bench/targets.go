@@ -33,6 +33,14 @@ type target struct {
 	needsEarlier bool
 }
 
+// appliesTo leaves tg, which has targets of its own, out of those for all commands.
+func (t target) appliesTo(tool string) bool {
+	if t.only != "" {
+		return t.only == tool
+	}
+	return tool != toolTG && tool != toolTGRun
+}
+
 // A judge gets a case that ran well, and says what was found.
 type judge func(all *results, key caseKey, s sample) (string, verdict)
 
@@ -74,7 +82,7 @@ func targets() []target {
 			}
 		}
 	}
-	return slices.Concat(list, initTargets(), servingTargets())
+	return slices.Concat(list, terragruntTargets(), initTargets(), installTargets(), inventoryTargets(), servingTargets())
 }
 
 // A ruling is a target, judged for one command.
@@ -94,7 +102,7 @@ func (all *results) rulings() (rulings []ruling, skipped []string) {
 		}
 		for _, tool := range ownTools() {
 			r := ruling{caseKey: caseKey{t.workload, tool, t.state}, goal: t.goal, found: "fails", verdict: missed}
-			if all.find(r.caseKey) == nil || t.only != "" && t.only != tool {
+			if all.find(r.caseKey) == nil || !t.appliesTo(tool) {
 				continue
 			}
 			if t.needsEarlier && all.find(caseKey{t.workload, earlierTool(tool), t.state}) == nil {
@@ -203,12 +211,17 @@ func grows(all *results, key caseKey, s sample) (string, verdict) {
 	if !ok {
 		return "no time for " + key.Workload, notMeasured
 	}
-	found := ratio(s.Seconds/usual.Seconds) + ", " + memory(s.Memory)
-	switch {
-	case s.Seconds > 12*usual.Seconds || s.Memory >= 128<<20:
+	used, fits := underMemoryLimit(all, key, s)
+	found := ratio(s.Seconds/usual.Seconds) + ", " + used
+	if s.Seconds > 12*usual.Seconds {
 		return found, missed
-	case s.Memory == 0:
-		return found, notMeasured
 	}
-	return found, met
+	return found, fits
+}
+
+func underMemoryLimit(_ *results, _ caseKey, s sample) (string, verdict) {
+	if s.Memory == 0 {
+		return memory(0), notMeasured
+	}
+	return memory(s.Memory), verdictOf(s.Memory < 128<<20)
 }

@@ -14,12 +14,11 @@ import (
 )
 
 const (
-	toolGet        = "get"
-	toolSync       = "sync"
-	toolTF         = "tf"
-	toolGoGetter   = "go-getter"
-	toolTofu       = "tofu"
-	toolTerragrunt = "terragrunt"
+	toolGet      = "get"
+	toolSync     = "sync"
+	toolTF       = "tf"
+	toolGoGetter = "go-getter"
+	toolTofu     = "tofu"
 
 	ownProgram = "modfetch"
 	// earlierProgram is the binary of -earlier. Its tools are named by earlierTool.
@@ -38,15 +37,22 @@ func (w want) dest() string { return path.Join(w.root, "modules", w.name) }
 // A tool is one way to fetch a workload.
 type tool struct {
 	name, program string
-	locks, warms  bool // it has a locked state; it has a warm one
-	inits         bool // "tofu init" follows it in every root
+	locks, warms  bool   // it has a locked state; it has a warm one
+	inits         bool   // "tofu init" follows it in every root
+	then          string // the program that runs after it on the same units, if any
+	// lockDir says where a call's lock file is, if not in its root.
+	lockDir func(want) string
 
+	// prepare is a command that runs first, and is not measured. The tool then has only a warm state.
+	prepare []string
 	// plan returns a workspace's files, and the arguments of each process to
 	// run in it.
 	plan func(wants []want) (testserver.Files, [][]string)
 	// verify checks what was placed for one call.
 	verify      func(c *checker, workspace string, w want) error
 	adds, omits func(name string) bool
+	// readReport takes the place of verify for a tool that places nothing.
+	readReport func(output []byte) (map[use]bool, error)
 }
 
 func (t tool) labels() []string {
@@ -73,7 +79,7 @@ func earlierTool(name string) string { return earlierProgram + "-" + name }
 func isEarlier(tool string) bool { return strings.HasPrefix(tool, earlierTool("")) }
 
 func ownTools() []string {
-	return []string{toolGet, toolSync, toolTF, toolTFInit, toolTFInitCached, toolServe}
+	return []string{toolGet, toolGetPreserve, toolSync, toolTF, toolTG, toolTGRun, toolTFInit, toolTFInitCached, toolList, toolOutdated, toolServe}
 }
 
 func isOwn(tool string) bool {
@@ -91,19 +97,19 @@ func tools() []tool {
 		t.name, t.program, t.verify = earlierTool(t.name), earlierProgram, verify
 		return t
 	}
+	tg, tgRun, terragrunt := terragruntTools()
 	all := []tool{
 		get, earlier(get, verifyDest),
 		sync, earlier(sync, verifyDest),
 		tf, earlier(tf, verifyPackage),
+		{name: toolGetPreserve, program: ownProgram, plan: planGetPreserve, verify: verifyPreserved},
+		tg, tgRun,
 		{name: toolServe, program: ownProgram}, // It runs only in measureServing.
+		{name: toolCurlTar, program: "bash", plan: planCurlTar, verify: verifyDest},
 		{name: toolGoGetter, program: "go-getter", plan: planGoGetter, verify: verifyDest, adds: isGit},
-		tofu,
-		{name: toolTerragrunt, program: "terragrunt", warms: true, plan: planTerragrunt, verify: verifyUnit,
-			adds: func(name string) bool {
-				return isGit(name) || name == "terragrunt.hcl" || strings.HasPrefix(path.Base(name), ".terragrunt-")
-			}},
+		tofu, terragrunt,
 	}
-	return append(all, initTools(tf, tofu)...)
+	return slices.Concat(all, initTools(tf, tofu), inventoryTools())
 }
 
 func planGet(wants []want) (testserver.Files, [][]string) {
@@ -152,17 +158,6 @@ func planTofu(wants []want) (testserver.Files, [][]string) {
 	return files, commands
 }
 
-// tofuStub answers Terragrunt's question for a version, and does nothing else.
-const tofuStub = "#!/bin/sh\necho 'OpenTofu v1.11.5'\n"
-
-func planTerragrunt(wants []want) (testserver.Files, [][]string) {
-	files := testserver.Files{}
-	for _, w := range wants {
-		files[path.Join(w.root, w.name, "terragrunt.hcl")] = fmt.Sprintf("terraform {\n  source = %q\n}\n", w.address)
-	}
-	return files, [][]string{{"run", "--all", "--experiment", "cas", "--non-interactive", "--no-color", "--log-level", "error", "--", "init"}}
-}
-
 func verifyDest(c *checker, workspace string, w want) error {
 	return c.check(filepath.Join(workspace, w.dest()), w.files.under(w.subdir))
 }
@@ -199,35 +194,28 @@ func verifyTree(c *checker, workspace string, w want) error {
 	if err := verifyPackage(c, workspace, w); err != nil {
 		return err
 	}
-	modules := os.DirFS(filepath.Join(workspace, w.root, ".terraform", "modules"))
+	modules := filepath.Join(workspace, w.root, ".terraform", "modules")
 	for name, file := range w.files.under(w.subdir) {
 		if strings.Contains(name, "/") || file.kind == symlink {
 			continue
 		}
-		for at := path.Join(w.name, w.subdir, name); at != "."; at = path.Dir(at) {
-			info, err := fs.Lstat(modules, at)
-			if err != nil {
-				return err
-			}
-			if info.Mode().Type() == fs.ModeSymlink || info.Mode()&0o200 == 0 {
-				return fmt.Errorf("%s in %s is a link, or is read-only", at, w.root)
-			}
+		if err := verifyReal(modules, path.Join(w.name, w.subdir, name)); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func verifyUnit(c *checker, workspace string, w want) error {
-	// Terragrunt names two levels of directories by hashes.
-	dir := filepath.Join(workspace, w.root, w.name, ".terragrunt-cache")
-	for range 2 {
-		entries, err := os.ReadDir(dir)
+// verifyReal demands that all on the way from dir to name is writable, and no link.
+func verifyReal(dir, name string) error {
+	for ; name != "."; name = path.Dir(name) {
+		info, err := os.Lstat(filepath.Join(dir, name))
 		if err != nil {
 			return err
-		} else if len(entries) != 1 {
-			return fmt.Errorf("%s holds %d entries, not one download", dir, len(entries))
 		}
-		dir = filepath.Join(dir, entries[0].Name())
+		if info.Mode().Type() == fs.ModeSymlink || info.Mode()&0o200 == 0 {
+			return fmt.Errorf("%s in %s is a link, or is read-only", name, dir)
+		}
 	}
-	return c.check(filepath.Join(dir, w.subdir), w.files.under(w.subdir))
+	return nil
 }

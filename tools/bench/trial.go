@@ -106,31 +106,37 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	}
 	temp, logs := t.TempDir(), t.TempDir()
 	trace := filepath.Join(logs, "trace")
-	must(t, os.WriteFile(trace, nil, 0o600))
 	env := b.home.Environ(append(b.toolVars(), "TMPDIR="+temp, "GIT_TRACE2="+trace, "GIT_TRACE2_BRIEF=1")...)
 
 	ctx, cancel := context.WithTimeout(ctx, b.cfg.timeout)
 	defer cancel()
-	b.servers.reset(tr.shaping)
 	b.outside.Reset()
+	if tr.tool.prepare != nil {
+		if err := new(sample).run(b.command(ctx, tr, env, tr.tool.prepare), filepath.Join(logs, "prepare"), false); err != nil {
+			return sample{}, err
+		}
+	}
+	must(t, os.WriteFile(trace, nil, 0o600))
+	b.servers.reset(tr.shaping)
 	runtime.GC()
 	flushDisks()
 
+	outputPath := func(job int) string { return filepath.Join(logs, fmt.Sprint("output", job)) }
 	samples := make([]sample, len(jobs))
 	var running errgroup.Group
 	for i, job := range jobs {
-		env := slices.Concat(env, []string{"HOME=" + job.cache, "XDG_CACHE_HOME=" + filepath.Join(job.cache, ".cache")}, job.pluginCacheVars())
 		running.Go(func() error {
 			for _, args := range commands {
-				cmd := exec.CommandContext(ctx, b.programs[tr.tool.program], slices.Concat(args, job.flags())...)
-				cmd.Dir, cmd.Env = job.workspace, env
 				// Watching the memory of every job would take much of a core.
-				if err := samples[i].run(cmd, filepath.Join(logs, fmt.Sprint("output", i)), i == 0); err != nil {
+				if err := samples[i].run(b.command(ctx, job, env, args), outputPath(i), i == 0); err != nil {
 					return err
 				}
 			}
+			if job.tool.name == toolTGRun {
+				return b.runPrepared(ctx, job, job.environ(env), logs, &samples[i])
+			}
 			if job.tool.inits {
-				return b.initRoots(ctx, job, env, logs, &samples[i])
+				return b.initRoots(ctx, job, job.environ(env), logs, &samples[i])
 			}
 			return nil
 		})
@@ -148,8 +154,8 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	traffic := b.servers.link.total()
 	s.Bytes, s.Requests = traffic.bytes, traffic.requests
 
-	for _, job := range jobs {
-		if err := job.verify(); err != nil {
+	for i, job := range jobs {
+		if err := job.verify(outputPath(i)); err != nil {
 			return s, err
 		}
 	}
@@ -165,7 +171,21 @@ func (b *bench) try(ctx context.Context, t testserver.T, tr trial) (sample, erro
 	return s, nil
 }
 
-func (tr trial) verify() error {
+func (b *bench) command(ctx context.Context, tr trial, env, args []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, b.programs[tr.tool.program], slices.Concat(args, tr.flags())...)
+	cmd.Dir, cmd.Env = tr.workspace, tr.environ(env)
+	return cmd
+}
+
+// environ adds the variables that lead to the trial's cache.
+func (tr trial) environ(env []string) []string {
+	return slices.Concat(env, []string{"HOME=" + tr.cache, "XDG_CACHE_HOME=" + filepath.Join(tr.cache, ".cache")}, tr.pluginCacheVars())
+}
+
+func (tr trial) verify(outputPath string) error {
+	if tr.tool.readReport != nil {
+		return tr.verifyReport(outputPath)
+	}
 	check := &checker{adds: tr.tool.adds, omits: tr.tool.omits}
 	for _, w := range tr.wants {
 		if err := tr.tool.verify(check, tr.workspace, w); err != nil {
@@ -189,15 +209,19 @@ func (tr trial) flags() []string {
 func (tr trial) copyLocks() error {
 	copied := map[string]bool{}
 	for _, w := range tr.wants {
-		if tr.locksFrom == "" || copied[w.root] {
+		dir := w.root
+		if tr.tool.lockDir != nil {
+			dir = tr.tool.lockDir(w)
+		}
+		if tr.locksFrom == "" || copied[dir] {
 			continue
 		}
-		copied[w.root] = true
-		data, err := os.ReadFile(filepath.Join(tr.locksFrom, w.root, lockFile))
+		copied[dir] = true
+		data, err := os.ReadFile(filepath.Join(tr.locksFrom, dir, lockFile))
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(tr.workspace, w.root, lockFile), data, 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(tr.workspace, dir, lockFile), data, 0o644); err != nil {
 			return err
 		}
 	}
@@ -226,6 +250,7 @@ func (s *sample) run(cmd *exec.Cmd, outputPath string, withMemory bool) error {
 	}
 	err = cmd.Wait()
 	s.Seconds += time.Since(start).Seconds()
+	s.CPUSeconds += (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	own, family := stop()
 	s.Memory, s.MemoryWithChildren = max(s.Memory, own), max(s.MemoryWithChildren, family)
 	if err != nil {

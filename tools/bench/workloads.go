@@ -16,14 +16,14 @@ type call struct {
 type layout [][]call
 
 type workload struct {
-	name   string
-	groups []string
-	roots  layout
-	next   layout // if set, fetched with the cold run's cache, in place of warm and locked
-	jobs   int    // if set, this many run at once after the cold run, in place of warm and locked
-	tools  []string
-	growth bool // one of a pair, run without the link's limits
-	audit  bool // look inside the packs that get is sent
+	name      string
+	groups    []string
+	roots     layout
+	next      layout // if set, fetched with the cold run's cache, in place of warm and locked
+	jobs      int    // if set, this many run at once after the cold run, in place of warm and locked
+	tools     []string
+	unlimited bool // run without the link's limits
+	audit     bool // look inside the packs that get is sent
 	// downloads, if set, is how often each client of a server downloads the one archive.
 	downloads int
 }
@@ -48,8 +48,8 @@ func workloads(scale float64) []workload {
 		{name: "small", roots: one(call{origin: vpc, ref: vpc.newTag}), tools: every},
 		{name: "mono", roots: mono(fabric.newTag, false), tools: every, audit: true},
 		{name: "mono-depth1", roots: mono(fabric.newTag, true), tools: every},
-		{name: "stack", roots: layout{stack}, tools: every},
-		{name: "estate", roots: deal(stack, 12), tools: []string{toolSync, toolTF, toolTofu, toolTerragrunt}},
+		{name: "stack", roots: layout{stack}, tools: append([]string{toolTG, toolTGRun}, every...)},
+		{name: "estate", roots: deal(stack, 12), tools: []string{toolSync, toolTF, toolTG, toolTGRun, toolTofu, toolTerragrunt}},
 		{name: "next-tag", roots: mono(fabric.oldTag, false), next: mono(fabric.newTag, false), tools: own},
 		{name: "next-tag-depth1", roots: mono(fabric.oldTag, true), next: mono(fabric.newTag, true), tools: own},
 		{name: "20-jobs", roots: mono(fabric.newTag, false), jobs: 20, tools: own},
@@ -60,6 +60,8 @@ func workloads(scale float64) []workload {
 	all = append(all,
 		initWorkload(vpc, eks),
 		workload{name: "archive", roots: one(call{origin: tarball{scaled(100e6, scale)}}), tools: plain},
+		installWorkload(scale),
+		inventoryWorkload(stack, scale),
 		workload{name: "gcs", roots: one(call{origin: prefix{scaled(2000, scale)}}), tools: plain})
 
 	for _, g := range []struct {
@@ -79,7 +81,7 @@ func workloads(scale float64) []workload {
 	} {
 		for _, times := range []int{1, 10} {
 			all = append(all, workload{name: fmt.Sprintf("%s-x%d", g.name, times), groups: []string{"growth", g.name},
-				roots: g.roots(times), tools: g.tools, growth: true})
+				roots: g.roots(times), tools: g.tools, unlimited: true})
 		}
 	}
 	return append(all, servingWorkloads(scale)...)

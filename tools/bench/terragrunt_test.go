@@ -1,0 +1,43 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	ts "github.com/modfetch/modfetch/internal/testing/testserver"
+)
+
+func TestPreparedUnitMustBeWholeAndReal(t *testing.T) {
+	const dir, shared = "root/unit/.terragrunt-cache/A/B/", "../../../../../.modfetch/"
+	files, err := scan(ts.Files{"README.md": "x", "vpc/main.tf": "y"}.Write(t, t.TempDir()), nil)
+	must(t, err)
+	w := want{call: call{subdir: "vpc"}, root: "root", name: "unit", files: files}
+	readme := ts.Link(shared + "README.md")
+	for fault, placed := range map[string]ts.Files{
+		"":                     {dir + "README.md": readme, dir + "vpc/main.tf": "y", dir + ".terragrunt-source-version": "C"},
+		"README.md is missing": {dir + "vpc/main.tf": "y"},
+		"is a link":            {dir + "README.md": readme, dir + "vpc": ts.Link(shared + "vpc")},
+		"not one download":     {dir + "README.md": readme, dir + "vpc/main.tf": "y", "root/unit/.terragrunt-cache/other/main.tf": "y"},
+	} {
+		workspace := ts.Files{".modfetch/README.md": "x", ".modfetch/vpc/main.tf": "y"}.Write(t, t.TempDir())
+		err := verifyPreparedUnit(&checker{adds: isTerragruntFile}, placed.Write(t, workspace), w)
+		if (err == nil) != (fault == "") || err != nil && !strings.Contains(err.Error(), fault) {
+			t.Errorf("got %v, want %q", err, fault)
+		}
+	}
+}
+
+func TestTGIsJudgedByItsOwnTargets(t *testing.T) {
+	var all results
+	all.add(caseKey{"estate", toolTG, cold}, sample{Seconds: 2, Disk: 140e6}, nil)
+	all.add(caseKey{"estate", toolTGRun, cold}, sample{Seconds: 3}, nil)
+	all.add(caseKey{"estate", toolTerragrunt, cold}, sample{Seconds: 12}, nil)
+	rulings, _ := all.rulings()
+	var got []string
+	for _, r := range rulings {
+		got = append(got, r.found+" "+string(r.verdict))
+	}
+	if want := "6.00× terragrunt **missed**; 140 MB met; 4.00× terragrunt met"; strings.Join(got, "; ") != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
