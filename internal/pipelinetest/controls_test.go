@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,8 +16,11 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	httpgetter "github.com/modfetch/modfetch/getter/http"
+	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
+	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
+	"github.com/modfetch/modfetch/mirror"
 	"github.com/modfetch/modfetch/warning"
 )
 
@@ -97,6 +101,69 @@ func TestOneClientServesCallsWithOtherSettings(t *testing.T) {
 	}
 	if _, err := client.WithLink("hard").Fetch(t.Context(), modfetch.Request{Source: "mem://a/m", Dir: f.work, Dest: "c"}); !errors.Is(err, getter.ErrInvalid) {
 		t.Errorf("an unknown mode: %v", err)
+	}
+}
+
+func TestClientsWithOtherSettingsSharePacing(t *testing.T) {
+	f := newFixture(t)
+	f.publish("a/m", "p1", one)
+	// Each call takes a turn at the host, which then asks for an hour's pause.
+	var wasHeldBack bool
+	f.before = func(ctx context.Context, _ string) error {
+		turn, err := pace.Request(ctx, pace.HostOf(&url.URL{Scheme: "https", Host: "a"}))
+		if err == nil {
+			turn.End(pace.Throttled(errors.New("too many requests"), time.Hour))
+		}
+		wasHeldBack = errors.Is(err, pace.ErrHeldBack)
+		return nil
+	}
+	isHeldBack := func(client *modfetch.Client) bool {
+		_, err := client.Resolve(t.Context(), from("mem://a/m"))
+		f.must(err)
+		return wasHeldBack
+	}
+	client := f.client()
+	derived := client.WithOffline(false).WithFrozen(false).WithLink(dedup.LinkCopy)
+	if got := []bool{isHeldBack(client), isHeldBack(derived), isHeldBack(f.client())}; !slices.Equal(got, []bool{false, true, false}) {
+		t.Errorf("a client, one made from it and a new one were held back: %v", got)
+	}
+}
+
+// A countingMirror is a program's own type around a mirror.
+type countingMirror struct {
+	*mirror.Mirror
+	reads int
+}
+
+func (m *countingMirror) Index(context.Context) ([]lock.Entry, error) {
+	m.reads++
+	return nil, nil
+}
+
+func TestAWrappedMirrorKeepsItsWrapper(t *testing.T) {
+	f := newFixture(t)
+	f.publish("a/m", "p1", one)
+	bare, err := mirror.Open(f.TempDir(), mirror.Options{})
+	f.must(err)
+	wrapped := &countingMirror{Mirror: bare}
+	f.opts.Mirrors, f.opts.Environ = []modfetch.Mirror{wrapped}, []string{}
+	f.get(from("mem://a/m"), one)
+	if wrapped.reads != 1 {
+		t.Errorf("its Index was called %d times", wrapped.reads)
+	}
+}
+
+func TestALockedVersionOutlastsANewConstraintWithOtherFiles(t *testing.T) {
+	f := newFixture(t)
+	f.publish("a/1", "p1", files{"module/main.tf": "one", "module/README": ""})
+	f.publish("a/2", "p2", files{"module/main.tf": "two", "module/README": ""})
+	f.registry.versions = []string{"1", "2"}
+	first := f.get(modfetch.Request{Source: "registry::a/b/c", Version: "<=1"}, files{"main.tf": "one", "README": ""})
+	request := lockedTo("registry::a/b/c", first)
+	request.Version, request.Unpack = "<=2", &getter.Unpack{Exclude: []string{"README"}}
+	got := f.get(request, one)
+	if key, _ := request.LockKey(); got.Entry.Key() != key || got.Entry.Version != "1" {
+		t.Errorf("the entry is %+v", got.Entry)
 	}
 }
 

@@ -19,19 +19,31 @@ type Index struct {
 	versions func() moduleVersions
 	// sources has an entry for each source of a lock file, however it is unpacked.
 	sources func() map[string]lock.Entry
+	// pinned is versions for those entries, as if they had no options of unpacking.
+	pinned func() moduleVersions
 }
 
 type moduleVersions map[lock.Key]map[string]lock.Entry
 
 // NewIndex returns the index of file, which may be nil.
 func NewIndex(file *lock.File) *Index {
-	return &Index{find: file.Find, sources: sourcesOf(file), versions: sync.OnceValue(func() moduleVersions {
+	x := &Index{find: file.Find, sources: sourcesOf(file)}
+	x.versions = sync.OnceValue(func() moduleVersions {
 		modules := moduleVersions{}
 		for _, entry := range file.Entries() {
 			modules.add(entry)
 		}
 		return modules
-	})}
+	})
+	x.pinned = sync.OnceValue(func() moduleVersions {
+		modules := moduleVersions{}
+		for _, entry := range x.sources() {
+			entry.Unpack = ""
+			modules.add(entry)
+		}
+		return modules
+	})
+	return x
 }
 
 // NewMirrorIndex returns the index of the first entry for each key. There may be millions,
@@ -85,11 +97,8 @@ func (m moduleVersions) add(entry lock.Entry) {
 // if the task's admits its version. So loosening a constraint moves no module.
 func (x *Index) Lookup(getters remote.Getters, task Task) lock.Entry {
 	entry, found := x.find(task.LockKey())
-	if registry, ok := getters[task.Wanted.Getter()].(getter.Registry); ok && !found {
-		module := lock.Key{Source: task.Wanted.WithParam("version", "").String(), Package: task.Request.Package, Unpack: task.LockKey().Unpack}
-		if versions := x.versions()[module]; len(versions) > 0 {
-			entry, found = versions[registry.Best(task.Wanted, slices.Sorted(maps.Keys(versions)))]
-		}
+	if !found {
+		entry, found = bestVersion(getters, task, task.LockKey().Unpack, x.versions)
 	}
 	if !found {
 		return lock.Entry{}
@@ -97,4 +106,19 @@ func (x *Index) Lookup(getters remote.Getters, task Task) lock.Entry {
 	entry.Source = task.LockKey().Source
 	entry.Environments = "" // They are the business of whoever keeps the lock file.
 	return entry
+}
+
+// bestVersion returns the entry, with these options of unpacking, that the task's constraint prefers.
+func bestVersion(getters remote.Getters, task Task, unpack string, modules func() moduleVersions) (lock.Entry, bool) {
+	registry, hasVersions := getters[task.Wanted.Getter()].(getter.Registry)
+	if !hasVersions {
+		return lock.Entry{}, false
+	}
+	module := lock.Key{Source: task.Wanted.WithParam("version", "").String(), Package: task.Request.Package, Unpack: unpack}
+	versions := modules()[module]
+	if len(versions) == 0 {
+		return lock.Entry{}, false
+	}
+	entry, found := versions[registry.Best(task.Wanted, slices.Sorted(maps.Keys(versions)))]
+	return entry, found
 }

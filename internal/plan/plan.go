@@ -78,7 +78,7 @@ func (p Planner) planOne(request Request, index *Index) Task {
 		task.Locked, task.Err = p.findEntry(task, index)
 		task.key.locked = task.Locked
 	}
-	task = index.withLockedPin(task)
+	task = index.withLockedPin(p.Getters, task)
 	if task.Err == nil {
 		task.Err = task.checkLockEntry()
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/unpack"
 	"github.com/modfetch/modfetch/lock"
 )
@@ -36,13 +37,17 @@ func sourcesOf(file *lock.File) func() map[string]lock.Entry {
 
 // withLockedPin gives a task that has no lock entry the pin of its source, if that is
 // locked with other options of unpacking. Choosing other files is no update.
-func (x *Index) withLockedPin(task Task) Task {
+func (x *Index) withLockedPin(getters remote.Getters, task Task) Task {
 	if task.Err != nil || task.Locked != (lock.Entry{}) || task.Request.Update || task.Request.Package {
 		return task
 	}
 	key := task.LockKey()
-	if other, found := x.sources()[key.Source]; found {
-		other.Unpack, other.Digest, other.Environments = key.Unpack, "", ""
+	other, found := x.sources()[key.Source]
+	if !found {
+		other, found = bestVersion(getters, task, "", x.pinned)
+	}
+	if found {
+		other.Source, other.Unpack, other.Digest, other.Environments = key.Source, key.Unpack, "", ""
 		task.Locked, task.key.locked, task.key.keepsPin = other, other, true
 	}
 	return task

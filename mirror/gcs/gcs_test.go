@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	web "github.com/modfetch/modfetch/getter/http"
+	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/testgcs"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/manifest"
@@ -193,4 +194,18 @@ func ExampleOpen() {
 	m, err := mirror.Open("gs://bucket/modules", mirror.Options{Stores: map[string]mirror.Opener{"gcs": gcs.Open}})
 	fmt.Println(m, err)
 	// Output: gs://bucket/modules <nil>
+}
+
+func TestTakesTheClientsTransport(t *testing.T) {
+	const address = "gs://bucket/m"
+	server := serve(t, testgcs.Options{})
+	seeder, dirs := projects(t, 1)
+	report := must(mirror.Seed(t.Context(), seeder, open(address), mirror.SeedOptions{}, dirs...))
+	server.Reset()
+	client := must(modfetch.New(modfetch.Options{
+		CacheDir: t.TempDir(), Getters: map[string]getter.Getter{"http": web.New(web.Options{})},
+		Mirrors: []modfetch.Mirror{open(address)}, Offline: true, Transport: gettercheck.Marking(t),
+	}))
+	must(client.Fetch(t.Context(), modfetch.Request{Source: report.Items[0].Sources[0], Dir: t.TempDir(), Dest: "a"}))
+	gettercheck.AllMarked(t, server.Server)
 }

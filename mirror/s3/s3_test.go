@@ -18,6 +18,7 @@ import (
 	web "github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/stage"
+	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/tests3"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/manifest"
@@ -243,4 +244,19 @@ func ExampleOpen() {
 	m, err := mirror.Open("s3::https://example.com/bucket/modules?aws_profile=ci", mirror.Options{Stores: map[string]mirror.Opener{"s3": s3.Open}})
 	fmt.Println(m, err)
 	// Output: s3::https://example.com/bucket/modules <nil>
+}
+
+func TestTakesTheClientsTransport(t *testing.T) {
+	server, origin := tests3.New(t, tests3.Options{}), newOrigin(t)
+	address := server.Address("m", "seeder")
+	if err := seed(t, origin, address, "a"); err != nil {
+		t.Fatal(err)
+	}
+	server.Reset()
+	client := must(modfetch.New(modfetch.Options{
+		CacheDir: t.TempDir(), Getters: map[string]getter.Getter{"http": web.New(web.Options{})},
+		Mirrors: []modfetch.Mirror{open(address)}, Offline: true, Transport: gettercheck.Marking(t),
+	}))
+	must(client.Fetch(t.Context(), modfetch.Request{Source: origin.URL + "/a.tf", Dir: t.TempDir(), Dest: "a"}))
+	gettercheck.AllMarked(t, server.Server)
 }
