@@ -77,7 +77,8 @@ type Options struct {
 
 	// Logger receives diagnostics. The default discards them.
 	Logger hclog.Logger
-	// OnEvent receives progress. Calls never overlap.
+	// OnEvent receives progress. Calls never overlap, and the work waits for each, so it
+	// must not use the client.
 	OnEvent func(Event)
 }
 

@@ -3,9 +3,13 @@ package pipelinetest
 import (
 	"archive/zip"
 	"bytes"
+	"compress/gzip"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -161,6 +165,55 @@ func TestAFallbackGivesWhatItsSourceWould(t *testing.T) {
 			t.Errorf("%s: the fallback's entry is %+v, and the source's %+v", name, got.Entry, want.Entry)
 		}
 	}
+}
+
+func TestAFallbackOfOneFileGivesTheEntryOfItsSource(t *testing.T) {
+	f := newFixture(t)
+	server := f.webServer(testserver.Options{})
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := w.Write([]byte("program"))
+	f.must(errors.Join(err, w.Close()))
+	local := files{"dir/a": "a", "dir/b": "b"}.Write(f, f.TempDir())
+	for name, content := range map[string][]byte{"tool": []byte("program"), "tool.gz": packed.Bytes()} {
+		request := modfetch.Request{Source: server.URL + "/" + name, Dest: "bin", Mode: getter.ModeFile}
+		request = withFallbacks(request, filepath.Join(local, "dir"), server.Put("assets/101", content))
+		install := func() lock.Entry {
+			f.newMachine()
+			results, err := f.run(request)
+			f.must(err)
+			if got, _ := os.ReadFile(results[0].Dest); string(got) != "program" {
+				t.Fatalf("%s: got %q", name, got)
+			}
+			return results[0].Entry
+		}
+		request.Lock = lock.New(install())
+		install()
+		server.Put(name, content)
+		locked := request.Lock.Entries()[0]
+		request.Lock = nil
+		if entry := install(); entry != locked {
+			t.Errorf("%s: the fallback's entry is %+v, and the source's %+v", name, locked, entry)
+		}
+	}
+}
+
+func TestAFallbackWaitsForNoOtherRemote(t *testing.T) {
+	f := newFixture(t)
+	f.publish("slow/m", "p1", one)
+	f.publish("b/m", "p2", two)
+	fellBack := make(chan struct{})
+	f.before = func(_ context.Context, call string) error {
+		switch call {
+		case "fetch b 1":
+			close(fellBack)
+		case "fetch slow 1":
+			<-fellBack
+		}
+		return nil
+	}
+	_, err := f.run(from("mem://slow/m"), withFallbacks(from("mem://a/m"), "mem://b/m"))
+	f.must(err)
 }
 
 func TestFallbacksShareNoCredential(t *testing.T) {

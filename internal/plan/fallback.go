@@ -45,7 +45,7 @@ func (p Planner) planFallback(task Task, address string) (Task, error) {
 	if fallback.Err != nil {
 		return fallback, fallback.Err
 	}
-	fallback = withKey(fallback)
+	fallback = withKey(withNameOf(task, fallback))
 	fallback.key.oldFormat = false // Its entry is not in the lock file.
 	fallback.Policy, fallback.key.policy = task.Policy, task.Policy
 	if err := cmp.Or(p.checkServers(fallback, theFallback), task.Policy.CheckRevision(theFallback, fallback.Source)); err != nil {
@@ -151,13 +151,37 @@ func inheritFile(fallback, src source.Source, mode getter.Mode) (source.Source, 
 		fallback = fallback.WithParam("archive", cmp.Or(string(wanted.Format), "false"))
 	}
 
-	name := wanted.Name
-	if wanted.Format.Single() {
-		name = strings.TrimSuffix(name, "."+string(wanted.Format))
-	}
 	takesFilename := mode != getter.ModeFile && own.Format.Single() || mode == getter.ModeAny && own.Format == ""
 	if takesFilename && own.Format == wanted.Format && (own.Name != wanted.Name || wanted.Filename != "") {
-		fallback = fallback.WithParam("filename", cmp.Or(wanted.Filename, name))
+		fallback = fallback.WithParam("filename", cmp.Or(wanted.Filename, unpackedName(wanted)))
 	}
 	return fallback, nil
+}
+
+// unpackedName returns the name that a single file gets from its address.
+func unpackedName(spec download.Spec) string {
+	if spec.Format.Single() {
+		return strings.TrimSuffix(spec.Name, "."+string(spec.Format))
+	}
+	return spec.Name
+}
+
+// withNameOf has the fallback of a task for one file give that file the task's name, which
+// its digest covers. filename= does that only outside ModeFile, so the fallback leaves that mode.
+func withNameOf(task, fallback Task) Task {
+	isDownload := func(t Task) bool { return kind.MayBeFile(t.Source) && t.Source.Subdir() == "" }
+	if task.Mode() != getter.ModeFile || !isDownload(task) || !isDownload(fallback) || fallback.Source.Param("filename") != "" {
+		return fallback
+	}
+	wanted, _ := download.Parse(task.Source, getter.ModeFile) // Both have been checked.
+	own, _ := download.Parse(fallback.Source, getter.ModeFile)
+	isOneFile := func(spec download.Spec) bool { return spec.Name != "" && (spec.Format == "" || spec.Format.Single()) }
+	if !isOneFile(wanted) || !isOneFile(own) || unpackedName(own) == unpackedName(wanted) {
+		return fallback
+	}
+	renamed := fallback.Source.WithParam("filename", unpackedName(wanted))
+	if _, err := download.Parse(renamed, getter.ModeAny); err == nil {
+		fallback.Source, fallback.Request.Mode = renamed, getter.ModeAny
+	}
+	return fallback
 }
