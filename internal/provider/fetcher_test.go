@@ -119,7 +119,12 @@ func TestTransferThatAdvancesIsResumed(t *testing.T) {
 	w.useLargePackage()
 	w.options.Attempts = 2
 	w.registry.Inject(testserver.Fault{Match: "/zips/", Reset: true, After: 300 << 10})
+	var last modfetch.Event
+	w.options.OnEvent = func(e modfetch.Event) { last = e }
 	w.unpacked(modfetch.FromOrigin)
+	if size := int64(len(w.pkg.Zip)); last.Bytes != size || last.Total != size {
+		t.Errorf("the last event for %d bytes is %+v", size, last)
+	}
 	if n, sent := w.registry.Downloads(), w.registry.Bytes(); n != 4 || sent > int64(len(w.pkg.Zip))+2000 {
 		t.Errorf("%d downloads moved %d bytes of %d", n, sent, len(w.pkg.Zip))
 	}

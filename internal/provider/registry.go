@@ -130,7 +130,7 @@ func (f *Fetcher) openURL(ctx context.Context, base *url.URL, location string, o
 	isRest = offset > 0 && resp.StatusCode == http.StatusPartialContent &&
 		strings.HasPrefix(resp.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", offset))
 	if isRest || resp.StatusCode == http.StatusOK {
-		return resp.Body, isRest, nil
+		return sizedBody{resp.Body, resp.ContentLength}, isRest, nil
 	}
 	_ = resp.Body.Close()
 	if offset > 0 && (resp.StatusCode == http.StatusPartialContent || resp.StatusCode == http.StatusRequestedRangeNotSatisfiable) {

@@ -28,6 +28,12 @@ type source struct {
 	open func(ctx context.Context, offset int64) (body io.ReadCloser, isRest bool, err error)
 }
 
+// A sizedBody is one whose server has named its length, or -1.
+type sizedBody struct {
+	io.ReadCloser
+	length int64
+}
+
 // isTransfer is false for the cache and the root, whose reading is not reported as progress.
 func (s source) isTransfer() bool {
 	return s.supplier == modfetch.FromOrigin || s.supplier == modfetch.FromMirror

@@ -103,7 +103,11 @@ func (t *transfer) receive(ctx context.Context) error {
 			return err
 		}
 	}
-	t.report = t.progress.Transfer("", t.download.size, -1)
+	total := int64(-1)
+	if sized, ok := body.(sizedBody); ok && sized.length >= 0 {
+		total = t.download.size + sized.length
+	}
+	t.report = t.progress.Transfer("", t.download.size, total)
 	_, err = io.CopyBuffer(t, archive.Bound(ctx, t.session.Env, body), make([]byte, 256<<10))
 	if err != nil && isRest {
 		return retry.Resumable(err, t.download.size)
