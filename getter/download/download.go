@@ -20,7 +20,8 @@ import (
 // scheme, and may be called concurrently.
 //
 // Its errors, and those of the content, should have one of package getter's kinds, or be a
-// [getter.TransientError] if another attempt may work.
+// [getter.TransientError] if another attempt may work. If the content is an [io.Seeker] of a
+// known size, a download with a checksum or a locked pin resumes after a failure or a kill.
 type Opener func(ctx context.Context, env getter.Env, u *url.URL) (content io.ReadCloser, size int64, err error)
 
 // New returns the getter of the files that open supplies.
@@ -68,9 +69,31 @@ func (g fileGetter) fetch(ctx context.Context, env getter.Env, job *getter.Job) 
 		return err
 	}
 	defer content.Close()
-	pin, err := spec.Unpack(ctx, env, download.Progress(env.Transfer(job.Source, 0, size), content), size, job)
+
+	attempt := spec.Transfer(ctx, env, job.Source.String(), job.Pin)
+	defer attempt.Close()
+	whole, err := receive(ctx, env.Transfer(job.Source, 0, size), attempt, content, size)
+	if err != nil {
+		return attempt.End(ctx, err)
+	}
+	pin, err := attempt.Unpack(ctx, whole, size, job)
 	if err == nil {
 		job.Pin = pin
 	}
-	return err
+	return attempt.End(ctx, err)
+}
+
+// receive returns the whole file. It reads from content only what an earlier attempt has not kept.
+func receive(ctx context.Context, env getter.Env, attempt *download.Transfer, content io.Reader, size int64) (io.Reader, error) {
+	seeker, canSeek := content.(io.Seeker)
+	if !canSeek || size < 0 {
+		return attempt.StartWithoutKeeping(download.Progress(env, content)), nil
+	}
+	if offset := attempt.Offset(); offset > 0 && attempt.Kept().Total == size {
+		// A pipe has the method too. One that fails has not moved.
+		if _, err := seeker.Seek(offset, io.SeekStart); err == nil {
+			return attempt.Resume(ctx, content, size)
+		}
+	}
+	return attempt.Start(download.Progress(env, content), size, ""), nil
 }

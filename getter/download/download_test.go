@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/download"
 	"github.com/modfetch/modfetch/getter/gettertest"
@@ -55,5 +59,42 @@ func TestInspect(t *testing.T) {
 	v.Store("vault://main/m.tgz", packed)
 	if gettercheck.Inspects(t, download.New(v.open), gettertest.Request{Address: "vault://main/m.tgz"}, files) != packed {
 		t.Error("other bytes were shown")
+	}
+}
+
+// A cutFile fails once it has given a part of its content.
+type cutFile struct {
+	*strings.Reader
+	left     int
+	received *int
+}
+
+func (f *cutFile) Read(p []byte) (int, error) {
+	if f.left == 0 {
+		return 0, &getter.TransientError{Err: io.ErrUnexpectedEOF, RetryAfter: time.Millisecond}
+	}
+	n, err := f.Reader.Read(p[:min(len(p), f.left)])
+	f.left -= n
+	*f.received += n
+	return n, err
+}
+
+func TestContentThatSeeksIsResumed(t *testing.T) {
+	content, received := strings.Repeat("0123456789", 15_000), 0
+	open := func(context.Context, getter.Env, *url.URL) (io.ReadCloser, int64, error) {
+		type seekCloser struct {
+			io.ReadSeeker
+			io.Closer
+		}
+		return seekCloser{&cutFile{strings.NewReader(content), 100_000, &received}, io.NopCloser(nil)}, int64(len(content)), nil
+	}
+	client, err := modfetch.New(modfetch.Options{CacheDir: t.TempDir(), Getters: map[string]getter.Getter{"vault": download.New(open)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	dest, sum := filepath.Join(t.TempDir(), "tool"), fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
+	_, err = client.Fetch(t.Context(), modfetch.Request{Source: "vault://main/tool", Checksum: sum, Mode: getter.ModeFile, Dest: dest})
+	if got, _ := os.ReadFile(dest); err != nil || string(got) != content || received != len(content) {
+		t.Errorf("placed %d bytes and received %d, of %d: %v", len(got), received, len(content), err)
 	}
 }
