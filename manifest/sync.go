@@ -3,16 +3,16 @@ package manifest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/flathcl"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/lock"
@@ -22,8 +22,8 @@ import (
 type Options struct {
 	// Update resolves locked sources again.
 	Update bool
-	// Only limits the update to the modules with these names, and implies
-	// Update. Modules that share a lock entry with one of them move with it.
+	// Only limits the update to the modules with these names or sources, and implies
+	// Update. Either may hold "*". Modules that share a lock entry with one of them move with it.
 	Only []string
 }
 
@@ -66,19 +66,23 @@ func Sync(ctx context.Context, client *modfetch.Client, options Options, dirs ..
 	if update && client.Frozen() {
 		return nil, hint.With(getter.Errorf(getter.ErrInvalid, "a frozen lock file cannot be updated"), "drop {} or {}", hint.Frozen, hint.Update)
 	}
+	only, err := pick.Parse(options.Only...)
+	if err != nil {
+		return nil, err
+	}
 	workspaces, err := prepare(client, dirs)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkNames(workspaces, options.Only); err != nil {
+	if err := checkPatterns(workspaces, only); err != nil {
 		return nil, err
 	}
 	for _, w := range workspaces {
 		if update {
-			w.markUpdates(options.Only)
+			relock.MarkUpdates(w.requests, only)
 		}
 		if client.Frozen() {
-			w.report.Err = errors.Join(relock.Missing(w.locked, w.keys), relock.Unused(w.locked, lock.KindSource, w.keys))
+			w.report.Err = errors.Join(relock.Missing(w.locked, w.keys), relock.UnusedByManifest(w.locked, w.keys))
 		}
 	}
 	place(ctx, client, workspaces)
@@ -126,7 +130,7 @@ func (w *workspace) mayChangeLock() bool {
 }
 
 func (w *workspace) nextLock() *lock.File {
-	return modfetch.Reconcile(w.locked, lock.KindSource, w.report.Results)
+	return relock.AfterManifest(w.locked, w.report.Results)
 }
 
 func (w *workspace) writeLock(ctx context.Context, frozen bool) {
@@ -209,43 +213,20 @@ func open(dir string) (*workspace, error) {
 	return &workspace{manifest: manifest, locked: locked, requests: manifest.Requests(locked), report: Report{Dir: dir}}, nil
 }
 
-func checkNames(workspaces []*workspace, only []string) error {
-	var names []string
-	for _, w := range workspaces {
-		for _, module := range w.manifest.Modules {
-			names = append(names, module.Name)
+// checkPatterns fails if a pattern picks no module.
+func checkPatterns(workspaces []*workspace, only pick.Patterns) (err error) {
+	requests := pendingRequests(workspaces)
+	for _, pattern := range only {
+		if !slices.ContainsFunc(requests, pattern.PicksModule) {
+			err = errors.Join(err, pattern.ErrUnmatched("there is no module named %q to update"))
 		}
 	}
+	if err == nil || len(requests) == 0 {
+		return err
+	}
+	names := batch.Map(requests, func(request modfetch.Request) string { return request.Name })
 	slices.Sort(names)
-	names = slices.Compact(names)
-	var problems []error
-	for _, name := range only {
-		if _, found := slices.BinarySearch(names, name); !found {
-			problems = append(problems, getter.Errorf(getter.ErrInvalid, "there is no module named %q to update", name))
-		}
-	}
-	const shown = 30
-	if len(names) > shown {
-		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
-	}
-	if len(names) == 0 {
-		return errors.Join(problems...)
-	}
-	return hint.With(errors.Join(problems...), "the modules are "+strings.Join(names, ", "))
-}
-
-// markUpdates updates by lock entry rather than by name: otherwise a module
-// could be left with files that the new lock file does not describe.
-func (w *workspace) markUpdates(only []string) {
-	updated := map[lock.Key]bool{}
-	for i, request := range w.requests {
-		if len(only) == 0 || slices.Contains(only, request.Name) {
-			updated[w.keys[i]] = true
-		}
-	}
-	for i, key := range w.keys {
-		w.requests[i].Update = updated[key]
-	}
+	return hint.With(err, "the modules are "+pick.ListSome(slices.Compact(names), 30))
 }
 
 // pendingRequests returns the requests of the directories that have not failed.

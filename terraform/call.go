@@ -41,6 +41,8 @@ type moduleCall struct {
 	link *directoryLink
 
 	dir tfconfig.Dir
+	// unplaced is set if dir is one that a manifest has yet to place. Only a survey goes on then.
+	unplaced bool
 	// scope is nil until the module has been read.
 	scope *eval.Scope
 }

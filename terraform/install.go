@@ -19,14 +19,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/pick"
 )
 
 // Install installs the module tree of each root, and brings its lock file up to
@@ -125,42 +124,33 @@ func (w *walker) checkPatterns() error {
 	if len(w.Only)+len(w.Private) == 0 || slices.ContainsFunc(w.roots, (*root).failed) {
 		return nil
 	}
-	calls := map[string]*moduleCall{}
+	var calls []modfetch.Request
 	for _, r := range w.roots {
-		maps.Copy(calls, r.byKey)
-		if c := r.source(); c != nil {
-			calls[c.key] = c
-		}
+		calls = append(calls, batch.Map(r.pinnedCalls(), r.requestAsWritten)...)
 		for _, definition := range r.definitions() {
-			calls[definition.Request.Name] = nil
+			calls = append(calls, definition.Request)
+		}
+		for key := range r.byKey {
+			calls = append(calls, modfetch.Request{Name: key}) // A local call has no request.
 		}
 	}
-	keys := slices.Sorted(maps.Keys(calls))
-	matchesNone := func(pattern string) bool {
-		return !slices.ContainsFunc(keys, func(key string) bool { return covers(pattern, key) })
-	}
+	keys := slices.Compact(slices.Sorted(slices.Values(batch.Map(calls, func(call modfetch.Request) string { return call.Name }))))
 	for _, pattern := range w.Private {
-		if matchesNone(pattern) {
+		if !slices.ContainsFunc(keys, func(key string) bool { return pick.Covers(pattern, key) }) {
 			// One setting often serves many runs, so this is no reason to stop.
 			w.roots[0].warnf("there is no call %q to make private", pattern)
 		}
 	}
 	var err error
-	for _, pattern := range w.Only {
-		if matchesNone(pattern) {
-			err = errors.Join(err, getter.Errorf(getter.ErrInvalid, "there is no call %q to update", pattern))
+	for _, pattern := range w.only {
+		if !slices.ContainsFunc(calls, func(call modfetch.Request) bool { return pattern.PicksCall(call.Name, &call) }) {
+			err = errors.Join(err, pattern.ErrUnmatched("there is no call %q to update"))
 		}
 	}
 	if len(keys) == 0 {
 		return err
 	}
-	return hint.With(err, "the calls are "+listSome(keys, 30))
+	return hint.With(err, "the calls are "+pick.ListSome(keys, 30))
 }
 
-// listSome joins the first few of the keys, and counts the others.
-func listSome(keys []string, limit int) string {
-	if len(keys) > limit {
-		return fmt.Sprintf("%s, and %d more", strings.Join(keys[:limit], ", "), len(keys)-limit)
-	}
-	return strings.Join(keys, ", ")
-}
+func listSome(keys []string, limit int) string { return pick.ListSome(keys, limit) }

@@ -53,6 +53,10 @@ func (w *rootWalk) enterUsersDir(c *moduleCall, name string) (err error) {
 	if c.dir, err = (tfconfig.Dir{Root: w.dir, View: w.here().View}).Follow(name); err != nil {
 		return err
 	}
+	if s := w.survey(); s != nil && s.IsUnplaced(c.dir.Absolute(c.dir.Path)) {
+		c.unplaced = true
+		return nil
+	}
 	return w.enter(c)
 }
 

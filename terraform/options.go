@@ -12,13 +12,15 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/eval"
 	"github.com/modfetch/modfetch/internal/initargs"
+	"github.com/modfetch/modfetch/internal/pick"
 )
 
 // Options say how roots are read and installed. Every zero value is a good
 // default.
 //
 // Only and Private pick calls by key, such as "vpc" or "eks.kms". A key may hold
-// the wildcards of [path.Match], and covers the calls below it too.
+// the wildcards of [path.Match], and covers the calls below it too. Only also
+// takes sources, such as "github.com/acme/infra//vpc" or "terraform-aws-modules/*".
 type Options struct {
 	forUnits
 	// Tool is the program that the roots are for. The default is to find that
@@ -75,7 +77,7 @@ func (o *Options) complete() (eval.Inputs, error) {
 	var err error
 	o.Tool, err = ParseTool(string(o.Tool))
 	problems := []error{err}
-	for _, pattern := range slices.Concat(o.Only, o.Private) {
+	for _, pattern := range o.Private {
 		if _, err := path.Match(pattern, ""); err != nil {
 			problems = append(problems, getter.Errorf(getter.ErrInvalid, "%q is not a key or a pattern for one", pattern))
 		}
@@ -102,18 +104,6 @@ func testDirFromInitArgs() string {
 	return flags[len(flags)-1].Value
 }
 
-// covers reports whether pattern picks the call with this key.
-func covers(pattern, key string) bool {
-	// Users know calls by address too: module.eks.module.kms.
-	rest, isAddress := strings.CutPrefix(pattern, "module.")
-	if isAddress && covers(strings.ReplaceAll(rest, ".module.", "."), key) {
-		return true
-	}
-	itself, _ := path.Match(pattern, key)
-	above, _ := path.Match(pattern+".*", key)
-	return itself || above
-}
-
 func anyCovers(patterns []string, key string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return covers(pattern, key) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return pick.Covers(pattern, key) })
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/registry"
 	"github.com/modfetch/modfetch/lock"
@@ -47,8 +48,8 @@ func newPins(locked *lock.File) pins {
 // choosePin tells c's request which version to keep, or that it is to be updated.
 func (w *rootWalk) choosePin(c *moduleCall) {
 	updateAll := w.Update && len(w.Only) == 0
-	c.request.Update = updateAll || w.pins.alsoUpdated[c.key] || anyCovers(w.Only, c.key)
 	c.request.Lock = w.locked
+	c.request.Update = updateAll || w.pins.alsoUpdated[c.key] || w.isPicked(c)
 
 	key, err := c.request.LockKey()
 	if err != nil {
@@ -79,6 +80,25 @@ func (w *rootWalk) choosePin(c *moduleCall) {
 		w.pins.fromTool[c.key] = true
 		c.request.Lock = lock.New(withLockedFiles(entry, w.pins.forBothTools, src))
 	}
+}
+
+// isPicked reports whether Options.Only names c, or its source.
+func (w *rootWalk) isPicked(c *moduleCall) bool {
+	if len(w.only) == 0 {
+		return false
+	}
+	request := w.requestAsWritten(c)
+	return w.only.PickCall(c.key, &request)
+}
+
+// requestAsWritten gives the request for a unit's source its subdirectory back.
+func (r *root) requestAsWritten(c *moduleCall) modfetch.Request {
+	request := *c.request
+	if c == r.source() {
+		location, _ := r.unit.Locate() // The unit has been opened.
+		request.Subdir = location.Subdir
+	}
+	return request
 }
 
 // withLockedFiles completes an entry that names only a registry module's version,

@@ -2,12 +2,14 @@ package terraform
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/survey"
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/source"
@@ -54,6 +56,12 @@ func (r *root) surveyed(s *survey.Survey) survey.Dir {
 	if s.ToLock && r.stack == nil && r.hasLockToWrite() {
 		dir.Next = r.nextLock()
 	}
+	for _, c := range r.callsWhere(func(c *moduleCall) bool { return c.unplaced }) {
+		dir.Warnings = append(dir.Warnings, fmt.Sprintf("%s: a manifest has yet to place %s, so the calls in it are left out", c.position(), c.dir))
+		if dir.Next != nil {
+			dir.Next = relock.KeepDropped(r.locked, dir.Next)
+		}
+	}
 	if s.Providers && !r.isStack() && r.dir != "" {
 		var err error
 		if dir.Providers, err = r.providerLock(); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -65,7 +73,7 @@ func (r *root) surveyed(s *survey.Survey) survey.Dir {
 
 func appendSurveyed(calls []*survey.Call, from *moduleCall, parent *survey.Call) []*survey.Call {
 	for _, c := range from.children {
-		call := &survey.Call{Name: c.block.Name, Key: c.key, Parent: parent, Address: c.shownAddress()}
+		call := &survey.Call{Name: c.block.Name, Key: c.key, Parent: parent, Address: c.shownAddress(), Unread: c.unplaced}
 		call.SetPosition(c.position())
 		c.surveyPackage(call)
 		calls = appendSurveyed(append(calls, call), c, call)
@@ -82,7 +90,7 @@ func (c *moduleCall) shownAddress() string {
 }
 
 func (c *moduleCall) surveyPackage(call *survey.Call) {
-	if c == nil || c.request == nil {
+	if c.request == nil {
 		return
 	}
 	call.SetResult(c.request, c.result)
@@ -94,7 +102,10 @@ func (c *moduleCall) surveyPackage(call *survey.Call) {
 func (r *root) surveySource() *survey.Call {
 	call := &survey.Call{Name: workdir.SourceKey, Key: workdir.SourceKey, Address: source.Redact(r.unit.Source)}
 	call.SetPosition(r.unit.Position)
-	r.source().surveyPackage(call)
+	if c := r.source(); c != nil {
+		c.surveyPackage(call)
+		call.Source, _ = call.Source.WithSubdir(r.requestAsWritten(c).Subdir) // It lies inside the package.
+	}
 	return call
 }
 

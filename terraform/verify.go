@@ -11,6 +11,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/provider"
 )
 
@@ -98,6 +99,6 @@ func (r *root) checkRecords() error {
 		return nil
 	}
 	return hint.With(
-		getter.Errorf(getter.ErrIntegrity, "%s/%s, or a link beside it, lacks or misstates the calls %s", r.mount, manifestName, listSome(wrong, 10)),
+		getter.Errorf(getter.ErrIntegrity, "%s/%s, or a link beside it, lacks or misstates the calls %s", r.mount, manifestName, pick.ListSome(wrong, 10)),
 		"install the tree again with {}", r.installer())
 }

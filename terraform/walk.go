@@ -2,6 +2,7 @@ package terraform
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/internal/eval"
 	"github.com/modfetch/modfetch/internal/memo"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
@@ -43,6 +45,7 @@ type walker struct {
 	purpose purpose
 	frozen  bool
 	inputs  eval.Inputs
+	only    pick.Patterns
 	roots   []*root
 	// acquire gets packages, and files opens one of them.
 	acquire func(context.Context, ...modfetch.Request) []modfetch.Result
@@ -65,10 +68,11 @@ func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
 		options.Update, options.Only = false, nil
 	}
 	inputs, err := options.complete()
-	if err != nil {
+	only, patternsErr := pick.Parse(options.Only...)
+	if err := errors.Join(err, patternsErr); err != nil {
 		return nil, err
 	}
-	w := &walker{Options: options, purpose: why, inputs: inputs}
+	w := &walker{Options: options, purpose: why, inputs: inputs, only: only}
 	tools := newDetector()
 	if units := options.batch(); units != nil && len(units.Units) > 0 {
 		w.roots = newUnitRoots(units.Units)

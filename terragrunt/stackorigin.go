@@ -21,6 +21,7 @@ import (
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/memo"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/source"
@@ -113,14 +114,11 @@ func (j *job) request(p *part) modfetch.Request {
 	sum := sha256.Sum256([]byte(key.Source))
 	request.Dest = filepath.Join(p.stack.dir, definitionsDir, hex.EncodeToString(sum[:8]))
 
-	isNamed := func(pattern string) bool {
-		itself, _ := path.Match(pattern, p.key) // A bad pattern matches nothing, which is reported.
-		above, _ := path.Match(pattern+".*", p.key)
-		return itself || above || pattern == workdir.SourceKey
-	}
+	only, _ := pick.Parse(j.options.Only...) // Package terraform reports a bad one.
+	isPicked := only.PickCall(p.key, &request) || slices.Contains(j.options.Only, workdir.SourceKey)
 	updatesAll := j.options.Update && len(j.options.Only) == 0
 	mayMove := j.purpose == toInstall || j.purpose == toLock
-	request.Update = mayMove && !j.client.Frozen() && (updatesAll || p.stack.updated[key] || slices.ContainsFunc(j.options.Only, isNamed))
+	request.Update = mayMove && !j.client.Frozen() && (updatesAll || p.stack.updated[key] || isPicked)
 	return request
 }
 

@@ -87,6 +87,8 @@ modfetch tf --recursive envs --frozen
 modfetch tf --var-file prod.tfvars --var release=v2 --tree`,
 		}, s.tfFlags("root"), s.terraformFlags(), s.locking(), s.placing(), s.fetching()),
 		a.tgCommand(),
+		a.lockCommand(),
+		a.listCommand(),
 		cli.Command(&cobra.Command{
 			Use: "verify [DIR]...", RunE: withContext(a.verify),
 			Short: "Compare what is placed with the lock file",

@@ -9,19 +9,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/discover"
 	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
+	"github.com/modfetch/modfetch/terragrunt"
 )
 
 // A search finds the directories that --recursive stands for.
 type search struct {
 	what  string
-	under func(dir string) ([]string, error)
+	under func(s *discover.Search, dir string) ([]string, error)
 }
 
 // dirs returns the directories that the operands name, or with --recursive those
@@ -29,6 +30,11 @@ type search struct {
 func (a *app) dirs(operands []string, find search) ([]string, error) {
 	if len(operands) == 0 {
 		operands = []string{"."}
+	}
+	steered := &a.flags.search
+	steered.ReadFiles = true
+	if !a.flags.recursive && len(steered.Exclude)+len(steered.Include) > 0 {
+		return nil, a.usageError("--exclude-dir and --include-dir need --recursive")
 	}
 	var dirs []string
 	for i, dir := range operands {
@@ -42,11 +48,17 @@ func (a *app) dirs(operands []string, find search) ([]string, error) {
 			dirs = append(dirs, dir)
 			continue
 		}
-		found, err := find.under(dir)
+		found, err := find.under(steered, dir)
 		if err != nil {
 			return nil, err
 		}
 		dirs = append(dirs, found...)
+	}
+	if a.flags.recursive {
+		a.report.SetPassedOver(steered.Passed(dirs))
+	}
+	for _, glob := range steered.Unmatched() {
+		a.report.Warn("no directory that was searched matches " + glob)
 	}
 	if len(dirs) == 0 {
 		return nil, getter.Errorf(getter.ErrInvalid, "there is no %s under %s", find.what, strings.Join(operands, ", "))
@@ -68,28 +80,19 @@ func (a *app) checkDir(dir string) error {
 	return err
 }
 
-// dirsWith finds the directories that hold one of the files. It skips hidden directories,
-// such as .terraform, and fetched modules, whose files are not the user's.
-func dirsWith(names ...string) search {
-	find := func(top string) (dirs []string, err error) {
-		seen := map[string]bool{}
-		err = fs.WalkDir(os.DirFS(top), ".", func(relative string, entry fs.DirEntry, err error) error {
-			if err != nil || relative == "." {
-				return err
-			}
-			path := filepath.Join(top, filepath.FromSlash(relative))
-			if entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || dedup.Placed(path) || workdir.IsDownload(path)) {
-				return fs.SkipDir
-			}
-			if !entry.IsDir() && slices.Contains(names, entry.Name()) && !seen[filepath.Dir(path)] {
-				seen[filepath.Dir(path)] = true
-				dirs = append(dirs, filepath.Dir(path))
-			}
-			return nil
-		})
-		return dirs, err
-	}
-	return search{names[0], find}
+// dirsWith finds the directories that hold one of the files, and for which isWanted is true.
+func dirsWith(isWanted func(dir string) bool, names ...string) search {
+	return search{names[0], func(s *discover.Search, top string) ([]string, error) { return s.With(top, isWanted, names...) }}
+}
+
+func manifestSearch() search { return dirsWith(func(string) bool { return true }, manifest.FileName) }
+
+func rootSearch() search { return search{"Terraform root", (*discover.Search).Roots} }
+
+func unitSearch() search {
+	return search{"Terragrunt unit or stack", func(s *discover.Search, top string) ([]string, error) {
+		return s.Units(top, terragrunt.Find)
+	}}
 }
 
 // needingLocks leaves out the roots and units that need no package, for which no

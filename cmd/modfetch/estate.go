@@ -1,16 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
 
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/discover"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/inventory"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/terraform"
-	"github.com/modfetch/modfetch/terragrunt"
 )
 
 // estateKinds names what the commands on a whole estate work on.
@@ -20,13 +21,13 @@ const estateKinds = "manifest, root, unit and stack"
 func (a *app) estateDirs(operands []string) (estate inventory.Dirs, err error) {
 	// A search says what each directory is. One that is named is all that it can be.
 	var found inventory.Dirs
-	dirs, err := a.dirs(operands, search{"manifest, root, unit or stack", func(top string) ([]string, error) {
-		manifests, manifestsErr := dirsWith(manifest.FileName).under(top)
-		roots, rootsErr := terraform.FindRoots(top)
-		units, unitsErr := terragrunt.Find(top)
+	dirs, err := a.dirs(operands, search{"manifest, root, unit or stack", func(s *discover.Search, top string) ([]string, error) {
+		manifests, manifestsErr := manifestSearch().under(s, top)
+		roots, rootsErr := rootSearch().under(s, top)
+		units, unitsErr := unitSearch().under(s, top)
 		roots, units = slices.DeleteFunc(roots, isTerragrunt), batch.Filter(units, isTerragrunt)
 		found.Roots, found.Units = append(found.Roots, roots...), append(found.Units, units...)
-		return slices.Concat(manifests, roots, units), errors.Join(manifestsErr, rootsErr, unitsErr)
+		return slices.Concat(manifests, roots, units), cmp.Or(manifestsErr, rootsErr, unitsErr)
 	}})
 	var seen disk.FileMap[string]
 	for _, dir := range dirs {

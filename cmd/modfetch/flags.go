@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,6 +16,8 @@ import (
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/output"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/discover"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/terraform"
 )
 
@@ -42,7 +45,10 @@ type settings struct {
 
 	update    bool
 	only      []string // the modules to update; empty means all
+	why       []string
+	dryRun    bool
 	recursive bool
+	search    discover.Search
 
 	tree       bool
 	keepLocked bool
@@ -135,8 +141,12 @@ func (s *settings) locking() cli.Section {
 	return cli.Section{Title: "The lock file", Flags: append(withEnv(
 		cli.Flag{Name: "frozen", Usage: "Fail on a missing, stale or unused entry, and write no lock file", Value: cli.Switch(&s.client.Frozen)},
 	),
-		cli.Flag{Name: "update", Usage: "Resolve all modules again, or only the named ones, and print what moved", Value: cli.Value{Placeholder: "NAME,...", Implied: everyModule, Store: s.setUpdate}},
+		s.updateFlag(),
 	)}
+}
+
+func (s *settings) updateFlag() cli.Flag {
+	return cli.Flag{Name: "update", Usage: "Resolve all modules again, or those with these names or sources, and print what moved", Value: cli.Value{Placeholder: "PATTERN,...", Implied: everyModule, Store: s.setUpdate}}
 }
 
 // everyModule stands for --update without names. No argument can hold it.
@@ -149,7 +159,17 @@ func (s *settings) setUpdate(text string) error {
 		s.only = nil
 		return nil
 	}
-	return addNames(&s.only, text)
+	return addPatterns(&s.only, text)
+}
+
+func addPatterns(to *[]string, text string) error {
+	patterns := pick.Split(text)
+	if slices.Contains(patterns, "") {
+		return errors.New("want names of modules or sources, with commas between them")
+	}
+	*to = append(*to, patterns...)
+	_, err := pick.Parse(patterns...)
+	return err
 }
 
 func (s *settings) updatesAll() bool { return s.update && len(s.only) == 0 }
@@ -180,7 +200,16 @@ func (s *settings) getFlags() cli.Section {
 }
 
 func (s *settings) recursiveFlag(what string) cli.Flag {
-	return cli.Flag{Name: "recursive", Short: "r", Usage: "Work on every " + what + " under the directories", Value: cli.Switch(&s.recursive)}
+	glob := func(to *[]string) cli.Value {
+		return cli.Value{Placeholder: "GLOB", Store: func(text string) error {
+			*to = append(*to, text)
+			return cmp.Or(checkPath(text), discover.CheckGlob(text))
+		}}
+	}
+	return cli.Flag{Name: "recursive", Short: "r", Usage: "Work on every " + what + " under the directories", Value: cli.Switch(&s.recursive), Dependents: []cli.Flag{
+		{Name: "exclude-dir", Usage: "With --recursive, leave out these directories and all below them; may be repeated", Value: glob(&s.search.Exclude)},
+		{Name: "include-dir", Usage: "With --recursive, also take these, which it would pass over; may be repeated", Value: glob(&s.search.Include)},
+	}}
 }
 
 func (s *settings) lockedFlags() cli.Section { return ownFlags(s.recursiveFlag("lock file")) }

@@ -15,10 +15,7 @@ import (
 // dirsWithAnyLock finds the directories that have a lock file of modfetch's, and those that
 // have one of providers and are wanted.
 func dirsWithAnyLock(isWanted func(dir string) bool) search {
-	return search{lock.FileName, func(top string) ([]string, error) {
-		dirs, err := dirsWith(lock.FileName, provider.LockName).under(top)
-		return slices.DeleteFunc(dirs, func(dir string) bool { return lacks(dir, lock.FileName) && !isWanted(dir) }), err
-	}}
+	return dirsWith(func(dir string) bool { return !lacks(dir, lock.FileName) || isWanted(dir) }, lock.FileName, provider.LockName)
 }
 
 // pinned is all that the lock files of some directories pin.

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) sync(ctx context.Context, operands []string) error {
-	client, dirs, err := a.prepare(operands, dirsWith(manifest.FileName))
+	client, dirs, err := a.prepare(operands, manifestSearch())
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func (a *app) sync(ctx context.Context, operands []string) error {
 }
 
 func (a *app) tf(ctx context.Context, operands []string) error {
-	client, roots, err := a.prepare(operands, search{"Terraform root", terraform.FindRoots})
+	client, roots, err := a.prepare(operands, rootSearch())
 	if err != nil {
 		return err
 	}

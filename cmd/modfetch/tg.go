@@ -40,7 +40,7 @@ modfetch tg && terragrunt run --all --no-stack-generate plan # a stack`,
 }
 
 func (a *app) tg(ctx context.Context, operands []string) error {
-	client, dirs, err := a.prepare(operands, search{"Terragrunt unit or stack", terragrunt.Find})
+	client, dirs, err := a.prepare(operands, unitSearch())
 	if err != nil {
 		return err
 	}

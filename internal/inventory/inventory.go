@@ -68,7 +68,7 @@ func read(ctx context.Context, client *modfetch.Client, options terraform.Option
 		return nil, err
 	}
 	defer run.Close()
-	readManifests(ctx, run, dirs.Manifests, s)
+	readManifests(ctx, run, options, dirs.Manifests, s)
 
 	hidden.Set(&options, &workdir.Batch{Run: run, Survey: s})
 	// Given no directory, either function would use the working directory.

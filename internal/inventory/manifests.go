@@ -2,30 +2,47 @@ package inventory
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/survey"
 	"github.com/modfetch/modfetch/manifest"
+	"github.com/modfetch/modfetch/terraform"
 )
 
 // readManifests needs no package that is locked, since a manifest's modules lead to no others.
-func readManifests(ctx context.Context, run *modfetch.Run, paths []string, s *survey.Survey) {
+func readManifests(ctx context.Context, run *modfetch.Run, options terraform.Options, paths []string, s *survey.Survey) {
+	dirs := batch.Map(paths, openManifest)
 	var locked, unlocked []*Call
-	for _, dir := range batch.Map(paths, openManifest) {
-		s.Dirs = append(s.Dirs, dir)
+	for _, dir := range dirs {
+		if s.ToLock {
+			markUpdates(dir, options)
+		}
 		for _, call := range dir.Calls {
 			key, _ := call.Request.LockKey() // The pipeline reports an invalid address.
-			if _, found := dir.Lock.Find(key); found {
+			if _, found := dir.Lock.Find(key); found && !call.Request.Update {
 				locked = append(locked, call)
 			} else {
 				unlocked = append(unlocked, call)
 			}
 		}
+		s.Unplaced = append(s.Unplaced, missingDests(dir)...)
 	}
 	setResults(locked, run.Resolve(ctx, requestsOf(locked)...))
 	setResults(unlocked, run.Acquire(ctx, requestsOf(unlocked)...))
+	for _, dir := range dirs {
+		if s.ToLock && dir.Err == nil {
+			setNextLock(dir)
+		}
+	}
+	s.Dirs = append(s.Dirs, dirs...)
 }
 
 func openManifest(path string) *Dir {
@@ -46,6 +63,36 @@ func openManifest(path string) *Dir {
 		})
 	}
 	return dir
+}
+
+func markUpdates(dir *Dir, options terraform.Options) {
+	if !options.Update && len(options.Only) == 0 {
+		return
+	}
+	only, _ := pick.Parse(options.Only...) // PlanLocks has checked them.
+	requests := requestsOf(dir.Calls)
+	relock.MarkUpdates(requests, only)
+	for i, call := range dir.Calls {
+		call.Request = &requests[i]
+	}
+}
+
+func missingDests(dir *Dir) (dests []string) {
+	for _, call := range dir.Calls {
+		dest, _ := disk.Abs(filepath.Join(dir.Path, call.Request.Dest)) // The pipeline reports that it cannot.
+		if _, err := os.Stat(dest); errors.Is(err, fs.ErrNotExist) {
+			dests = append(dests, dest)
+		}
+	}
+	return dests
+}
+
+func setNextLock(dir *Dir) {
+	results := batch.Map(dir.Calls, func(call *Call) modfetch.Result { return modfetch.Result{Entry: call.Entry, Err: call.Err} })
+	next := relock.AfterManifest(dir.Lock, results)
+	if dir.Err = relock.Check(dir.Lock, next); dir.Err == nil {
+		dir.Next = next
+	}
 }
 
 func requestsOf(calls []*Call) []modfetch.Request {

@@ -58,7 +58,7 @@ func Write(ctx context.Context, dir string, old, next *lock.File) (Outcome, erro
 		return Outcome{}, nil
 	}
 	// Another process may have written the file since old was read.
-	written, err := lock.Update(context.WithoutCancel(ctx), path, func(current *lock.File) *lock.File { return apply(current, changes) })
+	written, err := lock.Update(context.WithoutCancel(ctx), path, func(current *lock.File) *lock.File { return Apply(current, changes) })
 	switch {
 	case err == nil:
 		return Outcome{Changes: changes, Written: written, Warnings: describeRepairs(old.Repairs())}, nil
@@ -70,7 +70,15 @@ func Write(ctx context.Context, dir string, old, next *lock.File) (Outcome, erro
 	}
 }
 
-func apply(file *lock.File, changes []lock.Change) *lock.File {
+// KeepDropped returns next with the entries of old that it lacks.
+func KeepDropped(old, next *lock.File) *lock.File {
+	entries := byKey(old)
+	maps.Copy(entries, byKey(next))
+	return lock.New(slices.Collect(maps.Values(entries))...)
+}
+
+// Apply returns a file with changes that were worked out from an earlier state of it.
+func Apply(file *lock.File, changes []lock.Change) *lock.File {
 	entries := byKey(file)
 	for _, change := range changes {
 		next := change.New

@@ -3,6 +3,7 @@
 package survey
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,15 @@ type Survey struct {
 	ToLock bool
 	// Providers sets each directory's Providers.
 	Providers bool
+	// Unplaced are the absolute destinations of manifests that do not exist yet.
+	Unplaced []string
 
 	Dirs []*Dir
+}
+
+// IsUnplaced reports whether an absolute slash path lies in one of Unplaced.
+func (s *Survey) IsUnplaced(dir string) bool {
+	return slices.ContainsFunc(s.Unplaced, func(dest string) bool { return strings.HasPrefix(dir+"/", filepath.ToSlash(dest)+"/") })
 }
 
 // A Kind says what a directory was read as.
@@ -116,7 +124,10 @@ func (c *Call) SetResult(request *modfetch.Request, result modfetch.Result) {
 	}
 	// The request's own lock also has the entries of the other tool's registry.
 	if entry, found := request.Lock.Find(key); found && !request.Update && entry.Digest != "" {
-		c.Entry, c.Locked = entry, true
+		c.Locked = true
+		if c.Entry.Digest == "" {
+			c.Entry = entry
+		}
 	}
 }
 

@@ -30,6 +30,8 @@ type Flag struct {
 	Value Value
 	// Env is the environment variable that applies when the flag is not given.
 	Env string
+	// Dependents follow the flag in every command that has it.
+	Dependents []Flag
 }
 
 // Program returns the top command. Its flags apply to every command.
@@ -76,6 +78,7 @@ func addFlags(set *pflag.FlagSet, sections ...Section) {
 			value := flag.Value
 			value.section, value.env = section.Title, flag.Env
 			set.AddFlag(&pflag.Flag{Name: flag.Name, Shorthand: flag.Short, Usage: flag.Usage, Value: &value, NoOptDefVal: value.Implied})
+			addFlags(set, Section{Title: section.Title, Flags: flag.Dependents})
 		}
 	}
 }

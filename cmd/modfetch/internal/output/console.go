@@ -164,6 +164,9 @@ func (c *Console) Finish(report *Report) error {
 	}
 	c.writeWarnings(&notes, report)
 	c.writeProblems(&notes, report.Errors)
+	if !c.style.Quiet {
+		c.writePassedOver(&notes, report)
+	}
 	if !c.style.Quiet && report.summaryLine != "" {
 		fmt.Fprintln(&notes, report.summaryLine)
 	}

@@ -45,6 +45,10 @@ type Report struct {
 	Warnings  []string      `json:"warnings,omitzero"`
 	Errors    []Problem     `json:"errors"`
 
+	Modules    []Module     `json:"modules,omitzero"`
+	Chains     []Chain      `json:"chains,omitzero"`
+	PassedOver []PassedOver `json:"passed_over,omitzero"`
+
 	// ShowTrees prints the trees in place of a line for each result.
 	ShowTrees bool `json:"-"`
 
@@ -94,6 +98,10 @@ type Lock struct {
 	Path    string   `json:"path"`
 	Written bool     `json:"written"`
 	Changes []Change `json:"changes"`
+	// WouldWrite is set in a dry run.
+	WouldWrite bool `json:"would_write,omitzero"`
+
+	showAdded bool
 }
 
 // A Change is an entry that was added (no Old), dropped (no New) or updated.

@@ -24,6 +24,7 @@ func writeData(out *strings.Builder, r *Report) {
 	if p := r.Program; p != nil {
 		fmt.Fprintf(out, "modfetch %s (%s, %s)\n", p.Version, p.Go, p.Platform)
 	}
+	writeModules(out, r)
 	if r.showItems {
 		writeItems(out, r.Items)
 	}
@@ -67,7 +68,7 @@ func (r Result) row() []string {
 }
 
 func writeLock(out *strings.Builder, file Lock) {
-	if !file.Written {
+	if !file.Written && !file.WouldWrite {
 		return
 	}
 	var added, updated, dropped int
@@ -76,6 +77,9 @@ func writeLock(out *strings.Builder, file Lock) {
 		switch {
 		case from.Source == "":
 			added++
+			if file.showAdded {
+				writeAdded(out, to)
+			}
 		case to.Source == "":
 			dropped++
 			fmt.Fprintf(out, "dropped %s\n", printable(from.Source))
@@ -92,7 +96,11 @@ func writeLock(out *strings.Builder, file Lock) {
 		}
 	}
 	counts := strings.TrimPrefix(optionalCount(added, "added")+optionalCount(updated, "updated")+optionalCount(dropped, "dropped"), ", ")
-	fmt.Fprintf(out, "wrote   %s (%s)\n", printable(shortPath(file.Path)), cmp.Or(counts, "no pin changed"))
+	verb := "wrote  "
+	if file.WouldWrite {
+		verb = "would write"
+	}
+	fmt.Fprintf(out, "%s %s (%s)\n", verb, printable(shortPath(file.Path)), cmp.Or(counts, "no pin changed"))
 }
 
 func (e Entry) fullPin() string { return strings.TrimSpace(e.Version + " " + string(e.Pin)) }
