@@ -98,11 +98,11 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 		return nil, err
 	}
 	defer end()
-	w.walkIn(ctx, run, client.Frozen())
 	if s := options.survey(); s != nil {
-		w.fill(s)
+		w.takeSurvey(ctx, run, client.Frozen(), s)
 		return nil, nil
 	}
+	w.walkIn(ctx, run, client.Frozen())
 
 	var requests []modfetch.Request
 	var problems []error

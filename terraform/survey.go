@@ -1,11 +1,14 @@
 package terraform
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
@@ -21,6 +24,23 @@ func (o Options) survey() *survey.Survey {
 		return batch.Survey
 	}
 	return nil
+}
+
+// surveyGroup is how many lock files' roots a survey walks at once. Their syntax trees are
+// most of its memory.
+const surveyGroup = 128
+
+// takeSurvey walks the roots a group at a time. The units of a stack stay with it.
+func (w *walker) takeSurvey(ctx context.Context, run *modfetch.Run, frozen bool, s *survey.Survey) {
+	for owners := range slices.Chunk(batch.Filter(w.roots, func(r *root) bool { return r.stack == nil }), surveyGroup) {
+		w.roots, w.ownModules = nil, new(moduleCache)
+		for _, r := range owners {
+			w.roots = append(append(w.roots, r), r.members...)
+		}
+		w.walkIn(ctx, run, frozen)
+		w.fill(s)
+		clear(owners)
+	}
 }
 
 // fill adds the roots to a survey, once they have been walked.
@@ -73,9 +93,12 @@ func (r *root) surveyed(s *survey.Survey) survey.Dir {
 
 func appendSurveyed(calls []*survey.Call, from *moduleCall, parent *survey.Call) []*survey.Call {
 	for _, c := range from.children {
-		call := &survey.Call{Name: c.block.Name, Key: c.key, Parent: parent, Address: c.shownAddress(), Unread: c.unplaced}
+		call := &survey.Call{Name: c.block.Name, Key: c.key, Parent: parent, Unread: c.unplaced}
 		call.SetPosition(c.position())
 		c.surveyPackage(call)
+		if call.Address = call.Source.String(); call.Address == "" {
+			call.Address = c.shownAddress()
+		}
 		calls = appendSurveyed(append(calls, call), c, call)
 	}
 	return calls

@@ -51,6 +51,11 @@ type walker struct {
 	acquire func(context.Context, ...modfetch.Request) []modfetch.Result
 	files   func(modfetch.Result) fs.FS
 
+	// ownModules are the user's. A survey forgets them as it goes.
+	ownModules, packageModules *moduleCache
+}
+
+type moduleCache struct {
 	modules memo.Map[moduleKey, loadedModule]
 	parser  tfconfig.Parser
 }
@@ -72,7 +77,7 @@ func newWalker(options Options, dirs []string, why purpose) (*walker, error) {
 	if err := errors.Join(err, patternsErr); err != nil {
 		return nil, err
 	}
-	w := &walker{Options: options, purpose: why, inputs: inputs, only: only}
+	w := &walker{Options: options, purpose: why, inputs: inputs, only: only, ownModules: new(moduleCache), packageModules: new(moduleCache)}
 	tools := newDetector()
 	if units := options.batch(); units != nil && len(units.Units) > 0 {
 		w.roots = newUnitRoots(units.Units)
@@ -161,15 +166,19 @@ func requestsOf(calls []*moduleCall) []modfetch.Request {
 
 // load reads c's module, unless another call has led to the same files.
 func (w *walker) load(c *moduleCall, tool Tool) (*tfconfig.Module, error) {
-	loaded := w.modules.Get(moduleKey{c.moduleID(), tool}, func() loadedModule {
+	cache := w.ownModules
+	if c.owner != nil {
+		cache = w.packageModules
+	}
+	loaded := cache.modules.Get(moduleKey{c.moduleID(), tool}, func() loadedModule {
 		files, err := tfconfig.List(c.dir)
 		if err != nil {
 			return loadedModule{err: err}
 		}
-		if tool == "" && files.DependsOnTool(&w.parser) {
+		if tool == "" && files.DependsOnTool(&cache.parser) {
 			return loadedModule{err: errWhichTool("they would read different files of this module")}
 		}
-		module, err := files.Load(&w.parser, tool == OpenTofu)
+		module, err := files.Load(&cache.parser, tool == OpenTofu)
 		return loadedModule{module, err}
 	})
 	return loaded.module, loaded.err

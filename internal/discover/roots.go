@@ -29,23 +29,25 @@ func (s *Search) Roots(top string) (roots []string, err error) {
 	found := batch.Map(w.dirs, func(d *directory) *candidate {
 		return &candidate{directory: d, dir: tfconfig.Dir{Root: top, Path: d.name}}
 	})
-	var parser tfconfig.Parser
-	parallel.Each(2*disk.Workers(), found, func(c *candidate) { c.examine(&parser) })
+	parallel.Each(2*disk.Workers(), found, func(c *candidate) { c.findCalls() })
 	callers := map[string]string{}
 	for _, c := range slices.Backward(found) {
 		for _, name := range c.calls {
 			callers[name] = c.path
 		}
 	}
+	found = batch.Filter(found, func(c *candidate) bool { return c.isModule && s.admits(c.directory) })
+	parallel.Each(2*disk.Workers(), found, func(c *candidate) {
+		c.isRoot = c.isNamed || c.library() == "" && callers[c.name] == "" || c.hasState()
+	})
 	for _, c := range found {
-		switch library := c.library(); {
-		case !c.isModule || !s.admits(c.directory):
-		case c.isSurelyRoot || c.isNamed || library == "" && callers[c.name] == "":
+		switch {
+		case c.isRoot:
 			roots = append(roots, c.path)
 		case callers[c.name] != "":
 			s.pass(c.directory, Called, callers[c.name])
 		default:
-			s.pass(c.directory, Library, filepath.Join(top, library))
+			s.pass(c.directory, Library, filepath.Join(top, c.library()))
 		}
 	}
 	slices.Sort(roots)
@@ -55,8 +57,9 @@ func (s *Search) Roots(top string) (roots []string, err error) {
 // A candidate is a directory that may be a root.
 type candidate struct {
 	*directory
-	dir                    tfconfig.Dir
-	isModule, isSurelyRoot bool
+	dir              tfconfig.Dir
+	files            tfconfig.Listing
+	isModule, isRoot bool
 	// calls are the other directories that it calls.
 	calls []string
 }
@@ -77,20 +80,19 @@ func (c *candidate) library() string {
 	return ""
 }
 
-// examine ignores mistakes, which an install will report in their context.
-func (c *candidate) examine(parser *tfconfig.Parser) {
-	files, err := tfconfig.List(c.dir)
-	c.isModule = err == nil && files.IsModule()
-	if !c.isModule {
+// findCalls ignores mistakes, which an install will report in their context.
+func (c *candidate) findCalls() {
+	var err error
+	c.files, err = tfconfig.List(c.dir)
+	c.isModule = err == nil && c.files.IsModule()
+	if !c.isModule || !c.files.MayCallByPath() {
 		return
 	}
-	module, err := files.Load(parser, true)
+	module, err := c.files.Load(new(tfconfig.Parser), true)
 	if err != nil {
 		return
 	}
 	dir := filepath.Join(c.dir.Root, c.dir.Path)
-	backend, _ := module.Backend()
-	c.isSurelyRoot = backend != nil || exists(filepath.Join(dir, ".terraform.lock.hcl"))
 	scope := eval.NewRoot(module, eval.Root{Dir: dir, DataDir: filepath.Join(dir, ".terraform"), IsModulesDir: func(string) bool { return false }})
 	for _, call := range module.Calls {
 		text, _ := scope.String(call.Source)
@@ -100,4 +102,14 @@ func (c *candidate) examine(parser *tfconfig.Parser) {
 			}
 		}
 	}
+}
+
+// hasState reports whether c is a root wherever it lies, and whoever calls it.
+func (c *candidate) hasState() bool {
+	module, err := c.files.Load(new(tfconfig.Parser), true)
+	if err != nil {
+		return false
+	}
+	backend, _ := module.Backend()
+	return backend != nil || exists(filepath.Join(c.path, ".terraform.lock.hcl"))
 }
