@@ -50,11 +50,11 @@ type Env struct {
 	// CloneVersion serves a call to Clone as [Job.Version] does a fetch.
 	CloneVersion string
 
-	onTransfer
+	onTransfer //nolint:unused // Package hidden reads and sets it.
 }
 
 // onTransfer is how the pipeline hears of [Env.Transfer]. It returns the new Progress.
-type onTransfer = hidden.Field[func(src source.Source, start, total int64) func(n int64)]
+type onTransfer = hidden.Field[func(src source.Source, start, total int64) func(n int64)] //nolint:unused // Env embeds it.
 
 // Transfer reports that the download of src begins, or begins again. It has total bytes,
 // or -1 if that is unknown, and the first start of them are there already. Report the
