@@ -14,8 +14,8 @@ type Unpack struct {
 	StripComponents int
 	// Include, unless empty, names the only paths that are wanted. Exclude names
 	// those that are not, and wins. A pattern is a glob in which "**" stands for any
-	// number of directories. One that matches a directory covers all that is in it,
-	// and one that matches nothing is an error.
+	// number of directories. One that matches a directory covers all that is in it.
+	// One of Include that matches nothing is an error.
 	Include, Exclude []string
 
 	// Preserve keeps modes, modification times, empty directories and hard links,

@@ -109,7 +109,7 @@ func TestEveryProtocolSelectsTheSameFiles(t *testing.T) {
 	}{
 		{"", getter.Unpack{StripComponents: 2}, files{"tool": "t", "a.so": "a", "a.md": "m", "deep/b.md": "b"}},
 		{"", getter.Unpack{StripComponents: 1, Include: []string{"bin", "lib/*"}, Exclude: []string{"**/*.md"}}, files{"bin/tool": "t", "lib/a.so": "a"}},
-		{"", getter.Unpack{Exclude: []string{"top", "top/**/*.md"}}, files{"NOTES": "n"}},
+		{"", getter.Unpack{Exclude: []string{"top", "matches-nothing"}}, files{"NOTES": "n"}},
 		{"//t*", getter.Unpack{Include: []string{"*.md", "{doc/deep,bin}/b*"}}, files{"README.md": "r", "doc/deep/b.md": "b"}},
 	} {
 		for _, address := range addresses {
@@ -118,7 +118,6 @@ func TestEveryProtocolSelectsTheSameFiles(t *testing.T) {
 	}
 	for _, address := range addresses {
 		f.fails(unpacked(address, getter.Unpack{StripComponents: 1, Include: []string{"bin", "top/lib"}}), getter.ErrNotFound, `"top/lib" matches nothing`, "StripComponents")
-		f.fails(unpacked(address, getter.Unpack{Exclude: []string{"*.md"}}), getter.ErrNotFound, `"*.md" matches nothing`, "**/")
 		f.fails(unpacked(address, getter.Unpack{StripComponents: 4}), getter.ErrNotFound, "no file is left")
 	}
 }

@@ -27,12 +27,7 @@ func (t *Tree) Wants(name string, isDir bool) bool {
 		return true
 	}
 	path, err := listing.Clean(name)
-	isWanted := err != nil || path == ""
-	// Each is asked, since each notes which of its patterns have matched.
-	for _, selector := range t.selectors {
-		isWanted = selector.Wants(path, isDir) || isWanted
-	}
-	return isWanted
+	return err != nil || path == "" || slices.ContainsFunc(t.selectors, func(s *unpack.Selector) bool { return s.Wants(path, isDir) })
 }
 
 // Spare implements [unpack.Tree]. Spare files have limits of their own, as large as the tree's.

@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -15,13 +14,11 @@ import (
 type Selector struct {
 	Options
 	subdir string
-	// excluded says of each pattern of Exclude whether it has matched, or may have.
-	excluded []atomic.Bool
 }
 
 // NewSelector returns a selector for subdir, which is a slash path that may hold globs.
 func NewSelector(options Options, subdir string) *Selector {
-	return &Selector{Options: options, subdir: subdir, excluded: make([]atomic.Bool, len(options.Exclude))}
+	return &Selector{Options: options, subdir: subdir}
 }
 
 // Wants is [Tree.Wants] for a clean path in the package. All that lies outside the
@@ -35,18 +32,8 @@ func (s *Selector) Wants(name string, isDir bool) bool {
 	if !isDeepEnough {
 		return isDir
 	}
-	isExcluded := s.excludes(name)
 	mayHoldIncluded := func(pattern string) bool { return isDir && mayMatchBelow(pattern, name) }
-	if !isExcluded && (s.includes(name) || slices.ContainsFunc(s.Include, mayHoldIncluded)) {
-		return true
-	}
-	// A getter need not look into this directory, so nobody may learn what is there.
-	for i, pattern := range s.Exclude {
-		if isDir && mayMatchBelow(pattern, name) {
-			s.excluded[i].Store(true)
-		}
-	}
-	return false
+	return !s.excludes(name) && (s.includes(name) || slices.ContainsFunc(s.Include, mayHoldIncluded))
 }
 
 // inSubdir returns name as seen from the subdirectory, if it lies below that.
@@ -76,14 +63,8 @@ func (s *Selector) includes(name string) bool {
 	return len(s.Include) == 0 || slices.ContainsFunc(s.Include, func(pattern string) bool { return covers(pattern, name) })
 }
 
-func (s *Selector) excludes(name string) (isExcluded bool) {
-	for i, pattern := range s.Exclude {
-		if covers(pattern, name) {
-			isExcluded = true
-			s.excluded[i].Store(true)
-		}
-	}
-	return isExcluded
+func (s *Selector) excludes(name string) bool {
+	return slices.ContainsFunc(s.Exclude, func(pattern string) bool { return covers(pattern, name) })
 }
 
 // covers reports whether a pattern matches name, or a directory that holds it.

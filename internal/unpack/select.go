@@ -140,13 +140,13 @@ func errCollision(format string, paths ...any) error {
 		"name one directory after // in the address, or lower {}", hint.StripComponents)
 }
 
-// checkMatches refuses options that have no effect on a package, or leave nothing of it.
+// checkMatches refuses a selection that lacks something that is included, or is empty.
 func (s *Selector) checkMatches(chosen listing.Package) error {
 	for _, pattern := range s.Include {
 		coversFile := func(entry listing.Entry) bool { return covers(pattern, entry.Path) }
 		coversDir := func(dir string) bool { return covers(pattern, dir) }
 		if !slices.ContainsFunc(chosen.Listing, coversFile) && !slices.ContainsFunc(chosen.Dirs, coversDir) {
-			err := s.errNoMatch("include", pattern)
+			err := s.errNoMatch(pattern)
 			if len(s.Exclude) > 0 {
 				err = hint.With(err, "what {} matches cannot be included", hint.Exclude)
 			}
@@ -157,16 +157,11 @@ func (s *Selector) checkMatches(chosen listing.Package) error {
 		return hint.With(getter.Errorf(getter.ErrNotFound, "no file is left after %s", Options{StripComponents: s.StripComponents, Exclude: s.Exclude}),
 			"lower {}, or narrow {}", hint.StripComponents, hint.Exclude)
 	}
-	for i, pattern := range s.Exclude {
-		if !s.excluded[i].Load() {
-			return s.errNoMatch("exclude", pattern)
-		}
-	}
 	return nil
 }
 
-func (s *Selector) errNoMatch(verb, pattern string) error {
-	err := getter.Errorf(getter.ErrNotFound, "the pattern %q matches nothing to %s", pattern, verb)
+func (s *Selector) errNoMatch(pattern string) error {
+	err := getter.Errorf(getter.ErrNotFound, "the pattern %q matches nothing to include", pattern)
 	const advice = `a pattern is matched against the whole path that a file would have in the destination; begin it with "**/" to match at any depth`
 	if s.StripComponents > 0 {
 		return hint.With(err, advice+", and leave out the directories that {} removes", hint.StripComponents)
