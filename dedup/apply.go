@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
@@ -16,63 +17,67 @@ import (
 )
 
 // removeStale removes the stale files, and then the source's directories that are empty.
-func (u *update) removeStale(root *os.Root) error {
+func (u *update) removeStale() error {
+	tree := u.tree()
 	for _, name := range u.stale {
-		if err := root.Remove(filepath.FromSlash(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := tree.at(name, (*os.Root).Remove)
+		// A neighbour of the same batch may have removed it, and put something else on its path.
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !isDir(u.path(name)) {
 			return err
 		}
 	}
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(u.dirs))) {
 		if dir != "" && !u.wantDirs[dir] && u.ownsDir(dir) && isDir(u.path(dir)) {
-			_ = root.Remove(filepath.FromSlash(dir)) // It stays if something else is in it.
+			_ = tree.at(dir, (*os.Root).Remove) // It stays if something else is in it.
 		}
 	}
 	return nil
 }
 
-// apply makes the update, from the whole new version in the directory staged.
-func (u *update) apply(ctx context.Context, staged string) error {
-	root, err := os.OpenRoot(u.dest)
-	if err != nil {
+// apply makes the update. staged has the directory in which each of its parts was built.
+func (u *update) apply(ctx context.Context, staged map[string]string) error {
+	if err := u.unsealDirs(); err != nil {
 		return err
 	}
-	defer root.Close()
-	if err := u.unsealDirs(root); err != nil {
+	if err := u.removeStale(); err != nil {
 		return err
 	}
-	if err := u.removeStale(root); err != nil {
+	if err := u.moveIn(ctx, staged, "", u.want.files); err != nil {
 		return err
 	}
-	if err := u.moveIn(ctx, staged, "", u.want); err != nil {
-		return err
-	}
-	return u.addEmptyDirs(root)
+	return u.addEmptyDirs()
 }
 
 // moveIn renames files, which are all under dir, from staged into the site. A directory
-// that the site lacks is renamed whole. It descends only into real directories, and a
-// rename replaces a link, so nothing is written through one.
-func (u *update) moveIn(ctx context.Context, staged, dir string, files listing.Listing) error {
+// that the site lacks is renamed whole. It descends only into real directories and
+// branches, and a rename replaces a link, so nothing is written through any other.
+func (u *update) moveIn(ctx context.Context, staged map[string]string, dir string, files listing.Listing) error {
 	for name, part := range files.ByChild(dir) {
 		wantsDir := u.wantDirs[name]
+		built, isBuilt := staged[u.branches.above(name)]
+		move := func() error { return disk.Rename(joinUncleaned(built, filepath.FromSlash(name)), u.path(name)) }
 		info, err := os.Lstat(u.path(name))
 		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			err = disk.Rename(joinUncleaned(staged, filepath.FromSlash(name)), u.path(name))
+		case errors.Is(err, fs.ErrNotExist) && isBuilt:
+			err = move()
 		case err != nil:
-		case wantsDir && info.IsDir():
+		case wantsDir && (info.IsDir() || u.branches.has(name)):
 			err = u.moveIn(ctx, staged, name, part)
 		case u.keep.cover(name):
 		case !wantsDir && (u.files.Find(name) != nil || u.holds(ctx, &part[0])):
-			err = disk.Rename(joinUncleaned(staged, filepath.FromSlash(name)), u.path(name))
+			err = move()
 		default:
-			err = hint.With(fault.Errorf(ErrRefused, "%s appeared while the source was being placed", u.path(name)), "move it away, and run again")
+			err = errAppeared(u.path(name))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func errAppeared(path string) error {
+	return hint.With(fault.Errorf(ErrRefused, "%s appeared while the source was being placed", path), "run again")
 }
 
 // holds reports whether the site has that very entry now. Another source of the batch may

@@ -3,6 +3,7 @@ package dedup
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/warning"
 )
+
+// unknownDetails is the digest of no snapshot. It marks files whose details are not known.
+const unknownDetails Digest = listing.DetailedPrefix + "0000000000000000000000000000000000000000000000000000000000000000"
 
 // build writes the new destination under a temporary name, unless the old one is
 // up to date, and writes its record.
@@ -28,7 +32,7 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 		j.shared = nil
 	}
 	placed, recorded := j.wanted(), j.found.recorded
-	upToDate := j.found.upToDate && hasDetails(j.Dest, placed, recorded, everywhere)
+	upToDate := j.found.upToDate && wholeTree(j.Dest).hasDetails(placed, recorded)
 	if j.shared != nil {
 		placed.files = j.layout
 		upToDate = j.found.intact && recorded.digest == placed.digest && sameEntries(recorded.files, j.layout)
@@ -50,6 +54,11 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 	versions := []version{placed}
 	if recorded != nil && !upToDate {
 		versions = append(versions, *recorded)
+	}
+	if j.found.upToDate && !upToDate && slices.ContainsFunc(versions, func(v version) bool { return v.details != nil }) {
+		// The files cannot tell the two apart, so until the swap the record claims neither.
+		j.recordAfterSwap = &record{versions: []version{placed}}
+		versions[0].digest = unknownDetails
 	}
 	// Written now, so that a full disk stops a group before any of it is replaced.
 	return j.state.write(recordName(j.Dest), record{versions: versions})
@@ -90,7 +99,7 @@ func (b *batch) write(ctx context.Context, j *job, v version) (_ version, err er
 	if j.File {
 		return v, setFileAttributes(j.temp, v.details) // After the owner, whose change clears a setuid bit.
 	}
-	return v, sealDirs(j.temp, v.details, everywhere)
+	return v, wholeTree(j.temp).sealDirs(v.details)
 }
 
 func sameEntries(a, b listing.Listing) bool {
@@ -105,6 +114,9 @@ func (b *batch) replace(ctx context.Context, j *job) error {
 	if j.temp != "" {
 		if err := b.store.swap(j.state, j.temp, j.Dest); err != nil {
 			return err
+		}
+		if j.recordAfterSwap != nil {
+			_ = j.state.write(recordName(j.Dest), *j.recordAfterSwap) // Without it, the next run places the files again.
 		}
 		if loss := j.found.lossWarning(j.Dest); loss != "" {
 			j.warn(warning.FilesRemoved, loss)
@@ -137,6 +149,7 @@ func (b *batch) removeTemps() {
 	var temps []string
 	for _, j := range b.jobs {
 		temps = append(temps, j.temp)
+		temps = slices.AppendSeq(temps, maps.Values(j.staged))
 		if j.found.link != nil && j.temp != "" {
 			j.state.noteUnlinked(*j.found.link)
 		}

@@ -109,8 +109,8 @@ func (c checker) checkOwners(placements []*Placement) {
 func (p *Placement) checkOptions() error {
 	keep := p.Keep.globs()
 	switch {
-	case len(p.Owner) > maxOwnerLength:
-		return fault.Errorf(fault.ErrLimit, "the name of a merged source is past the limit of %d bytes", maxOwnerLength)
+	case max(len(p.Owner), len(p.GuessedFrom)) > maxOwnerLength:
+		return fault.Errorf(fault.ErrLimit, "the name or address of a merged source is past the limit of %d bytes", maxOwnerLength)
 	case p.needsWholeDest() && (p.Owner != "" || len(keep) > 0):
 		return hint.With(fault.Errorf(fault.ErrInvalid, "one file, a clone and a package of a Terraform tree replace all of %s", p.Dest),
 			"leave out {} and {}, or else {} and {}", hint.Merge, hint.Keep, hint.ModeFile, hint.KeepGit)

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/modfetch/modfetch/internal/disk"
@@ -33,19 +32,29 @@ func (v version) asFile() version {
 }
 
 // paths returns the version's files and links, and the directories that its details name.
-func (v version) paths() []string {
-	paths := dirsOf(v.details)
+func (v version) paths() (paths []string) {
+	for _, detail := range v.details {
+		if detail.IsDir {
+			paths = append(paths, detail.Path)
+		}
+	}
 	for i := range v.files {
 		paths = append(paths, v.files[i].Path)
 	}
 	return paths
 }
 
-// dirsOf returns the directories among details.
-func dirsOf(details listing.Details) (dirs []string) {
-	for _, detail := range details {
+// dirs returns the version's directories, apart from the top.
+func (v version) dirs() map[string]bool {
+	dirs := map[string]bool{}
+	for _, detail := range v.details {
 		if detail.IsDir {
-			dirs = append(dirs, detail.Path)
+			dirs[detail.Path] = true
+		}
+	}
+	for i := range v.files {
+		for dir := listing.Parent(v.files[i].Path); dir != "" && !dirs[dir]; dir = listing.Parent(dir) {
+			dirs[dir] = true
 		}
 	}
 	return dirs
@@ -96,8 +105,8 @@ func (w writer) detailedTree(ctx context.Context, path string, files listing.Lis
 			var err error
 			if detail.IsDir && len(firstNames.Under(detail.Path)) == 0 {
 				err = root.Mkdir(filepath.FromSlash(detail.Path), 0o777)
-			} else if detail.SameAs != "" {
-				err = w.hardLink(ctx, root, detail, files.Find(detail.Path))
+			} else if entry := files.Find(detail.Path); entry != nil && detail.SameAs != "" {
+				err = w.hardLink(ctx, root, detail, entry)
 			}
 			if err != nil {
 				return nameError(detail.Path, err)
@@ -110,7 +119,7 @@ func (w writer) detailedTree(ctx context.Context, path string, files listing.Lis
 	})
 }
 
-// hardLink makes a copy where the file system can make no hard link.
+// hardLink makes a copy if the file system has no hard links, or the first name is on another branch.
 func (w writer) hardLink(ctx context.Context, root *os.Root, detail listing.Detail, entry *listing.Entry) error {
 	name := filepath.FromSlash(detail.Path)
 	err := root.Link(filepath.FromSlash(detail.SameAs), name)
@@ -137,7 +146,7 @@ func setAll(ctx context.Context, root *os.Root, files listing.Listing, details l
 	for _, detail := range details {
 		entry := files.Find(detail.Path)
 		if entry == nil && !detail.IsDir {
-			continue // It is a link, and links cannot be made here.
+			continue // It belongs to another branch, or is a link where none can be made.
 		}
 		if dir := listing.Parent(detail.Path); dir != parentPath {
 			next, err := root.OpenRoot(filepath.FromSlash("./" + dir))
@@ -183,85 +192,4 @@ func setFileAttributes(path string, details listing.Details) error {
 	}
 	defer dir.Close()
 	return setAttributes(dir, filepath.Base(path), details[0], false)
-}
-
-// sealDirs gives those directories under path that isOurs picks their modes and times. It is
-// the last step, since every change in a directory needs its mode and moves its time.
-func sealDirs(path string, details listing.Details, isOurs func(dir string) bool) error {
-	if details == nil {
-		return nil
-	}
-	root, err := os.OpenRoot(path)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	var dirs listing.Details
-	isReached := map[string]bool{"": true}
-	for _, detail := range details {
-		if detail.IsDir && isReached[listing.Parent(detail.Path)] && isDir(joinUncleaned(path, filepath.FromSlash(detail.Path))) {
-			isReached[detail.Path] = true
-			dirs = append(dirs, detail)
-		}
-	}
-	for _, dir := range slices.Backward(dirs) {
-		if !isOurs(dir.Path) {
-			continue
-		}
-		if err := setAttributes(root, filepath.FromSlash(dir.Path), dir, false); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func everywhere(string) bool { return true }
-
-// addDetails adds the modes that differ under dest, and the directories that are missing,
-// among the paths that isOurs picks. Times and hard links are not compared: backups, copies
-// and the use of a directory change them, and no file is any different for it.
-func (d *difference) addDetails(dest string, details listing.Details, isOurs func(path string) bool) {
-	isReached := map[string]bool{"": true}
-	for _, detail := range details {
-		if !isReached[listing.Parent(detail.Path)] {
-			continue
-		}
-		stat, path := os.Lstat, joinUncleaned(dest, filepath.FromSlash(detail.Path))
-		if detail.Path == singleFilePath {
-			stat, path = os.Stat, dest
-		}
-		info, err := stat(path)
-		exists := err == nil && info.IsDir() == detail.IsDir
-		isReached[detail.Path] = exists && detail.IsDir
-		detail.Attributes = details.AttributesOf(detail.Path)
-		switch {
-		case !isOurs(detail.Path) || isLitter(detail.Path):
-		case !exists && detail.IsDir:
-			d.missing = append(d.missing, detail.Path)
-		case exists && !hasMode(info, detail):
-			d.modes = append(d.modes, detail.Path)
-		}
-	}
-	slices.Sort(d.missing)
-	slices.Sort(d.modes)
-	d.modes = slices.Compact(d.modes)
-}
-
-func hasMode(info fs.FileInfo, detail listing.Detail) bool {
-	mode := info.Mode() & listing.ModeBits
-	return !detail.HasMode || !disk.HasModes || mode == detail.Mode || mode == modeToSet(detail)
-}
-
-// hasDetails reports whether dest, which has the files of want, has its details too and no
-// others. Only the record can tell that of times. recorded is nil if there is none.
-func hasDetails(dest string, want version, recorded *version, isOurs func(path string) bool) bool {
-	if want.details == nil {
-		return recorded == nil || !recorded.digest.isDetailed()
-	}
-	if recorded == nil || recorded.digest != want.digest {
-		return false
-	}
-	var diff difference
-	diff.addDetails(dest, want.details, isOurs)
-	return diff.none()
 }

@@ -8,8 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
+	"github.com/modfetch/modfetch/internal/unpack"
 )
 
 type files = testserver.Files
@@ -33,24 +37,32 @@ func newFixture(t *testing.T) *fixture {
 	return &fixture{t, detectSystem(work), newStore(filepath.Join(t.TempDir(), "cache")), work}
 }
 
-func (f *fixture) snapshot(content files) *Snapshot {
+func (f *fixture) snapshot(content files) *Snapshot { return f.unpacked(content, 0) }
+
+// unpacked returns a snapshot whose details have that time in seconds, or a plain one for
+// zero. A name that ends in a slash is a directory.
+func (f *fixture) unpacked(content files, seconds int64) *Snapshot {
 	f.Helper()
-	staging, err := f.store.Stage(0, 0)
+	staging, err := f.store.snapshots.Stage(f.store.snapshots.TempDir(), 0, 0)
 	f.must(err)
 	defer staging.Close()
+	part := &store.Part{Selector: unpack.Verbatim(seconds != 0)}
+	staging.Serve(part.Selector)
 	for name, value := range content {
-		if target, isLink := strings.CutPrefix(value, testserver.Link("")); isLink {
+		if dir, isDir := strings.CutSuffix(name, "/"); isDir {
+			f.must(staging.Dir(dir))
+		} else if target, isLink := strings.CutPrefix(value, testserver.Link("")); isLink {
 			f.must(staging.Symlink(name, target))
 		} else if text, isExec := strings.CutPrefix(value, testserver.Exec("")); isExec {
 			f.must(staging.File(name, 0o755, -1, strings.NewReader(text)))
 		} else {
 			f.must(staging.File(name, 0o644, -1, strings.NewReader(value)))
 		}
+		staging.Describe(name, listing.Attributes{}.WithMode(0o750).WithTime(time.Unix(seconds, 0)))
 	}
-	part := &Part{}
 	staging.Publish(f.Context(), part)
 	f.must(part.Err)
-	snapshot, err := f.store.Open(part.Digest)
+	snapshot, err := f.store.Open(Digest(part.Digest))
 	f.must(err)
 	f.Cleanup(func() { snapshot.Close() })
 	return snapshot

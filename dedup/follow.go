@@ -9,6 +9,9 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
+// maxLinks is as many as Linux follows.
+const maxLinks = 40
+
 // realDest returns the path at which the placement is made.
 func (p *Placement) realDest() string {
 	if !p.FollowLink || p.File {
@@ -24,14 +27,12 @@ func (p *Placement) realDest() string {
 // followUserLinks returns the directory that dest leads to, or dest if it leads to none. It
 // stops at a link to a shared copy, and at one that a package has placed.
 func followUserLinks(dest string) string {
-	const maxLinks = 40 // as many as Linux follows
 	for range maxLinks {
 		text, err := os.Readlink(dest)
 		if err != nil {
 			return dest
 		}
-		_, isShared := readLink(dest)
-		if isShared || isPackageLink(dest) {
+		if isPlacedLink(dest) {
 			return dest
 		}
 		target := filepath.Clean(text)
@@ -44,6 +45,12 @@ func followUserLinks(dest string) string {
 		dest = target
 	}
 	return dest
+}
+
+// isPlacedLink reports whether link leads to a shared copy, or belongs to a package.
+func isPlacedLink(link string) bool {
+	_, isShared := readLink(link)
+	return isShared || isPackageLink(link)
 }
 
 // isMergedLink reports whether a source that is merged into a directory above link has placed it.

@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // This file has the steps of Place for a job whose destination is a site.
@@ -41,60 +43,126 @@ func errIsSite(dest string) error {
 		"uninstall it first with {}, or choose another destination", hint.Remove)
 }
 
+// branchStateDirs returns the further state directories in which the job's site is built.
+func (j *job) branchStateDirs() (dirs []string) {
+	if j.site == nil {
+		return nil
+	}
+	v, err := j.site.beginSurvey(j.wanted(), j.Keep.globs())
+	if err != nil {
+		return nil // Inspecting it gives the error.
+	}
+	for branch := range v.parts() {
+		dirs = append(dirs, j.site.stateDirFor(branch))
+	}
+	return dirs
+}
+
 func (b *batch) inspectSite(ctx context.Context, j *job) error {
-	want := j.Snapshot.entries()
 	if err := j.site.checkNoState(j.wanted()); err != nil {
 		return err
 	}
-	v, err := j.site.beginSurvey(j.Keep.globs())
+	v, err := j.site.beginSurvey(j.wanted(), j.Keep.globs())
 	if err != nil {
 		return err
 	}
-	v.digest, v.details = j.Snapshot.Digest(), j.Snapshot.details()
 	if !j.site.isInside() && !isDir(j.Dest) {
 		// Nothing can be kept yet, so the directory is swapped in whole.
 		j.update = &update{survey: v}
 		return b.inspectWhole(ctx, j)
 	}
+	for _, other := range j.neighbours {
+		if v.expect(other.Owner, other.wanted()) {
+			j.partners = append(j.partners, other)
+		}
+	}
 	isUnknown := len(v.placed.versions) == 0 && !v.isMerged()
-	if err := v.read(ctx, want, isUnknown && !j.Force); errors.Is(err, errForeign) {
-		return refusal(j.Dest, err)
+	if err := v.read(ctx, isUnknown && !j.Force); errors.Is(err, errForeign) {
+		return cmp.Or(checkNotMerged(j.Dest), refusal(j.Dest, err))
 	} else if err != nil {
 		return err
 	}
 	if v.isMerged() && j.state.created != "" && j.state.created != j.state.dir {
 		v.placed.dirs = slices.Insert(v.placed.dirs, 0, "") // Locking has made the destination.
 	}
-	return j.planUpdate(v, want)
+	return j.planUpdate(v)
 }
 
-func (j *job) planUpdate(v *survey, want listing.Listing) error {
-	j.update = v.plan(want)
-	if err := j.update.refusal(j.Force); err != nil || j.update.upToDate {
+func (j *job) planUpdate(v *survey) error {
+	j.update = v.plan()
+	if j.update.refusal(false) != nil {
+		if err := v.checkMayForce(); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(j.update.refusal(j.Force), j.checkGuess()); err != nil || j.update.upToDate {
 		return err
 	}
 	return j.update.checkDirs()
+}
+
+// checkMayForce refuses a site in which a force could remove what the user has asked to keep.
+func (v *survey) checkMayForce() error {
+	switch {
+	case v.isMerged():
+		return nil
+	case v.isRecordDamaged() && len(v.keep) == 0:
+		return hint.With(v.errDamaged(), "name it again with {}, or delete that record", hint.Keep)
+	default:
+		return checkNotMerged(v.dest)
+	}
+}
+
+func (v *survey) errDamaged() error {
+	return fault.Errorf(ErrRefused, "%s is damaged, so what to keep is not known", v.record)
 }
 
 // isSwapped reports whether the site is not a directory yet, and so was not read.
 func (u *update) isSwapped() bool { return u.dirs == nil }
 
 // buildSite writes the whole new version under a temporary name.
-func (b *batch) buildSite(ctx context.Context, j *job) (err error) {
+func (b *batch) buildSite(ctx context.Context, j *job) error {
 	if j.update.upToDate {
 		return nil
 	}
 	w := writer{store: b.store, snapshot: j.Snapshot, perm: writable}
 	w.replaces, _ = os.Lstat(j.Dest) // On an error it is nil.
-	j.temp = j.state.tempPath()
-	written, err := w.unpack(ctx, j.temp, j.Snapshot.entries())
-	switch {
-	case err != nil:
+	j.staged = map[string]string{}
+	u := j.update
+	if len(u.branches) > 0 {
+		return b.buildBranches(ctx, j, w)
+	}
+	j.staged[""] = j.state.tempPath()
+	written, err := w.unpack(ctx, j.staged[""], u.want.files)
+	if err != nil || sameEntries(written, u.want.files) {
 		return err
-	case j.update.isSwapped():
-		j.update.want = written
-	case !sameEntries(written, j.update.want):
-		return j.planUpdate(j.update.survey, written) // Links could not be made.
+	}
+	// Links could not be made, and copies have taken their place.
+	u.want.files = written
+	if u.isSwapped() {
+		return nil
+	}
+	return j.planUpdate(u.survey)
+}
+
+// buildBranches writes each part of the new version on the file system that it is for.
+func (b *batch) buildBranches(ctx context.Context, j *job, w writer) error {
+	for branch, files := range j.update.parts() {
+		if !slices.ContainsFunc(files, func(entry listing.Entry) bool { return j.update.mustWrite(&entry) }) {
+			continue
+		}
+		state := b.held.states[j.site.stateDirFor(branch)]
+		if state == nil {
+			return errAppeared(j.site.path(branch))
+		}
+		if state.err != nil {
+			return state.err
+		}
+		j.staged[branch] = state.tempPath()
+		w.replaces, _ = os.Stat(j.site.path(branch)) // On an error it is nil.
+		if err := w.tree(ctx, j.staged[branch], files); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -105,10 +173,10 @@ func (b *batch) updateSite(ctx context.Context, j *job) error {
 	b.siteTurn.Lock()
 	defer b.siteTurn.Unlock()
 	u, name := j.update, filepath.Base(j.site.record)
-	placed := j.wanted()
-	placed.files = u.want
-	final := record{owner: u.owner, keep: u.keep, dirs: u.madeDirs(), versions: []version{placed}}
-	slices.Sort(final.dirs)
+	final := record{
+		versions: []version{u.want}, keep: u.keep,
+		owner: u.owner, address: j.GuessedFrom, dirs: u.madeDirs(), followed: u.branches.links(),
+	}
 
 	outcome := Kept
 	if !u.upToDate {
@@ -129,23 +197,29 @@ func (b *batch) updateSite(ctx context.Context, j *job) error {
 		}
 	}
 	j.site.forgetEarlier()
+	j.warnOfGuess()
+	if len(u.restored) > 0 {
+		const most = 5
+		j.warn(warning.FilesRestored, "restored what had been deleted from "+j.Dest+": "+enumerate(u.restored, most))
+	}
 	j.Outcome = outcome
 	return nil
 }
 
 func (b *batch) moveInto(ctx context.Context, j *job) error {
 	if j.update.isSwapped() {
-		return b.store.swap(j.state, j.temp, j.Dest)
+		return b.store.swap(j.state, j.staged[""], j.Dest)
 	}
-	return j.update.apply(ctx, j.temp)
+	return j.update.apply(ctx, j.staged)
 }
 
-// with returns r with the versions and directories of an earlier record added.
+// with returns the record of an update from earlier to r that is under way.
 func (r record) with(earlier record) record {
 	newest := r.versions[0]
 	others := slices.DeleteFunc(slices.Clone(earlier.versions), func(v version) bool { return v.digest == newest.digest && sameEntries(v.files, newest.files) })
 	r.versions = append([]version{newest}, others...)
 	r.dirs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.dirs, earlier.dirs))))
+	r.updating, r.address = true, cmp.Or(earlier.address, r.address)
 	return r
 }
 
@@ -153,55 +227,6 @@ func (s *site) forgetEarlier() {
 	for _, path := range s.earlierRecords() {
 		_ = os.Remove(path) // Its directory may not be writable.
 	}
-}
-
-// failClashingMerges fails the merged jobs that want one path for different things, or a
-// path that another job's destination needs.
-func (b *batch) failClashingMerges() {
-	if !slices.ContainsFunc(b.jobs, func(j *job) bool { return j.Owner != "" }) {
-		return
-	}
-	// A claim without an entry is for a directory, which any number of jobs may share.
-	type claim struct {
-		job     *job
-		entry   *listing.Entry
-		isWhole bool
-	}
-	claims := map[string]claim{}
-	add := func(path string, mine claim) {
-		for name := range ancestors(path) {
-			theirs, isTaken := claims[name]
-			if !isTaken {
-				claims[name] = mine
-				mine = claim{job: mine.job}
-				continue
-			}
-			bothDirs := mine.entry == nil && theirs.entry == nil
-			sameFile := mine.entry != nil && theirs.entry != nil && mine.entry.Kind == theirs.entry.Kind && mine.entry.Sum == theirs.entry.Sum
-			if mine.isWhole || theirs.isWhole || !bothDirs && !sameFile {
-				err := hint.With(fault.Errorf(ErrRefused, "two sources both have %s", name), "leave it out of one of them, or give one another destination")
-				mine.job.Err, theirs.job.Err = err, err
-			}
-			return
-		}
-	}
-	for _, j := range b.jobs {
-		if j.Err != nil {
-			continue
-		}
-		if j.Owner == "" {
-			add(j.Dest, claim{job: j, isWhole: true})
-			continue
-		}
-		// Jobs that spell one directory differently have the same state.
-		top := j.state.workspace()
-		for i, entry := range j.update.want {
-			if !j.update.keep.cover(entry.Path) {
-				add(filepath.Join(top, filepath.FromSlash(entry.Path)), claim{job: j, entry: &j.update.want[i]})
-			}
-		}
-	}
-	b.failGroups()
 }
 
 // verifySite compares a site with its snapshot. It trusts no record, so only the globs that
@@ -223,20 +248,20 @@ func (s *Store) verifySite(ctx context.Context, at *site, digest Digest, keep gl
 	if matchesWithoutLinks(recorded.files, want) {
 		want.files = recorded.files
 	}
-	v := &survey{site: at, keep: keep, details: want.details}
+	v := &survey{site: at, want: want, keep: keep, placed: placed}
+	// Only the records tell which directories were made for the source.
 	if at.isMerged() && want.details != nil {
-		// Only the records tell which directories were made for the source.
-		v.placed.dirs = placed.dirs
 		if err := v.readNeighbours(); err != nil {
 			return err
 		}
 	}
-	if err := v.read(ctx, want.files, false); err != nil {
+	v.branches = v.findBranches()
+	if err := v.read(ctx, false); err != nil {
 		return err
 	}
 	diff := compare(without(v.files, keep.cover), without(want.files, keep.cover), func(name string) bool { return at.isMerged() || isLitter(name) })
 	diff.litter = nil
-	diff.addDetails(at.dest, want.details, v.setsModeOf)
+	diff.addDetails(v.tree(), want.details)
 	if diff.none() {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -84,6 +85,9 @@ func (b *batch) inspectWhole(ctx context.Context, j *job) (err error) {
 	j.found, err = b.inspectDest(ctx, j.Dest, j.wanted())
 	if err == nil {
 		err = j.findCarried(ctx)
+	}
+	if j.found.refusal != nil {
+		err = cmp.Or(err, checkNotMerged(j.Dest))
 	}
 	if j.File && j.found.refusal != nil && isPopulated(j.Dest) {
 		return hint.With(fault.Errorf(ErrRefused, "%s is a directory that holds files, and the source is one file", j.Dest),

@@ -89,6 +89,9 @@ type Placement struct {
 	// Owner, unless empty, merges the snapshot into Dest, which may hold other things. It
 	// takes the place of what was last merged there with the same Owner.
 	Owner string
+	// GuessedFrom is the address from which Owner was guessed, if it was. Taking the place of
+	// another address then gets a warning, and needs Force if the two have no path in common.
+	GuessedFrom string
 	// FollowLink places in the directory that Dest leads to, if Dest is a link that
 	// modfetch did not make.
 	FollowLink bool
@@ -132,7 +135,9 @@ func (s *Store) Place(ctx context.Context, mode LinkMode, placements ...*Placeme
 	b.planSharing(ctx, mode)
 
 	held, err := lockStateDirs(ctx, b.stateDirs())
+	b.held = held
 	b.forEachJob(ctx, func(_ context.Context, j *job) error { return errors.Join(err, j.useStateDir(held)) })
+	b.introduceNeighbours()
 	b.forEachJob(ctx, b.inspect)
 	b.failClashingMerges()
 	b.buildSharedCopies(ctx, held)
@@ -152,6 +157,7 @@ type batch struct {
 	store  *Store
 	jobs   []*job
 	shared []*sharedCopy
+	held   lockedDirs
 	// scanned has the paths that scanners read in each repeated package of a module.
 	scanned map[Digest][]string
 	// firstDirs maps each packageDir to the writtenDir that was written for it first.
@@ -181,6 +187,13 @@ type job struct {
 	carried []string
 	// temp is the new Dest. It is not made if Dest is kept.
 	temp string
+	// staged takes its place for a site. It has the new part of the top, and of each branch.
+	staged map[string]string
+	// recordAfterSwap, unless nil, is the record that Dest gets once it is replaced.
+	recordAfterSwap *record
+	// neighbours are the other jobs that are merged into Dest. Its partners are those
+	// among them that change a file of its own, so that it cannot be placed without them.
+	neighbours, partners []*job
 }
 
 func (j *job) useStateDir(held lockedDirs) error {
@@ -211,6 +224,7 @@ func (b *batch) stateDirs() (dirs []string) {
 			continue
 		}
 		dirs = append(dirs, j.stateDir())
+		dirs = append(dirs, j.branchStateDirs()...)
 		if j.Workspace != "" {
 			optional[filepath.Join(j.Workspace, stateName)] = true
 		}
@@ -238,15 +252,20 @@ func (b *batch) forEachJob(ctx context.Context, do func(context.Context, *job) e
 	b.failGroups()
 }
 
-// failGroups skips the jobs that are in a group with a failed one.
+// failGroups skips the jobs that are in a group with a failed one, or whose partner has failed.
 func (b *batch) failGroups() {
-	failed := map[string]bool{}
-	for _, j := range b.jobs {
-		failed[j.Group] = failed[j.Group] || j.Err != nil
-	}
-	for _, j := range b.jobs {
-		if j.Group != "" && failed[j.Group] && j.Err == nil && j.Outcome == "" {
-			j.Err = ErrSkipped
+	hasFailed := func(j *job) bool { return j.Err != nil }
+	for skipped := true; skipped; {
+		skipped = false
+		failed := map[string]bool{}
+		for _, j := range b.jobs {
+			failed[j.Group] = failed[j.Group] || hasFailed(j)
+		}
+		for _, j := range b.jobs {
+			lacksOther := j.Group != "" && failed[j.Group] || slices.ContainsFunc(j.partners, hasFailed)
+			if lacksOther && j.Err == nil && j.Outcome == "" {
+				j.Err, skipped = ErrSkipped, true
+			}
 		}
 	}
 }

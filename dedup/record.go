@@ -31,11 +31,17 @@ type record struct {
 	// links are the destinations that link to a shared copy, as slash paths from
 	// the workspace.
 	links []string
-	// A site has these: the name of its source if that is merged, what belongs to the user,
-	// and the sorted directories that were made for merged sources.
-	owner string
-	keep  globs
-	dirs  []string
+
+	// The rest is for a site. keep names what belongs to the user.
+	keep globs
+	// updating says that an update has begun, and has not ended.
+	updating bool
+	// owner names a merged source, and address is what that was guessed from, if it was.
+	owner, address string
+	// dirs are the sorted directories that were made for merged sources.
+	dirs []string
+	// followed are the links of the user's through which its files were placed.
+	followed branches
 }
 
 // A version is a snapshot as it was placed.
@@ -81,6 +87,15 @@ func (r record) encode() []byte {
 	}
 	if r.owner != "" {
 		line("owner", r.owner)
+	}
+	if r.address != "" {
+		line("address", r.address)
+	}
+	if r.updating {
+		line("updating", "")
+	}
+	for _, link := range r.followed {
+		line("followed", link.path+"\x00"+link.target)
 	}
 	for _, glob := range r.keep {
 		line("keep", glob)
@@ -176,6 +191,16 @@ func (r *record) parseLine(line string) bool {
 	case word == "owner":
 		r.owner = text
 		return true
+	case word == "address":
+		r.address = text
+		return true
+	case word == "updating":
+		r.updating = true
+		return true
+	case word == "followed":
+		path, target, ok := strings.Cut(text, "\x00")
+		r.followed = append(r.followed, branch{path, target})
+		return ok
 	case word == "keep":
 		r.keep = append(r.keep, text)
 		return true

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/listing"
@@ -156,6 +157,27 @@ func (r record) find(name string) *listing.Entry {
 // hasDir reports whether any version has entries under dir.
 func (r record) hasDir(dir string) bool {
 	return slices.ContainsFunc(r.versions, func(v version) bool { return len(v.files.Under(dir)) > 0 })
+}
+
+// holds reports whether the last update was to v, and has ended.
+func (r record) holds(v version) bool {
+	return len(r.versions) > 0 && r.versions[0].digest == v.digest && !r.updating
+}
+
+// hasMade reports whether dir was made for the record's merged source.
+func (r record) hasMade(dir string) bool {
+	_, found := slices.BinarySearch(r.dirs, dir)
+	return found
+}
+
+// checkNotMerged refuses to treat dest as one source's if others are merged into it. A force
+// would otherwise remove what they keep, and all of a directory such as /usr/local.
+func checkNotMerged(dest string) error {
+	if records, _ := mergedRecords(dest); len(records) == 0 || !isDir(dest) { // One that cannot be read names no source.
+		return nil
+	}
+	return hint.With(fault.Errorf(ErrRefused, "sources are merged into %s, so it cannot be replaced as a whole", dest),
+		"add {}, or first uninstall them with {}", hint.Merge, hint.Remove)
 }
 
 // checkNoState refuses a package that could overwrite or forge records.

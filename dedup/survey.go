@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/parallel"
@@ -14,50 +13,53 @@ import (
 // A survey is what a site holds, as far as it concerns one source.
 type survey struct {
 	*site
-	placed record
-	keep   globs
-	// neighbours are the records of the other sources that are merged there.
-	neighbours []record
-
-	// digest and details are those of the snapshot that is wanted, if any.
-	digest  Digest
-	details listing.Details
+	// want is the version that it is to hold, which is zero for a removal.
+	want       version
+	placed     record
+	keep       globs
+	neighbours []neighbour
+	branches   branches
+	// names has the one name of each file, once [survey.respell] has needed it.
+	names   map[location]string
+	locator *locator
 
 	// files are the entries that are no directories. Those that are kept were not read.
 	files listing.Listing
-	// dirs has the real directories, with "" for the top.
+	// dirs has the real directories and the followed links, with "" for the top.
 	dirs map[string]bool
 }
 
-// beginSurvey reads the site's records. Without globs, those of its record apply.
-func (s *site) beginSurvey(keep globs) (*survey, error) {
+// beginSurvey reads the site's records, and finds its branches. Without globs, those of its
+// record apply.
+func (s *site) beginSurvey(want version, keep globs) (*survey, error) {
 	placed, err := s.readRecord()
 	if err != nil {
 		return nil, err
 	}
-	v := &survey{site: s, placed: placed, keep: keep}
+	v := &survey{site: s, want: want, placed: placed, keep: keep}
 	if len(keep) == 0 {
 		v.keep = placed.keep
 	}
 	if s.isMerged() {
 		err = v.readNeighbours()
 	}
+	if isDir(s.dest) {
+		v.branches = v.findBranches()
+	}
+	v.respellRecords()
 	return v, err
 }
 
-func (v *survey) readNeighbours() (err error) {
-	v.neighbours, err = mergedRecords(v.dest)
-	v.neighbours = slices.DeleteFunc(v.neighbours, func(r record) bool { return r.owner == v.owner })
-	return err
-}
+// isRecordDamaged reports whether the site has a record that says nothing.
+func (v *survey) isRecordDamaged() bool { return len(v.placed.versions) == 0 && v.isRecorded() }
 
-// read fills in files and dirs. It follows no link. In what is kept or merged it looks
-// up only the paths that want or the record has. With stopAtUnknown, any other file gives
-// errForeign: a directory that is not ours may be huge.
-func (v *survey) read(ctx context.Context, want listing.Listing, stopAtUnknown bool) error {
-	s := surveyor{survey: v, want: want, stopAtUnknown: stopAtUnknown, known: map[string][]string{}}
-	s.expected = []listing.Listing{want}
-	paths := version{files: want, details: v.details}.paths()
+// read fills in files and dirs. It follows no link but the branches. In what is kept or
+// merged it looks up only the paths that are wanted or were placed. With stopAtUnknown, any
+// other file gives errForeign: a directory that is not ours may be huge.
+func (v *survey) read(ctx context.Context, stopAtUnknown bool) error {
+	s := surveyor{survey: v, stopAtUnknown: stopAtUnknown, known: map[string][]string{}}
+	s.expected = []listing.Listing{v.want.files}
+	paths := v.want.paths()
 	for _, placed := range v.placed.versions {
 		s.expected = append(s.expected, placed.files)
 		paths = append(paths, placed.paths()...)
@@ -85,7 +87,6 @@ func (v *survey) read(ctx context.Context, want listing.Listing, stopAtUnknown b
 type surveyor struct {
 	lister
 	survey        *survey
-	want          listing.Listing
 	stopAtUnknown bool
 	// known has the names to look up in each directory.
 	known map[string][]string
@@ -98,11 +99,12 @@ func (s *surveyor) visit(ctx context.Context, fork parallel.Fork, root *os.Root,
 	if err != nil {
 		return err
 	}
+	hasState := dir == "" && s.survey.isInside() || s.survey.branches.has(dir)
 	for _, child := range children {
 		path := listing.Join(dir, child.Name())
 		switch {
-		case path == stateName && s.survey.isInside():
-		case child.IsDir():
+		case child.Name() == stateName && hasState:
+		case child.IsDir() || s.survey.branches.has(path):
 			err = s.enter(ctx, fork, root, path, readAll)
 		default:
 			err = s.add(ctx, root, child, path)
@@ -134,12 +136,16 @@ func (s *surveyor) enter(ctx context.Context, fork parallel.Fork, parent *os.Roo
 	s.survey.dirs[dir] = true
 	s.mu.Unlock()
 	// A directory of ours can give way to a file only if nothing else is in it.
-	givesWay := s.want.Find(dir) != nil && slices.Contains(s.survey.placed.dirs, dir)
+	givesWay := s.survey.want.files.Find(dir) != nil && s.survey.placed.hasMade(dir)
 	readAll = (readAll || givesWay) && !s.survey.keep.cover(dir)
 	if !readAll && len(s.known[dir]) == 0 {
 		return nil
 	}
-	root, err := parent.OpenRoot(listing.Relative(listing.Parent(dir), dir))
+	open, name := parent.OpenRoot, listing.Relative(listing.Parent(dir), dir)
+	if s.survey.branches.has(dir) {
+		open, name = os.OpenRoot, s.survey.path(dir)
+	}
+	root, err := open(name)
 	if err != nil {
 		return err
 	}
@@ -149,7 +155,7 @@ func (s *surveyor) enter(ctx context.Context, fork parallel.Fork, parent *os.Roo
 func (s *surveyor) add(ctx context.Context, root *os.Root, child fs.DirEntry, path string) (err error) {
 	entry := listing.Entry{Path: path, Kind: otherKind}
 	if !s.survey.keep.cover(path) {
-		if s.stopAtUnknown && s.want.Find(path) == nil && !isLitter(path) {
+		if s.stopAtUnknown && s.survey.want.files.Find(path) == nil && !isLitter(path) {
 			return errForeign
 		}
 		entry, err = s.entry(ctx, root, child, path)

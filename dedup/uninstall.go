@@ -14,8 +14,8 @@ import (
 )
 
 // Uninstall removes what each placement placed, and sets Outcome or Err. It reads their
-// Dest, FollowLink, Owner and Force. Unlike [Remove] it never touches a destination that
-// Place did not make: the error then matches [fs.ErrNotExist] and [ErrRefused].
+// Dest, FollowLink, Owner, GuessedFrom and Force. Unlike [Remove] it never touches a
+// destination that Place did not make: the error then matches [fs.ErrNotExist] and [ErrRefused].
 //
 // Without an Owner, a directory into which one source is merged loses that source.
 func (s *Store) Uninstall(ctx context.Context, placements ...*Placement) {
@@ -40,11 +40,16 @@ func (s *Store) uninstall(ctx context.Context, p *Placement) error {
 		}
 		return nil
 	}
-	if p.Owner != "" || !Placed(dest) {
-		var err error
-		if removal.owner, err = chooseOwner(dest, p.Owner); err != nil {
+	// Merged sources come first, since removing the whole would take them along.
+	if p.Owner != "" || !Placed(dest) || checkNotMerged(dest) != nil {
+		merged, err := chooseOwner(dest, p.Owner)
+		if err == nil && !p.Force {
+			err = merged.checkRemovalOf(p.GuessedFrom, dest)
+		}
+		if err != nil {
 			return err
 		}
+		removal.owner = merged.owner
 	}
 	checked := &Placement{Dest: dest, Owner: removal.owner}
 	if s.Check(checked); checked.Err != nil {
@@ -63,16 +68,16 @@ func (s *Store) uninstall(ctx context.Context, p *Placement) error {
 	return nil
 }
 
-// chooseOwner returns owner if it is merged into dir. The default is the only one that is.
-func chooseOwner(dir, owner string) (string, error) {
+// chooseOwner returns the record of owner in dir. The default is the only source there.
+func chooseOwner(dir, owner string) (record, error) {
 	records, err := mergedRecords(dir)
 	if err != nil {
-		return "", err
+		return record{}, err
 	}
 	var names []string
 	for _, rec := range records {
 		if rec.owner == owner || owner == "" && len(records) == 1 {
-			return rec.owner, nil
+			return rec, nil
 		}
 		names = append(names, strconv.Quote(rec.owner))
 	}
@@ -80,13 +85,13 @@ func chooseOwner(dir, owner string) (string, error) {
 	const most = 20
 	switch {
 	case len(names) > 0 && owner == "":
-		return "", hint.With(fault.Errorf(fault.ErrInvalid, "several sources are merged into %s: %s", dir, enumerate(names, most)), "choose one with {}", hint.Name)
+		return record{}, hint.With(fault.Errorf(fault.ErrInvalid, "several sources are merged into %s: %s", dir, enumerate(names, most)), "choose one with {}", hint.Name)
 	case len(names) > 0:
-		return "", notPlacedError{fault.Errorf(ErrRefused, "%q is not among the sources that are merged into %s: %s", owner, dir, enumerate(names, most))}
+		return record{}, notPlacedError{fault.Errorf(ErrRefused, "%q is not among the sources that are merged into %s: %s", owner, dir, enumerate(names, most))}
 	case owner != "":
-		return "", notPlacedError{fault.Errorf(ErrRefused, "no source is merged into %s", dir)}
+		return record{}, notPlacedError{fault.Errorf(ErrRefused, "no source is merged into %s", dir)}
 	default:
-		return "", hint.With(notPlacedError{fault.Errorf(ErrRefused, "modfetch has no record of placing %s", dir)}, "check the path, or delete it yourself")
+		return record{}, hint.With(notPlacedError{fault.Errorf(ErrRefused, "modfetch has no record of placing %s", dir)}, "check the path, or delete it yourself")
 	}
 }
 
@@ -109,24 +114,24 @@ func (r *Removal) site() *site {
 
 // removeFromSite removes the source's files, and its record last.
 func (r *Removal) removeFromSite(ctx context.Context, at *site, in *stateDir) error {
-	v, err := at.beginSurvey(nil)
+	v, err := at.beginSurvey(version{}, nil)
 	if err == nil {
-		err = v.read(ctx, nil, false)
+		err = v.read(ctx, false)
 	}
 	if err != nil {
 		return err
 	}
-	if len(v.placed.versions) == 0 && at.isRecorded() {
-		return hint.With(fault.Errorf(ErrRefused, "%s is damaged, so what to keep is not known", at.record), "install the source again, and then remove it")
+	if v.isRecordDamaged() {
+		return hint.With(v.errDamaged(), "install the source again, and then remove it")
 	}
-	u := v.plan(nil)
+	u := v.plan()
 	if err := u.refusal(r.Force); err != nil {
 		return err
 	}
 	if err := u.checkDirs(); err != nil {
 		return err
 	}
-	if err := u.apply(ctx, ""); err != nil {
+	if err := u.apply(ctx, nil); err != nil {
 		return err
 	}
 	switch {

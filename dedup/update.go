@@ -11,13 +11,14 @@ import (
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
-// An update says how a site is made to hold want, which is empty for a removal.
+// An update says how a site is made to hold the version that is wanted.
 type update struct {
 	*survey
-	want     listing.Listing
 	wantDirs map[string]bool
 	// stale are the files to remove, in order.
 	stale []string
+	// restored are the files that the user has deleted, and that come back.
+	restored []string
 	// upToDate says that no file must change.
 	upToDate bool
 
@@ -28,28 +29,20 @@ type update struct {
 	obstacles []string
 }
 
-// plan decides what becomes of each file. It reads and writes nothing.
-func (v *survey) plan(want listing.Listing) *update {
-	u := &update{survey: v, want: want, wantDirs: map[string]bool{"": len(want)+len(v.details) > 0}}
-	for _, dir := range dirsOf(v.details) {
-		u.wantDirs[dir] = true
-	}
-	for i := range want {
-		for dir := listing.Parent(want[i].Path); !u.wantDirs[dir]; dir = listing.Parent(dir) {
-			u.wantDirs[dir] = true
-		}
-	}
+// plan decides what becomes of each file. It writes nothing.
+func (v *survey) plan() *update {
+	u := &update{survey: v, wantDirs: v.want.dirs()}
 	for i := range v.files {
 		if !v.keep.cover(v.files[i].Path) {
 			u.planFound(&v.files[i])
 		}
 	}
-	wasInterrupted := len(v.placed.versions) > 1
-	u.upToDate = !wasInterrupted && !slices.ContainsFunc(u.stale, func(name string) bool { return !isLitter(name) || v.placed.find(name) != nil })
-	for i := range want {
-		if !u.isSatisfied(&want[i]) {
+	isMoreThanLitter := func(name string) bool { return !isLitter(name) || v.placed.find(name) != nil }
+	u.upToDate = !v.placed.updating && !slices.ContainsFunc(u.stale, isMoreThanLitter)
+	for i := range v.want.files {
+		if wanted := &v.want.files[i]; !u.isSatisfied(wanted) {
 			u.upToDate = false
-			u.planWrite(&want[i])
+			u.planWrite(wanted)
 		}
 	}
 	lostRecord := u.upToDate && len(v.placed.versions) == 0
@@ -63,18 +56,17 @@ func (v *survey) plan(want listing.Listing) *update {
 // planFound decides on an entry that is in the site and is not kept.
 func (u *update) planFound(found *listing.Entry) {
 	name := found.Path
-	wanted := u.want.Find(name)
-	if wanted != nil && differenceOf(found, wanted).none() {
+	wanted := u.want.files.Find(name)
+	if isSame(found, wanted) {
 		return
 	}
 	wasPlaced := u.placed.find(name) != nil
-	neighbour, _ := u.neighbourAt(name)
-	isOurs := !u.isMerged() || wasPlaced && neighbour == ""
+	isOurs := !u.isMerged() || wasPlaced && u.rivalAt(name, wanted) == ""
 	switch {
 	case !isOurs && wanted == nil && !u.wantDirs[name]:
 		return
 	case !isOurs && wanted == nil && found.Kind == listing.Link:
-		u.obstacles = append(u.obstacles, name+" is a link, and the source has a directory there")
+		u.obstacles = append(u.obstacles, name+" is a link that "+u.whyNotFollowed(name)+", and the source has a directory there")
 	case !isOurs:
 		u.addClash(name)
 	case isLitter(name) || u.isUnedited(found, wanted):
@@ -88,6 +80,23 @@ func (u *update) planFound(found *listing.Entry) {
 	}
 }
 
+func (v *survey) whyNotFollowed(link string) string {
+	if v.placed.hasDir(link) {
+		return "has appeared or changed since the source was placed"
+	}
+	return "leads to no directory of yours, or that a package has placed"
+}
+
+// isSame reports whether there are two entries, and they do not differ.
+func isSame(a, b *listing.Entry) bool {
+	if a == nil || b == nil {
+		return false
+	}
+	named := *b
+	named.Path = a.Path
+	return differenceOf(a, &named).none()
+}
+
 func differenceOf(found, want *listing.Entry) difference {
 	return compare(listing.Listing{*found}, listing.Listing{*want}, isLitter)
 }
@@ -99,28 +108,24 @@ func (u *update) isUnedited(found, wanted *listing.Entry) bool {
 	return matches(wanted) || slices.ContainsFunc(u.placed.versions, func(v version) bool { return matches(v.files.Find(found.Path)) })
 }
 
-// neighbourAt returns another source that has placed a file at name, if there is one.
-func (v *survey) neighbourAt(name string) (owner string, entry *listing.Entry) {
-	for _, neighbour := range v.neighbours {
-		if entry := neighbour.find(name); entry != nil {
-			return neighbour.owner, entry
-		}
-	}
-	return "", nil
-}
-
+// addClash makes an obstacle of a file that a neighbour keeps for the user.
 func (u *update) addClash(name string) {
-	if owner, _ := u.neighbourAt(name); owner != "" {
-		name = fmt.Sprintf("%s (of %q)", name, owner)
+	keeper := slices.IndexFunc(u.neighbours, func(n neighbour) bool { return n.keep.cover(name) })
+	owner := u.rivalAt(name, u.want.files.Find(name))
+	switch {
+	case keeper >= 0 && u.files.Find(name) != nil:
+		u.obstacles = append(u.obstacles, fmt.Sprintf("%s is yours, since %q keeps it", name, u.neighbours[keeper].owner))
+	case owner != "":
+		u.clashes = append(u.clashes, fmt.Sprintf("%s (of %q)", name, owner))
+	default:
+		u.clashes = append(u.clashes, name)
 	}
-	u.clashes = append(u.clashes, name)
 }
 
 // isSatisfied reports whether the site has the wanted entry, or the user's own in its place.
 func (u *update) isSatisfied(wanted *listing.Entry) bool {
 	if !u.keep.cover(wanted.Path) {
-		found := u.files.Find(wanted.Path)
-		return found != nil && differenceOf(found, wanted).none()
+		return isSame(u.files.Find(wanted.Path), wanted)
 	}
 	for name := wanted.Path; u.keep.cover(name); name = listing.Parent(name) {
 		if u.files.Find(name) != nil {
@@ -136,8 +141,17 @@ func (u *update) planWrite(wanted *listing.Entry) {
 	if u.dirs[name] && !u.becomesEmpty(name) {
 		u.obstacles = append(u.obstacles, name+" is a directory, and the source has a file there")
 	}
-	if _, theirs := u.neighbourAt(name); theirs != nil && u.files.Find(name) == nil && !differenceOf(theirs, wanted).none() {
+	if link, isMisled := u.misledBy(wanted); isMisled {
+		u.obstacles = append(u.obstacles, fmt.Sprintf("%s is a link, so the source's link %s would not lead where it should", link.path, name))
+	}
+	if u.files.Find(name) != nil {
+		return
+	}
+	if u.rivalAt(name, wanted) != "" {
 		u.addClash(name)
+	}
+	if u.placed.find(name) != nil && !u.placed.updating && !u.keep.cover(name) && !isLitter(name) {
+		u.restored = append(u.restored, name)
 	}
 }
 
@@ -154,34 +168,33 @@ func (u *update) becomesEmpty(dir string) bool {
 	})
 }
 
-// ownsDir reports whether a directory may be removed once it is empty.
+// ownsDir reports whether a directory is the source's alone, and so may be removed once it
+// is empty. Whichever merged source leaves a directory last removes it.
 func (v *survey) ownsDir(dir string) bool {
-	_, wasMade := slices.BinarySearch(v.placed.dirs, dir)
-	return (wasMade || !v.isMerged()) && !v.keep.cover(dir)
+	if v.keep.cover(dir) || v.branches.has(dir) {
+		return false
+	}
+	return !v.isMerged() || v.placed.hasMade(dir) && !v.isNeededDir(dir)
 }
 
 // refuseLookalikes makes clashes of the user's files that equal the source's, since a
 // removal would take them along.
 func (u *update) refuseLookalikes() {
-	for i := range u.want {
-		name := u.want[i].Path
-		neighbour, _ := u.neighbourAt(name)
-		if neighbour == "" && u.placed.find(name) == nil && !u.keep.cover(name) && u.isSatisfied(&u.want[i]) {
+	for _, wanted := range u.want.files {
+		name := wanted.Path
+		if !u.isSharedFile(name) && u.placed.find(name) == nil && !u.keep.cover(name) && u.isSatisfied(&wanted) {
 			u.addClash(name)
 		}
 	}
 }
 
-// madeDirs returns the wanted directories that a merged source makes, or that one has
-// made. Whichever source leaves such a directory last removes it.
+// madeDirs returns the wanted directories that a merged source makes, or that one has made.
 func (u *update) madeDirs() (made []string) {
-	records := append([]record{u.placed}, u.neighbours...)
-	for dir := range u.wantDirs {
-		hasMade := func(r record) bool {
-			_, found := slices.BinarySearch(r.dirs, dir)
-			return found
-		}
-		if u.isMerged() && (!u.dirs[dir] || slices.ContainsFunc(records, hasMade)) {
+	if !u.isMerged() {
+		return nil
+	}
+	for _, dir := range append([]string{""}, slices.Sorted(maps.Keys(u.wantDirs))...) {
+		if !u.dirs[dir] || u.placed.hasMade(dir) || u.isSharedDir(dir) {
 			made = append(made, dir)
 		}
 	}
@@ -214,25 +227,32 @@ func (u *update) checkDirs() error {
 	for _, name := range u.stale {
 		changed[listing.Parent(name)] = true
 	}
-	for i := range u.want {
-		dir := listing.Parent(u.want[i].Path)
+	add := func(name string) {
+		dir := listing.Parent(name)
 		for !u.dirs[dir] {
 			dir = listing.Parent(dir)
 		}
-		if !u.keep.cover(u.want[i].Path) || !u.isSatisfied(&u.want[i]) {
-			changed[dir] = true
+		changed[dir] = true
+	}
+	for _, wanted := range u.want.files {
+		if u.mustWrite(&wanted) {
+			add(wanted.Path)
+		}
+	}
+	for dir := range u.wantDirs {
+		if !u.dirs[dir] && u.files.Find(dir) == nil && !u.keep.cover(dir) {
+			add(dir)
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(changed)) {
 		if !disk.IsWritable(u.path(dir)) && !u.wasSealed(dir) {
 			return hint.With(fault.Errorf(ErrRefused, "%s is not writable", u.path(dir)), "change its permissions, or run as its owner")
 		}
-		for ; dir != "" && len(u.want) > 0; dir = listing.Parent(dir) {
-			if disk.IsMountPoint(u.path(dir)) {
-				return hint.With(fault.Errorf(ErrRefused, "%s is a mount point, so files cannot be moved into it", u.path(dir)),
-					"place that part of the source with a request of its own")
-			}
-		}
 	}
 	return nil
+}
+
+// mustWrite is false for a default in whose place the user has a file.
+func (u *update) mustWrite(wanted *listing.Entry) bool {
+	return !u.keep.cover(wanted.Path) || !u.isSatisfied(wanted)
 }

@@ -133,7 +133,7 @@ func (s *Store) verify(ctx context.Context, reader *inspector, v *Verification) 
 	if !diff.none() && compare(files, recorded, want.tolerates).none() && matchesWithoutLinks(files, want) {
 		diff = difference{} // It was placed where links cannot be made.
 	}
-	diff.addDetails(v.Dest, want.details, everywhere)
+	diff.addDetails(wholeTree(v.Dest), want.details)
 	if diff.none() {
 		return nil
 	}

@@ -61,6 +61,10 @@ const (
 	AccessChanged Kind = "access-changed"
 	// NotRemoved is a destination that a removal did not find, or left for the user's files.
 	NotRemoved Kind = "not-removed"
+	// FilesRestored names files that were deleted from a destination, and are back.
+	FilesRestored Kind = "files-restored"
+	// SourceReplaced is a merged source without a name that was taken for an upgrade of another.
+	SourceReplaced Kind = "source-replaced"
 	// FilesRemoved names files that were added to a destination, and went with its old version.
 	FilesRemoved Kind = "files-removed"
 )

@@ -1,7 +1,9 @@
 package place
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -10,35 +12,74 @@ import (
 )
 
 // ownerOf returns the name by which a merged source is known from one version to the next.
-func ownerOf(task plan.Task) string {
-	if task.Request.Name != "" || task.Source.IsZero() {
-		return task.Request.Name
+// If that is a guess, address is what it was guessed from.
+func ownerOf(task plan.Task) (owner, address string) {
+	switch src := task.Source; {
+	case !task.Request.Merge:
+		return "", ""
+	case task.Request.Name != "" || src.IsZero():
+		return task.Request.Name, ""
+	default:
+		return withoutVersion(src), addressOf(withoutParams(src, "depth", "checksum"))
 	}
-	return withoutVersion(task.Source)
 }
 
-// withoutVersion returns an address that is equal for the versions of one source. A bare
-// number is no version, since part1.zip and part2.zip must not remove each other's files.
-func withoutVersion(src source.Source) string {
-	if src.IsLocal() {
-		return maskVersions(strings.TrimSuffix(src.LocalPath()+"//"+src.Subdir(), "//"))
-	}
-	for _, name := range []string{"ref", "rev", "depth", "version", "tag", "digest", "checksum"} {
+func withoutParams(src source.Source, names ...string) source.Source {
+	for _, name := range names {
 		src = src.WithParam(name, "")
 	}
-	// The host stays as it is, since an IP address looks like a version.
-	address := src.String()
-	_, afterScheme, hasScheme := strings.Cut(address, "://")
-	if !hasScheme {
-		afterScheme = address
-	}
-	_, path, _ := strings.Cut(afterScheme, "/")
-	return strings.TrimSuffix(address, path) + maskVersions(path)
+	return src
 }
 
-func maskVersions(text string) string { return versionPattern().ReplaceAllString(text, "VERSION") }
+// addressOf spells a local source the same way from every directory.
+func addressOf(src source.Source) string {
+	if !src.IsLocal() {
+		return src.String()
+	}
+	address := strings.TrimSuffix(src.LocalPath()+"//"+src.Subdir(), "//")
+	if _, query, found := strings.Cut(src.String(), "?"); found {
+		return address + "?" + query
+	}
+	return address
+}
 
-// versionPattern matches 1.2, v1.2.3-rc1 and v2.
+// withoutVersion returns an address that is equal for the versions of one source.
+func withoutVersion(src source.Source) string {
+	subdir := src.Subdir()
+	src, _ = src.WithSubdir("") // No subdirectory is always valid.
+	address := addressOf(withoutParams(src, "ref", "rev", "depth", "version", "tag", "digest", "checksum"))
+
+	// The host stays as it is, since an IP address looks like a version.
+	host, path := "", address
+	if !src.IsLocal() {
+		_, afterScheme, _ := strings.Cut(address, "://")
+		_, path, _ = strings.Cut(cmp.Or(afterScheme, address), "/")
+		host = strings.TrimSuffix(address, path)
+	}
+	var versions []string
+	path = maskVersions(path, func(version string) bool {
+		versions = append(versions, version)
+		return true
+	})
+	// api/v1 and api/v2 are two parts of a package, but an archive's top directory has its version.
+	subdir = maskVersions(subdir, func(version string) bool { return slices.Contains(versions, version) })
+	return host + path + strings.TrimSuffix("//"+subdir, "//")
+}
+
+// maskVersions replaces the version numbers that isMasked picks, which it is given without a "v".
+func maskVersions(text string, isMasked func(version string) bool) string {
+	return versionPattern().ReplaceAllStringFunc(text, func(match string) string {
+		parts := versionPattern().FindStringSubmatch(match)
+		before, version := parts[1], parts[2]
+		if !isMasked(strings.TrimPrefix(version, "v")) {
+			return match
+		}
+		return before + "VERSION"
+	})
+}
+
+// versionPattern matches 1.2, v1.2.3-rc1 and v2, with the character before. A bare number is
+// no version, as in part-1.zip, and nor is one that ends a word, as in python3.11.
 var versionPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:(?:\bv)?\d+(?:\.\d+)+|\bv\d+\b)(?:[-.]?(?:alpha|beta|rc)\.?\d*)?`)
+	return regexp.MustCompile(`(^|[^0-9A-Za-z.])((?:v?\d+(?:\.\d+)+|v\d+\b)(?:[-.]?(?:alpha|beta|rc)\.?\d*)?)`)
 })

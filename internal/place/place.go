@@ -88,9 +88,7 @@ func placementOf(task plan.Task) *dedup.Placement {
 	}
 	// In a Terraform tree, a link is the tool's own way to place a local module.
 	placement.Keep, placement.FollowLink = request.Keep, !request.Package && request.Module == nil
-	if request.Merge {
-		placement.Owner = ownerOf(task)
-	}
+	placement.Owner, placement.GuessedFrom = ownerOf(task)
 	if task.Err == nil && request.Dest == "" {
 		placement.Err = getter.Errorf(getter.ErrInvalid, "no destination is given")
 	}

@@ -16,9 +16,7 @@ func Remove(ctx context.Context, store *dedup.Store, request plan.Request) (plan
 		task.Err = nil
 	}
 	placement := &dedup.Placement{Dest: task.Request.Dest, FollowLink: !request.Package, Force: request.Force, Err: task.Err}
-	if request.Merge {
-		placement.Owner = ownerOf(task)
-	}
+	placement.Owner, placement.GuessedFrom = ownerOf(task)
 	if request.Dest == "" {
 		placement.Err = getter.Errorf(getter.ErrInvalid, "no destination is given")
 	}

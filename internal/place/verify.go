@@ -34,9 +34,7 @@ func Verify(ctx context.Context, store *dedup.Store, tasks []plan.Task) []Verdic
 			request := task.Request
 			downloaded := request.Downloaded || request.Package && !dedup.Placed(request.Dest)
 			verification := &dedup.Verification{Dest: request.Dest, Digest: verdict.Entry.Digest, Downloaded: downloaded, Keep: request.Keep}
-			if request.Merge {
-				verification.Owner = ownerOf(task)
-			}
+			verification.Owner, _ = ownerOf(task)
 			verifications = append(verifications, verification)
 			locked = append(locked, verdict)
 		}
