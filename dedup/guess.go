@@ -17,7 +17,7 @@ import (
 // replacesOnAGuess reports whether only the guessed owner says that the job is an upgrade.
 func (j *job) replacesOnAGuess() bool {
 	placed := j.update.placed
-	return j.GuessedFrom != "" && len(placed.versions) > 0 && placed.address != j.GuessedFrom && !j.update.upToDate
+	return j.GuessedFrom != "" && placed.owner != "" && placed.address != j.GuessedFrom && !j.update.upToDate
 }
 
 // checkGuess refuses an upgrade that has no file name in common with what it would remove.

@@ -196,7 +196,7 @@ func (b *batch) updateSite(ctx context.Context, j *job) error {
 			return err
 		}
 	}
-	j.site.forgetEarlier()
+	u.forgetEarlier()
 	j.warnOfGuess()
 	if len(u.restored) > 0 {
 		const most = 5
@@ -223,8 +223,13 @@ func (r record) with(earlier record) record {
 	return r
 }
 
-func (s *site) forgetEarlier() {
-	for _, path := range s.earlierRecords() {
+// forgetEarlier removes the records whose place the site's has taken.
+func (v *survey) forgetEarlier() {
+	paths := v.earlierRecords()
+	if whole := siteInside(v.dest); v.wasWhole {
+		paths = append(whole.earlierRecords(), whole.record)
+	}
+	for _, path := range paths {
 		_ = os.Remove(path) // Its directory may not be writable.
 	}
 }

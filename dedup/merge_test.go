@@ -109,6 +109,15 @@ func TestMergingIntoWhatWasPlacedWhole(t *testing.T) {
 	f.place(LinkAuto, Copied, f.merging("b", files{"plugin": "b"}))
 	f.must(f.uninstall(Placement{Force: true}))
 	f.has(v2, files{"data/db": "rows"})
+
+	// The same version turns into a merged source, with its directories and its globs.
+	f.place(LinkAuto, Kept, f.merging("a", v2))
+	f.place(LinkAuto, Copied, f.merging("a", files{"new": "a file", "data/db": "default"}))
+	f.must(f.uninstall(Placement{}))
+	f.has(files{"data/db": "rows"})
+	if Placed(f.path("d")) {
+		t.Error("a record is left")
+	}
 }
 
 func TestForceNeedsToKnowWhatIsKept(t *testing.T) {

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -27,11 +28,20 @@ func (v *survey) readNeighbours() error {
 			v.neighbours = append(v.neighbours, neighbour{record: r})
 		}
 	}
-	// The directory may have been one source's before, and what that kept is still the user's.
-	if whole, _ := siteInside(v.dest).readRecord(); len(whole.keep) > 0 { // One that cannot be read keeps nothing.
+	return err
+}
+
+// readWholeRecord is for a merged site that was placed as one source's before. If this is
+// that very version, it takes the record over. Otherwise what that keeps is still the user's.
+func (v *survey) readWholeRecord() {
+	whole, _ := siteInside(v.dest).readRecord() // One that cannot be read names nothing.
+	if len(v.placed.versions) == 0 && whole.holds(v.want) {
+		whole.versions = whole.versions[:1]
+		whole.dirs = append([]string{""}, slices.Sorted(maps.Keys(v.want.dirs()))...)
+		v.placed, v.wasWhole = whole, true
+	} else if len(whole.keep) > 0 {
 		v.neighbours = append(v.neighbours, neighbour{record: record{owner: v.dest, keep: whole.keep}})
 	}
-	return err
 }
 
 // isSharedFile reports whether another source has a file at name.

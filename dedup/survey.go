@@ -19,6 +19,8 @@ type survey struct {
 	keep       globs
 	neighbours []neighbour
 	branches   branches
+	// wasWhole says that placed is from before the source was merged.
+	wasWhole bool
 	// names has the one name of each file, once [survey.respell] has needed it.
 	names   map[location]string
 	locator *locator
@@ -37,11 +39,12 @@ func (s *site) beginSurvey(want version, keep globs) (*survey, error) {
 		return nil, err
 	}
 	v := &survey{site: s, want: want, placed: placed, keep: keep}
-	if len(keep) == 0 {
-		v.keep = placed.keep
-	}
 	if s.isMerged() {
 		err = v.readNeighbours()
+		v.readWholeRecord()
+	}
+	if len(keep) == 0 {
+		v.keep = v.placed.keep
 	}
 	if isDir(s.dest) {
 		v.branches = v.findBranches()

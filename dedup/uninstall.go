@@ -144,6 +144,6 @@ func (r *Removal) removeFromSite(ctx context.Context, at *site, in *stateDir) er
 	if len(u.keep) > 0 {
 		r.kept = &Keep{Globs: u.keep}
 	}
-	at.forgetEarlier()
+	v.forgetEarlier()
 	return os.RemoveAll(at.record)
 }
