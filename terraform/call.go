@@ -70,6 +70,9 @@ func (c *moduleCall) moduleID() moduleID {
 // findSubdir returns the directory that a "//subdir" or its wildcards name in files,
 // or else fallback.
 func findSubdir(files fs.FS, subdir, fallback string) string {
+	if subdir == "." {
+		return subdir
+	}
 	if _, err := fs.Stat(files, subdir); err == nil {
 		return subdir
 	}

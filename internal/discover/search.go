@@ -96,7 +96,7 @@ func (s *Search) Units(top string, find func(top string) ([]string, error)) (fou
 		}
 	}
 	// Terragrunt looks into hidden directories too.
-	w := walk{Search: s, files: []string{"terragrunt.hcl", "terragrunt.hcl.json"}, mustEnter: leadsToUnit}
+	w := walk{Search: s, files: []string{"terragrunt.hcl", "terragrunt.hcl.json"}, unhidden: leadsToUnit}
 	err = w.from(top)
 	for _, d := range w.dirs {
 		switch {
@@ -134,9 +134,10 @@ type walk struct {
 	// files are the names that set hasFile.
 	files []string
 	// skips may be nil.
-	skips     func(*directory) bool
-	mustEnter map[string]bool
-	dirs      []*directory
+	skips func(*directory) bool
+	// unhidden are entered although their names start with a dot.
+	unhidden map[string]bool
+	dirs     []*directory
 }
 
 func (w *walk) from(top string) error {
@@ -175,7 +176,7 @@ func (w *walk) enter(d *directory, absolute string) error {
 		}
 		below := filepath.Join(absolute, entry.Name())
 		child := &directory{path: filepath.Join(d.path, entry.Name()), name: path.Join(d.name, entry.Name()), steering: d.into(below, w.matched)}
-		if w.mustEnter[child.path] || w.mayEnter(child) {
+		if w.mayEnter(child) {
 			if err := w.enter(child, below); err != nil {
 				return err
 			}
@@ -191,7 +192,7 @@ func (w *walk) mayEnter(d *directory) bool {
 		return false
 	case w.skips != nil && w.skips(d), dedup.Placed(d.path), workdir.IsDownload(d.path):
 		return false
-	case strings.HasPrefix(name, ".") && !d.includesName(name):
+	case strings.HasPrefix(name, ".") && !d.includesName(name) && !w.unhidden[d.path]:
 		w.pass(d, Hidden, "")
 		return false
 	}

@@ -120,3 +120,22 @@ unit unit
 		t.Error(diff)
 	}
 }
+
+func TestEachOfManyRootsIsReadOnce(t *testing.T) {
+	var dirs inventory.Dirs
+	content := files{"lib/main.tf": ""}
+	for i := range 300 {
+		dirs.Roots = append(dirs.Roots, fmt.Sprintf("r%03d", i))
+		content[dirs.Roots[i]+"/main.tf"] = fmt.Sprintf("module %q {\n  source = \"../lib\"\n}\n", dirs.Roots[i])
+	}
+	t.Chdir(content.Write(t, t.TempDir()))
+	found, err := inventory.Take(t.Context(), newClient(t), inventory.Options{Terraform: forTofu}, dirs)
+	if err != nil || len(found) != len(dirs.Roots) {
+		t.Fatalf("%d directories, %v", len(found), err)
+	}
+	for i, dir := range found {
+		if dir.Path != dirs.Roots[i] || dir.Err != nil || len(dir.Calls) != 1 || dir.Calls[0].Key != dir.Path {
+			t.Errorf("%s: %+v", dirs.Roots[i], dir)
+		}
+	}
+}

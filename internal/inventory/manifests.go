@@ -18,6 +18,7 @@ import (
 )
 
 // readManifests needs no package that is locked, since a manifest's modules lead to no others.
+// To lock, it gets them all the same: only then is an edited entry of version 1 found out.
 func readManifests(ctx context.Context, run *modfetch.Run, options terraform.Options, paths []string, s *survey.Survey) {
 	dirs := batch.Map(paths, openManifest)
 	var locked, unlocked []*Call
@@ -27,7 +28,7 @@ func readManifests(ctx context.Context, run *modfetch.Run, options terraform.Opt
 		}
 		for _, call := range dir.Calls {
 			key, _ := call.Request.LockKey() // The pipeline reports an invalid address.
-			if _, found := dir.Lock.Find(key); found && !call.Request.Update {
+			if _, found := dir.Lock.Find(key); found && !s.ToLock {
 				locked = append(locked, call)
 			} else {
 				unlocked = append(unlocked, call)
