@@ -20,9 +20,8 @@ import (
 	s3mirror "github.com/modfetch/modfetch/mirror/s3"
 )
 
-// client wires every getter, and the mirrors, into a client as the flags ask.
-// It does no I/O.
-func (a *app) client() (*modfetch.Client, error) {
+// clientOptions has every getter, and all that the flags ask but mirrors.
+func (a *app) clientOptions() modfetch.Options {
 	options := a.flags.client
 	options.Getters = map[string]getter.Getter{
 		"file":     file.New(),
@@ -36,6 +35,12 @@ func (a *app) client() (*modfetch.Client, error) {
 	}
 	options.Policy = &modfetch.Policy{Files: a.flags.policies}
 	options.Logger, options.OnEvent = a.logger(), a.console.Event
+	return options
+}
+
+// client returns a client as the flags ask. It reads no file but a policy that they name.
+func (a *app) client() (*modfetch.Client, error) {
+	options := a.clientOptions()
 	for _, address := range a.flags.mirrors {
 		m, err := a.openMirror(address)
 		if err != nil {

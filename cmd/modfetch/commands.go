@@ -100,6 +100,7 @@ is used.`,
 modfetch verify
 modfetch verify --recursive envs`,
 		}, s.verifyFlags(), s.terraformFlags()),
+		a.auditCommand(),
 		a.removeCommand(),
 		a.mirrorCommands(),
 		a.serveCommand(),

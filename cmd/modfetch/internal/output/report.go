@@ -37,6 +37,7 @@ type Report struct {
 	Archives  []Archive     `json:"archives,omitzero"`
 	Commits   []Commit      `json:"commits,omitzero"`
 	Zips      []ProviderZip `json:"provider_zips,omitzero"`
+	Audited   []Audited     `json:"audited,omitzero"`
 	DryRun    bool          `json:"dry_run,omitzero"`
 	CacheDir  string        `json:"cache_dir,omitzero"`
 	CacheKey  string        `json:"cache_key,omitzero"`

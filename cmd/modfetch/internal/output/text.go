@@ -50,6 +50,7 @@ func writeResults(out *strings.Builder, r *Report) {
 	for _, file := range r.Locks {
 		writeLock(out, file)
 	}
+	writeAudited(out, r.Audited)
 	writeArchives(out, r.Archives)
 	writeCommits(out, r.Commits)
 	writeProviderZips(out, r.Zips)
