@@ -91,7 +91,7 @@ func Run(ctx context.Context, options modfetch.Options, reading terraform.Option
 	if err != nil {
 		return Report{}, fault.Disk(err)
 	}
-	defer disk.RemoveAll(scratch)
+	defer func() { _ = disk.RemoveAll(scratch) }() // The verdicts hold even if some of it stays.
 	options.CacheDir, options.CacheMaxSize, options.Mirrors, options.Offline, options.Frozen = scratch, 0, nil, false, false
 	client, err := modfetch.New(options)
 	if err != nil {

@@ -163,6 +163,23 @@ func TestNoRequestReachesADeniedServer(t *testing.T) {
 	})
 }
 
+func TestGitFollowsARedirectThatIsAllowed(t *testing.T) {
+	testserver.Require(t, "git")
+	server := testserver.NewGitServer(t, testserver.GitOptions{User: "deploy", Password: "marzipan7otter"})
+	server.NewRepo("new.git").Commit("main", files{"main.tf": "# new"})
+	for from, to := range map[string]string{"/old.git": "/new.git", "/loop.git": "/loop.git"} {
+		server.Inject(testserver.Fault{Match: from, Status: http.StatusMovedPermanently, Header: http.Header{"Location": {to + "/info/refs?service=git-upload-pack"}}})
+	}
+	base := "git::" + testserver.WithAuth(server.URL, "deploy", "marzipan7otter")
+	client, dir := newClient(t, registry.Options{}), dirWith(t, fmt.Sprintf("allow = [%q]", server.Host))
+	if moved := fetch(t, client, dir, modfetch.Request{Source: base + "/old.git?depth=1"}); moved.Err != nil || testserver.ReadFiles(t, moved.Dest)["main.tf"] != "# new" {
+		t.Errorf("the moved repository: %v", moved.Err)
+	}
+	if loop := fetch(t, client, dir, modfetch.Request{Source: base + "/loop.git"}); !errors.Is(loop.Err, getter.ErrLimit) {
+		t.Errorf("a loop: %v", loop.Err)
+	}
+}
+
 func TestServersThatARegistryNames(t *testing.T) {
 	theirs := testserver.NewServer(t, http.NotFoundHandler(), testserver.Options{})
 	ours := testserver.NewServer(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
