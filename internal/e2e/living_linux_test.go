@@ -22,15 +22,21 @@ func newToolSandbox(t *testing.T) *sandbox {
 	return s
 }
 
-// filesIn reads a destination, without the records in it.
+// filesIn reads a destination, without the records in it. Its bin may be a link.
 func (s *sandbox) filesIn(dest string) testserver.Files {
 	found := testserver.ReadFiles(s.t, s.path(dest))
-	maps.DeleteFunc(found, func(name, _ string) bool { return strings.HasPrefix(name, ".modfetch/") })
+	if _, isLink := found["bin"]; isLink {
+		delete(found, "bin")
+		for name, content := range testserver.ReadFiles(s.t, s.path(dest+"/bin")+"/") {
+			found["bin/"+name] = content
+		}
+	}
+	maps.DeleteFunc(found, func(name, _ string) bool { return strings.Contains(name, ".modfetch/") })
 	return found
 }
 
 func TestKillWhileUpdatingInPlace(t *testing.T) {
-	for name, flags := range map[string][]string{"keep": {"--keep=data", "--keep=**/cache"}, "merge": {"--merge"}} {
+	for name, flags := range map[string][]string{"keep": {"--keep=data", "--keep=**/cache"}, "merge": {"--merge", "--preserve"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newToolSandbox(t)
@@ -42,8 +48,15 @@ func TestKillWhileUpdatingInPlace(t *testing.T) {
 				if diff := want.Diff(s.filesIn("dest")); diff != "" {
 					t.Fatalf("version %s:\n%s", version, diff)
 				}
+				if _, err := os.Lstat(s.path("dest/bin/.modfetch")); err == nil {
+					t.Fatalf("version %s has left bin/.modfetch", version)
+				}
 			}
 			userData.Write(t, s.path("dest"))
+			if name == "merge" {
+				must(t, os.Mkdir(s.path("elsewhere"), 0o777))
+				must(t, os.Symlink("../elsewhere", s.path("dest/bin")))
+			}
 			completes("2.0", toolTwo)
 			completes("1.0", toolOne)
 			step := 1
