@@ -3,6 +3,7 @@ package dedup
 import (
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,7 +60,7 @@ func (v *survey) findBranches() (found branches) {
 			if disk.IsMountPoint(v.path(dir)) {
 				found = append(found, branch{path: dir})
 			}
-		} else if target, err := os.Readlink(v.path(dir)); err == nil && v.mayFollow(branch{dir, target}) {
+		} else if target, err := os.Readlink(v.path(dir)); err == nil && v.whyNotFollowed(branch{dir, target}) == "" {
 			isReached[dir] = true
 			found = append(found, branch{dir, target})
 		}
@@ -67,23 +68,30 @@ func (v *survey) findBranches() (found branches) {
 	return found
 }
 
-func (v *survey) mayFollow(link branch) bool {
-	// A link that has taken the place of the source's directory may lead to the user's own
-	// copy of it, and a link that is kept may have come from an earlier version.
-	isNew := v.placed.hasDir(link.path) && !slices.Contains(v.placed.followed, link)
-	if !v.isMerged() || isNew || v.keep.cover(link.path) || v.want.files.Find(link.path) != nil {
-		return false
+// whyNotFollowed returns "" for a link that a merge may follow.
+func (v *survey) whyNotFollowed(link branch) string {
+	switch {
+	case !v.isMerged() || v.keep.cover(link.path) || v.want.files.Find(link.path) != nil:
+		return "is not to be followed" // One that is kept may have come from an earlier version.
+	case slices.Contains(v.placed.followed, link):
+	case v.placed.hasDir(link.path):
+		return "has appeared or changed since the source was placed" // It may lead to the user's own copy.
+	case v.damaged != "":
+		return "may be a package's, since " + v.damaged + " is damaged"
 	}
-	return leadsToUsersDir(v.path(link.path))
+	if usersDirAt(v.path(link.path)) == "" {
+		return "a package has placed, or that leads to no directory of yours"
+	}
+	return ""
 }
 
-// leadsToUsersDir reports whether link leads to a directory by no link that modfetch has
-// placed, and through no directory of git's or its own.
-func leadsToUsersDir(link string) bool {
+// usersDirAt returns the directory that link leads to. It returns "" if there is none, or if
+// the way has a link that modfetch has placed, or a directory of git's or its own.
+func usersDirAt(link string) string {
 	at, steps := filepath.Dir(link), []string{filepath.Base(link)}
 	for hops := 0; len(steps) > 0 && hops <= maxLinks; {
 		if strings.EqualFold(steps[0], stateName) || listing.InGitDir(steps[0]) {
-			return false
+			return ""
 		}
 		next := disk.Join(at, steps[0])
 		steps = steps[1:]
@@ -93,7 +101,7 @@ func leadsToUsersDir(link string) bool {
 			continue
 		}
 		if isPlacedLink(next) {
-			return false
+			return ""
 		}
 		if filepath.IsAbs(target) {
 			volume := filepath.VolumeName(target)
@@ -102,23 +110,45 @@ func leadsToUsersDir(link string) bool {
 		steps = append(strings.Split(filepath.ToSlash(target), "/"), steps...)
 		hops++
 	}
-	return isDir(at) && sameFile(link, at)
+	if !isDir(at) || !sameFile(link, at) {
+		return ""
+	}
+	return at
 }
 
-// misledBy returns a followed link that would make wanted, if that is a link, lead elsewhere
-// than it does in its package, or out of the site.
+// misledBy returns a followed link behind which wanted, if that is a link, cannot be placed.
 func (v *survey) misledBy(wanted *listing.Entry) (link branch, found bool) {
 	for _, link := range v.branches.links() {
 		if wanted.Kind != listing.Link || !listing.Within(link.path, wanted.Path) {
 			continue
 		}
 		route := v.want.files.FollowLink(wanted.Path)
-		keepsParent := sameFile(joinUncleaned(v.path(link.path), ".."), v.path(listing.Parent(link.path)))
-		if route.Escapes || !listing.Within(link.path, route.Scope) && !keepsParent {
+		if !route.Escapes && listing.Within(link.path, route.Scope) {
+			continue
+		}
+		// Outside the site, no record would show that a link which leads anywhere is a package's.
+		if !v.keepsTarget(wanted) || route.Escapes && !v.staysInside(link) {
 			return link, true
 		}
 	}
 	return branch{}, false
+}
+
+// keepsTarget reports whether a link leads to the same place in the site as in its package.
+func (v *survey) keepsTarget(link *listing.Entry) bool {
+	if path.IsAbs(link.Target) {
+		return true
+	}
+	dir := listing.Parent(link.Path)
+	meant := disk.Join(v.dest, filepath.FromSlash(path.Join(dir, link.Target)))
+	reached := disk.Join(v.path(dir), filepath.FromSlash(link.Target))
+	locator := newLocator()
+	climbsOnlyFirst := !strings.Contains(strings.TrimLeft(link.Target, "./")+"/", "/../")
+	return climbsOnlyFirst && locator.target(meant) == locator.target(reached)
+}
+
+func (v *survey) staysInside(link branch) bool {
+	return slices.ContainsFunc(slices.Collect(ancestors(usersDirAt(v.path(link.path)))), func(dir string) bool { return sameFile(dir, v.dest) })
 }
 
 // parts divides the wanted files among the top, which is "", and the branches.

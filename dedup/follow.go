@@ -56,7 +56,7 @@ func isPlacedLink(link string) bool {
 // isMergedLink reports whether a source that is merged into a directory above link has placed it.
 func isMergedLink(link string) bool {
 	return isRecordedLink(link, func(dir string) []record {
-		records, _ := mergedRecords(dir) // One that cannot be read names no link.
+		records, _, _ := mergedRecords(dir) // One that cannot be read names no link.
 		return records
 	})
 }
@@ -69,14 +69,21 @@ func isPackageLink(link string) bool {
 	})
 }
 
+// isRecordedLink compares the links themselves, since other links can give one many paths.
 func isRecordedLink(link string, recordsOf func(dir string) []record) bool {
+	info, _ := os.Lstat(link) // On an error info is nil, and os.SameFile then reports false.
 	for dir := range ancestors(filepath.Dir(link)) {
-		name, _ := filepath.Rel(dir, link) // It lies below dir.
-		if slices.ContainsFunc(recordsOf(dir), func(r record) bool {
-			entry := r.find(filepath.ToSlash(name))
-			return entry != nil && entry.Kind == listing.Link
-		}) {
-			return true
+		isThatLink := func(entry listing.Entry) bool {
+			if entry.Kind != listing.Link {
+				return false
+			}
+			placed, _ := os.Lstat(joinUncleaned(dir, filepath.FromSlash(entry.Path)))
+			return os.SameFile(info, placed)
+		}
+		for _, r := range recordsOf(dir) {
+			if slices.ContainsFunc(r.versions, func(v version) bool { return slices.ContainsFunc(v.files, isThatLink) }) {
+				return true
+			}
 		}
 	}
 	return false

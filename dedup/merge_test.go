@@ -3,6 +3,8 @@ package dedup
 import (
 	"errors"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -51,12 +53,39 @@ func TestMergeFollowsNoOtherLink(t *testing.T) {
 		f.refuses("link is a link", forced([]*Placement{f.merging("b", files{"link/b": "b"})})...)
 	}
 
+	// Without its record, a package's link would pass for the user's.
+	path := mergedSite(f.path("d"), "a").record
+	text, err := os.ReadFile(path)
+	f.must(errors.Join(err, os.Truncate(path, 0)))
+	f.refuses("is damaged", f.merging("b", files{"lib/b": "b"}))
+	f.must(os.WriteFile(path, text, 0o666))
+
 	// The link now leads to the user's own copy.
 	f.edit("copy/a", "1")
 	f.edit("d/bin", testserver.Link("../copy"))
 	f.refuses("has appeared or changed", forced([]*Placement{f.merging("a", files{"bin/a": "2"})})...)
 	f.must(f.uninstall(Placement{Force: true}))
 	f.holds("copy", files{"a": "1"})
+}
+
+func TestEscapingLinkBehindTheUsersLinkIsNotFollowed(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a package's absolute links are Unix paths")
+	}
+	f := newPrefix(t)
+	escaping := func(name string) *Placement {
+		content := files{name: testserver.Link(filepath.ToSlash(f.path("far")))}
+		return &Placement{Snapshot: f.unpacked(content, 1), Dest: f.path("d"), Owner: "a"}
+	}
+	f.refuses("would not lead where it should", escaping("bin/out"))
+	f.place(LinkAuto, Copied, escaping("man/out"))
+	f.refuses("a package has placed", f.merging("b", files{"share/man/out/b": "b"}))
+	f.refuses("a package has placed", f.merging("a", files{"share/man/out/b": "b"}))
+	f.refuses("a merged source has placed", f.at(v2, "d/share/man/out/b")...)
+
+	f.place(LinkAuto, Copied, escaping("share/man/out"))
+	f.refuses("a package has placed", f.merging("b", files{"man/out/b": "b"}))
+	f.refuses("a merged source has placed", f.at(v2, "d/man/out/b")...)
 }
 
 func TestOneRunCanHandAFileOver(t *testing.T) {

@@ -22,7 +22,8 @@ type neighbour struct {
 }
 
 func (v *survey) readNeighbours() error {
-	records, err := mergedRecords(v.dest)
+	records, damaged, err := mergedRecords(v.dest)
+	v.damaged = damaged
 	for _, r := range records {
 		if r.owner != v.owner {
 			v.neighbours = append(v.neighbours, neighbour{record: r})

@@ -126,22 +126,26 @@ func (r record) isConfined() bool {
 	return !slices.ContainsFunc(r.dirs, isForged) && r.keep.check() == nil
 }
 
-// mergedRecords returns the records of the sources that are merged into dir.
-func mergedRecords(dir string) (records []record, err error) {
+// mergedRecords returns the records of the sources that are merged into dir, and the path
+// of one that is damaged, if any is.
+func mergedRecords(dir string) (records []record, damaged string, err error) {
 	entries, _ := os.ReadDir(filepath.Join(dir, stateName)) // Without it, nothing is merged.
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), mergedSuffix) {
 			continue
 		}
-		rec, err := readRecord(filepath.Join(dir, stateName, entry.Name()))
+		path := filepath.Join(dir, stateName, entry.Name())
+		rec, err := readRecord(path)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
-		if rec.owner != "" {
+		if rec.owner == "" {
+			damaged = path
+		} else {
 			records = append(records, rec)
 		}
 	}
-	return records, nil
+	return records, damaged, nil
 }
 
 // find returns the entry at name in the newest version that has one, or nil.
@@ -173,7 +177,7 @@ func (r record) hasMade(dir string) bool {
 // checkNotMerged refuses to treat dest as one source's if others are merged into it. A force
 // would otherwise remove what they keep, and all of a directory such as /usr/local.
 func checkNotMerged(dest string) error {
-	if records, _ := mergedRecords(dest); len(records) == 0 || !isDir(dest) { // One that cannot be read names no source.
+	if records, _, _ := mergedRecords(dest); len(records) == 0 || !isDir(dest) { // One that cannot be read names no source.
 		return nil
 	}
 	return hint.With(fault.Errorf(ErrRefused, "sources are merged into %s, so it cannot be replaced as a whole", dest),

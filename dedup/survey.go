@@ -18,7 +18,9 @@ type survey struct {
 	placed     record
 	keep       globs
 	neighbours []neighbour
-	branches   branches
+	// damaged is the path of a merged source's record that cannot be read, if there is one.
+	damaged  string
+	branches branches
 	// wasWhole says that placed is from before the source was merged.
 	wasWhole bool
 	// names has the one name of each file, once [survey.respell] has needed it.

@@ -70,13 +70,13 @@ func (s *Store) uninstall(ctx context.Context, p *Placement) error {
 
 // chooseOwner returns the record of owner in dir. The default is the only source there.
 func chooseOwner(dir, owner string) (record, error) {
-	records, err := mergedRecords(dir)
+	records, damaged, err := mergedRecords(dir)
 	if err != nil {
 		return record{}, err
 	}
 	var names []string
 	for _, rec := range records {
-		if rec.owner == owner || owner == "" && len(records) == 1 {
+		if rec.owner == owner || owner == "" && len(records) == 1 && damaged == "" {
 			return rec, nil
 		}
 		names = append(names, strconv.Quote(rec.owner))
@@ -84,6 +84,8 @@ func chooseOwner(dir, owner string) (record, error) {
 	slices.Sort(names)
 	const most = 20
 	switch {
+	case damaged != "" && (len(names) == 0 || damaged == mergedSite(dir, owner).record):
+		return record{}, hint.With(fault.Errorf(ErrRefused, "%s is damaged, so what was merged is not known", damaged), "install the source again, and then remove it")
 	case len(names) > 0 && owner == "":
 		return record{}, hint.With(fault.Errorf(fault.ErrInvalid, "several sources are merged into %s: %s", dir, enumerate(names, most)), "choose one with {}", hint.Name)
 	case len(names) > 0:

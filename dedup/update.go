@@ -3,6 +3,7 @@ package dedup
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/modfetch/modfetch/hint"
@@ -66,7 +67,8 @@ func (u *update) planFound(found *listing.Entry) {
 	case !isOurs && wanted == nil && !u.wantDirs[name]:
 		return
 	case !isOurs && wanted == nil && found.Kind == listing.Link:
-		u.obstacles = append(u.obstacles, name+" is a link that "+u.whyNotFollowed(name)+", and the source has a directory there")
+		why := u.whyNotFollowed(branch{name, filepath.FromSlash(found.Target)})
+		u.obstacles = append(u.obstacles, "the source has a directory where "+name+" is a link that "+why)
 	case !isOurs:
 		u.addClash(name)
 	case isLitter(name) || u.isUnedited(found, wanted):
@@ -78,13 +80,6 @@ func (u *update) planFound(found *listing.Entry) {
 	if wanted == nil {
 		u.stale = append(u.stale, name)
 	}
-}
-
-func (v *survey) whyNotFollowed(link string) string {
-	if v.placed.hasDir(link) {
-		return "has appeared or changed since the source was placed"
-	}
-	return "leads to no directory of yours, or that a package has placed"
 }
 
 // isSame reports whether there are two entries, and they do not differ.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/dedup"
@@ -55,7 +56,14 @@ func (w *workspace) mergedNow() (modules []mergedModule) {
 func (w *workspace) mergedBefore() []mergedModule {
 	var list mergedList
 	data, err := flathcl.ReadFile(w.mergedListPath())
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
 	if err != nil || json.Unmarshal(data, &list) != nil || list.Version != mergedListVersion {
+		const warning = mergedListName + " cannot be read, so a merged module that the manifest has dropped is not removed"
+		if !slices.Contains(w.report.Warnings, warning) {
+			w.report.Warnings = append(w.report.Warnings, warning)
+		}
 		return nil
 	}
 	return slices.DeleteFunc(list.Modules, func(module mergedModule) bool {

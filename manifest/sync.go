@@ -135,12 +135,12 @@ func (w *workspace) nextLock() *lock.File {
 
 func (w *workspace) writeLock(ctx context.Context, frozen bool) {
 	if frozen || w.report.Err != nil {
-		w.report.Warnings = relock.Unrepaired(w.locked)
+		w.report.Warnings = append(w.report.Warnings, relock.Unrepaired(w.locked)...)
 		return
 	}
 	outcome, err := relock.Write(ctx, w.report.Dir, w.locked, w.nextLock())
 	w.report.Changes, w.report.LockWritten = outcome.Changes, outcome.Written
-	w.report.Warnings, w.report.Err = outcome.Warnings, err
+	w.report.Warnings, w.report.Err = append(w.report.Warnings, outcome.Warnings...), err
 }
 
 // Verify compares each directory's destinations with its lock file. It uses no
