@@ -89,6 +89,8 @@ modfetch tf --var-file prod.tfvars --var release=v2 --tree`,
 		a.tgCommand(),
 		a.lockCommand(),
 		a.listCommand(),
+		a.outdatedCommand(),
+		a.sbomCommand(),
 		cli.Command(&cobra.Command{
 			Use: "verify [DIR]...", RunE: withContext(a.verify),
 			Short: "Compare what is placed with the lock file",

@@ -30,6 +30,7 @@ import (
 	"github.com/modfetch/modfetch/getter/git/internal/refs"
 	"github.com/modfetch/modfetch/getter/git/internal/transport"
 	"github.com/modfetch/modfetch/internal/policy"
+	"github.com/modfetch/modfetch/internal/reflist"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -110,12 +111,16 @@ func (g *Getter) Resolve(ctx context.Context, env getter.Env, queries []*getter.
 // It lists the remote's refs once, and fetches nothing.
 func (g *Getter) ListVersions(ctx context.Context, env getter.Env, query getter.Query) ([]getter.Version, error) {
 	var versions []getter.Version
+	scope := reflist.Of(ctx)
 	err := g.forOneJob(ctx, env, &getter.Job{Source: query.Source, Dest: query.Dest}, func(b batch) error {
 		session := b.openCache()
 		defer session.Close()
-		table, _, err := session.Origin.ListRefs(ctx, false)
+		table, _, err := session.Origin.ListRefs(ctx, scope == reflist.All)
 		for _, name := range slices.Sorted(maps.Keys(table)) {
-			if strings.HasPrefix(name, refs.Tags) {
+			switch {
+			case scope != 0:
+				versions = append(versions, getter.Version{Name: name, Pin: getter.Pin(table[name])})
+			case strings.HasPrefix(name, refs.Tags):
 				versions = append(versions, getter.Version{Name: table.RefForTag(name), Pin: getter.Pin(table[name])})
 			}
 		}

@@ -50,6 +50,9 @@ type Report struct {
 	Chains     []Chain      `json:"chains,omitzero"`
 	PassedOver []PassedOver `json:"passed_over,omitzero"`
 
+	Outdated []Comparison    `json:"outdated,omitzero"`
+	SBOM     json.RawMessage `json:"sbom,omitzero"`
+
 	// ShowTrees prints the trees in place of a line for each result.
 	ShowTrees bool `json:"-"`
 
@@ -57,6 +60,7 @@ type Report struct {
 	began           time.Time
 	failed          int // results with an error
 	failedProviders int
+	outdatedText    string // the table or the Markdown
 	summaryLine     string // the last line, for people
 }
 

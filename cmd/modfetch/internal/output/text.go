@@ -16,6 +16,7 @@ import (
 // writeData prints what the command was asked to show, which --quiet keeps.
 func writeData(out *strings.Builder, r *Report) {
 	out.WriteString(r.Text)
+	writeReports(out, r)
 	for _, value := range []string{r.CacheDir, r.CacheKey} {
 		if value != "" {
 			fmt.Fprintln(out, printable(value))
