@@ -71,6 +71,7 @@ type Request struct {
 	Keep *dedup.Keep
 	// Merge adds the files to Dest, which may hold other things. It replaces what was
 	// merged there under the same Name, or without one, from the same address in any version.
+	// That is a guess, which gets a warning and can need Force, so prefer a Name.
 	Merge bool
 	// Force replaces Dest although modfetch did not make it, or it was edited.
 	Force bool

@@ -23,7 +23,7 @@ modfetch remove /opt/tool
 modfetch remove ~/.local --name tool`,
 	}, ownFlags(
 		s.nameFlag("The name of the merged source to remove"),
-		cli.Flag{Name: "source", Usage: "The address, in any version, of a source that was merged without a name", Value: cli.Text(&s.living.source, "SOURCE", checkNotEmpty)},
+		cli.Flag{Name: "source", Usage: "The address of a source that was merged without a name", Value: cli.Text(&s.living.source, "SOURCE", checkNotEmpty)},
 		cli.Flag{Name: "force", Usage: "Remove it although it was edited", Value: cli.Switch(&s.client.Force)},
 	))
 }
