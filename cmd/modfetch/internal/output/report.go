@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/warning"
 )
 
 // formatVersion is the version of the JSON form. Fields may be added within one
@@ -80,6 +81,8 @@ type Result struct {
 	From     modfetch.From `json:"from,omitempty"`
 	Placed   dedup.Outcome `json:"placed,omitempty"`
 	Warnings []string      `json:"warnings,omitempty"`
+	// WarningKinds has the kind of each of Warnings.
+	WarningKinds []warning.Kind `json:"warning_kinds,omitempty"`
 
 	remote string
 }
@@ -142,8 +145,8 @@ func (r *Report) Warn(warnings ...string) { r.Warnings = append(r.Warnings, warn
 
 // WarnIn adds warnings about a directory as a whole.
 func (r *Report) WarnIn(dir string, warnings []string) {
-	for _, warning := range warnings {
-		r.Warn(dir + ": " + warning)
+	for _, text := range warnings {
+		r.Warn(dir + ": " + text)
 	}
 }
 
@@ -186,7 +189,7 @@ func (r *Report) AddDir(dir string, results []modfetch.Result, err error) {
 		}
 		r.Results = append(r.Results, Result{
 			Dir: dir, Name: result.Name, Dest: result.Dest, Entry: entry,
-			From: result.From, Placed: result.Placed, Warnings: result.Warnings, remote: result.Source.Remote(),
+			From: result.From, Placed: result.Placed, Warnings: result.Warnings, WarningKinds: kindsOf(result), remote: result.Source.Remote(),
 		})
 	}
 }
@@ -297,4 +300,11 @@ func absolute(path string) string {
 		return path
 	}
 	return abs
+}
+
+func kindsOf(result modfetch.Result) (kinds []warning.Kind) {
+	for _, w := range result.TypedWarnings {
+		kinds = append(kinds, w.Kind)
+	}
+	return kinds
 }
