@@ -19,6 +19,9 @@ const unknownDetails Digest = listing.DetailedPrefix + "000000000000000000000000
 // build writes the new destination under a temporary name, unless the old one is
 // up to date, and writes its record.
 func (b *batch) build(ctx context.Context, j *job) (err error) {
+	if j.isTrial() {
+		return nil
+	}
 	if j.site != nil {
 		return b.buildSite(ctx, j)
 	}
@@ -28,7 +31,7 @@ func (b *batch) build(ctx context.Context, j *job) (err error) {
 	if j.shared != nil && j.Module == nil {
 		return b.buildLink(j)
 	}
-	if j.linksOverCarried() {
+	if j.shared != nil && j.omitsDirOfCarried() {
 		j.shared = nil
 	}
 	placed, recorded := j.wanted(), j.found.recorded
@@ -108,7 +111,7 @@ func sameEntries(a, b listing.Listing) bool {
 
 // replace swaps the new destination in, and sets the outcome.
 func (b *batch) replace(ctx context.Context, j *job) error {
-	if j.site != nil {
+	if j.site != nil && !j.isTrial() {
 		return b.updateSite(ctx, j)
 	}
 	if j.temp != "" {

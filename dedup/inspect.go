@@ -181,9 +181,6 @@ func (e *inspector) inspectRealDest(ctx context.Context, dest string, info fs.Fi
 	found.files = files
 	if found.recorded != nil {
 		found.refusal, err = e.editsThroughLinks(ctx, dest, found.recorded)
-		if want.working && !addsToolState(found.refusal) {
-			found.refusal = nil // It is Terragrunt's download, and no edit.
-		}
 	}
 	found.refusal = refusal(dest, found.refusal)
 	return found, err
@@ -349,6 +346,9 @@ func findRecorded(ctx context.Context, path string, files listing.Listing, want 
 		intact := diff.none()
 		// Some ways of copying a workspace drop links, and nothing is lost with them.
 		diff.missing = slices.DeleteFunc(diff.missing, func(name string) bool { return isSharedLink(v.digest, v.files.Find(name)) })
+		if v.working {
+			diff.missing = nil // Terragrunt deletes a file that the unit has stopped overwriting.
+		}
 		if diff.edits() == 0 {
 			added := slices.DeleteFunc(diff.tolerated, func(name string) bool { return isLitter(name) || listing.InGitDir(name) })
 			return finding{recorded: &rec.versions[i], intact: intact, added: added}

@@ -31,6 +31,15 @@ type ModuleUse struct {
 	Working bool
 	// Overwritten are the files of a working package that may be changed or removed there.
 	Overwritten []string
+	// Generated are the base names of files that may be written anywhere in a working package.
+	// No file with such a name is a link.
+	Generated []string
+	// Confined says that nothing outside Called and Read is needed of a working package. A
+	// large repeat then lacks its other directories.
+	Confined bool
+
+	// Trial only finds out whether the destination would be refused, and leaves it as it is.
+	Trial bool
 }
 
 // A layout divides a package into what is real and what is linked.
@@ -41,6 +50,8 @@ type layout struct {
 	whole map[string]bool
 	// dirs has the directories that are real, although their entries may be links.
 	dirs map[string]bool
+	// omitsDirs leaves out each directory that would be a link.
+	omitsDirs bool
 }
 
 // layOutModules gives a layout to each job for a module's package that is a repeat
@@ -90,7 +101,8 @@ func layOut(snapshot *Snapshot, use *ModuleUse, unused layout) listing.Listing {
 		return nil
 	}
 	if use.Working {
-		l.addAllDirs()
+		l.omitsDirs = true
+		l.addWorking(use)
 	}
 	entries := listing.Sort(l.appendEntries(nil, "", l.files))
 	if !slices.ContainsFunc(entries, func(entry listing.Entry) bool { return isSharedLink(snapshot.Digest(), &entry) }) {
@@ -197,6 +209,7 @@ func (l layout) appendEntries(entries []listing.Entry, dir string, files listing
 			entries = append(entries, part...)
 		case isDir && l.dirs[child]:
 			entries = l.appendEntries(entries, child, part)
+		case isDir && l.omitsDirs:
 		default:
 			entries = append(entries, listing.NewLink(child, sharedLinkTarget(l.alias, child)))
 		}

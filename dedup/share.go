@@ -56,7 +56,7 @@ func isSafeForSharing(dir string) bool {
 // planSharing decides which destinations are links, and to where.
 func (b *batch) planSharing(ctx context.Context, mode LinkMode) {
 	candidates := slices.DeleteFunc(slices.Clone(b.jobs), func(j *job) bool {
-		staysReal := j.site != nil || j.Dest != j.Placement.Dest
+		staysReal := j.site != nil || j.Dest != j.Placement.Dest || j.isTrial()
 		return j.Err != nil || mode == LinkCopy || j.Private || j.File || j.Clone != nil || j.Snapshot.details() != nil || staysReal
 	})
 	b.layOutModules(ctx, mode, candidates)
@@ -197,12 +197,11 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 }
 
 // mayDiscard reports whether the changes in the existing copy may be discarded. They
-// may if every destination that links to the copy is forced, or is a working package
-// that would lose no state.
+// may if every destination that links to the copy is forced.
 func (c *sharedCopy) mayDiscard(changes error) bool {
 	var forced []fs.FileInfo
 	for _, j := range c.users {
-		if info, err := os.Lstat(j.linkPath()); err == nil && (j.Force || j.isWorking() && !addsToolState(changes)) {
+		if info, err := os.Lstat(j.linkPath()); err == nil && j.Force {
 			forced = append(forced, info)
 		}
 	}

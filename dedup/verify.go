@@ -170,7 +170,11 @@ func (e *inspector) readThroughLinks(ctx context.Context, dest string) (copyCont
 				rec.versions[i].files = expandLinks(link.digest, placed.files, shared.record.versions[0].files)
 			}
 		}
-		return copyContent{files: expandLinks(link.digest, files, shared.files), record: rec, shared: true}, nil
+		content := copyContent{files: expandLinks(link.digest, files, shared.files), record: rec, shared: true}
+		if len(shared.record.versions) > 0 {
+			content = addOmitted(content, link.digest, shared.record.versions[0].files)
+		}
+		return content, nil
 	}
 	return copyContent{files: files, record: rec}, nil
 }

@@ -2,36 +2,56 @@ package dedup
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/listing"
 )
 
 // A working package is one in which Terragrunt and the tool are run: see [ModuleUse.Working].
+// It has no link to a directory. Terragrunt may download over the package, or turn to another
+// directory in it, and would then write through such a link. Links to files it replaces.
 
-// maxWithoutDirLinks is how many files a working package may have, and still link
-// to each by itself. If Terragrunt downloads over a package, it replaces links to
-// files, but it may write through a link to a directory.
-const maxWithoutDirLinks = 500
+// maxAlwaysComplete is how many files a working package may have, and still get all its
+// directories although they are not needed.
+const maxAlwaysComplete = 500
 
 func (p *Placement) isWorking() bool { return p.Module != nil && p.Module.Working }
+func (p *Placement) isTrial() bool   { return p.Module != nil && p.Module.Trial }
 
-// addAllDirs makes each directory real, unless the package is too large for that.
-func (l layout) addAllDirs() {
-	if len(l.files) > maxWithoutDirLinks {
-		return
-	}
+// addWorking makes real the directories that a working package keeps, and the files in them
+// that may be generated.
+func (l layout) addWorking(use *ModuleUse) {
+	isComplete := !use.Confined || len(l.files) <= maxAlwaysComplete
 	for i := range l.files {
-		for dir := listing.Parent(l.files[i].Path); dir != ""; dir = listing.Parent(dir) {
+		name := l.files[i].Path
+		for dir := listing.Parent(name); isComplete && dir != ""; dir = listing.Parent(dir) {
 			l.addDir(dir)
 		}
+		if slices.Contains(use.Generated, path.Base(name)) {
+			l.whole[name] = true
+		}
 	}
+}
+
+// addOmitted returns content as if it had the directories that its layout leaves out. The
+// record of the shared copy says what they hold.
+func addOmitted(content copyContent, digest Digest, whole listing.Listing) copyContent {
+	for i, v := range content.record.versions {
+		if !v.working || v.digest != digest {
+			continue
+		}
+		omitted := without(whole, func(name string) bool { return v.files.Find(name) != nil })
+		content.record.versions[i].files = listing.Sort(slices.Concat(v.files, omitted))
+		absent := without(omitted, func(name string) bool { return content.files.Find(name) != nil })
+		content.files = listing.Sort(slices.Concat(content.files, absent))
+		break
+	}
+	return content
 }
 
 // ignore forgets the differences in these files.
@@ -42,22 +62,8 @@ func (d *difference) ignore(paths []string) {
 	d.modes = slices.DeleteFunc(d.modes, isIgnored)
 }
 
-// isToolState recognises what the tools keep in a working directory: the state, the
-// data directory, providers and their lock file.
-func isToolState(path string) bool {
-	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
-		return strings.HasPrefix(name, ".terraform") || name == "terraform.d" || strings.Contains(name, "tfstate")
-	})
-}
-
-// addsToolState reports whether changes show that the tool was run behind a link.
-func addsToolState(changes error) bool {
-	drift, ok := errors.AsType[*Drift](changes)
-	return ok && slices.ContainsFunc(drift.Extra, func(name string) bool { return strings.Contains(name, "tfstate") })
-}
-
 // findCarried lists the files of a working package that its next version must have too.
-// Without a record that matches, only names tell them from an earlier version's own.
+// They are all that were not placed.
 func (j *job) findCarried(ctx context.Context) (err error) {
 	if !j.isWorking() || j.found.old == nil || !j.found.old.IsDir() {
 		return nil
@@ -68,11 +74,15 @@ func (j *job) findCarried(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	recorded := j.found.recorded
+	var placed record
+	if j.found.recorded != nil {
+		placed.versions = []version{*j.found.recorded}
+	} else {
+		placed, _ = readRecord(recordOf(j.Dest)) // Without it, nothing is known to have been placed.
+	}
 	for i := range files {
 		name := files[i].Path
-		isAdded := recorded != nil && recorded.files.Find(name) == nil
-		if name != ".git" && (isAdded || recorded == nil && isToolState(name)) && j.Snapshot.entries().Find(name) == nil {
+		if name != ".git" && placed.find(name) == nil && j.Snapshot.entries().Find(name) == nil {
 			j.carried = append(j.carried, name)
 		}
 	}
@@ -89,9 +99,18 @@ func isBlocked(files listing.Listing, name string) bool {
 	return len(files.Under(name)) > 0
 }
 
-// linksOverCarried reports whether a carried file would end up in the shared copy.
-func (j *job) linksOverCarried() bool {
-	return slices.ContainsFunc(j.carried, func(name string) bool { return isBlocked(j.layout, name) })
+// omitsDirOfCarried reports whether a carried file would be alone in a directory of the
+// package. Terragrunt would take that for a whole module, and the tool would plan to destroy
+// all that it lacks.
+func (j *job) omitsDirOfCarried() bool {
+	for _, name := range j.carried {
+		for dir := listing.Parent(name); dir != ""; dir = listing.Parent(dir) {
+			if len(j.layout.Under(dir)) == 0 && len(j.Snapshot.entries().Under(dir)) > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // carry gives the new version, which holds files, hard links to the carried files. The
@@ -121,20 +140,20 @@ func linkAll(from, to string) error {
 	if err := os.MkdirAll(filepath.Dir(to), 0o777); err != nil {
 		return err
 	}
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(from, func(old string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-		name := to + path[len(from):]
-		switch target, notLink := os.Readlink(path); {
+		name := to + old[len(from):]
+		switch target, notLink := os.Readlink(old); {
 		case notLink == nil:
 			return os.Symlink(target, name)
 		case entry.IsDir():
 			return os.Mkdir(name, 0o777)
-		case os.Link(path, name) == nil:
+		case os.Link(old, name) == nil:
 			return nil
 		}
-		return disk.CopyFile(path, name)
+		return disk.CopyFile(old, name)
 	})
 }
 

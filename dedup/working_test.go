@@ -11,12 +11,12 @@ import (
 )
 
 func working(dir string, overwritten ...string) ModuleUse {
-	return ModuleUse{Called: []string{dir}, Read: []string{dir}, Working: true, Overwritten: overwritten}
+	return ModuleUse{Called: []string{dir}, Read: []string{dir}, Working: true, Confined: true, Overwritten: overwritten}
 }
 
 func largeMonorepo() files {
 	all := with(monorepo, nil)
-	for i := range maxWithoutDirLinks {
+	for i := range maxAlwaysComplete {
 		all[fmt.Sprintf("data/%d.txt", i)] = "data"
 	}
 	return all
@@ -58,7 +58,7 @@ func TestWorkingPackageKeepsWhatIsAdded(t *testing.T) {
 	f.verified(p)
 }
 
-func TestWorkingPackageCarriesNothingThroughALink(t *testing.T) {
+func TestWorkingPackageLeavesNoStateWithoutItsModule(t *testing.T) {
 	f := newFixture(t)
 	large := largeMonorepo()
 	first := f.calls(large, working("modules/a"), "x/p", "y/p")
@@ -69,46 +69,61 @@ func TestWorkingPackageCarriesNothingThroughALink(t *testing.T) {
 	f.store.Place(t.Context(), LinkAuto, second...)
 	f.must(errors.Join(second[0].Err, second[1].Err))
 	wantFile(t, second[0].Dest, "modules/a/terraform.tfstate", "state")
+	wantFile(t, second[0].Dest, "modules/a/main.tf", "a")
 	if !isMissing(filepath.Join(second[1].Dest, "modules/a/terraform.tfstate")) {
 		t.Error("the state reached the other destination")
 	}
 }
 
-func TestSmallWorkingPackageLinksToNoDirectory(t *testing.T) {
+func TestWorkingPackageLinksToNoDirectory(t *testing.T) {
+	reaching, generating := working("modules/a"), working("modules/a")
+	reaching.Confined, generating.Generated = false, []string{"main.tf"}
+	for _, mode := range []LinkMode{LinkAuto, LinkStore} {
+		f := newFixture(t)
+		place := func(content files, use ModuleUse) string {
+			placements := f.calls(content, use, "x/p", "y/p")
+			f.place(mode, Linked, placements...)
+			f.verified(placements...)
+			return placements[0].Dest
+		}
+		if got := f.linked(place(monorepo, working("modules/a"))); got != "README.md data/one.txt data/two.txt modules/b/main.tf" {
+			t.Errorf("a small package links %s", got)
+		}
+		if got := f.linked(place(monorepo, generating)); got != "README.md data/one.txt data/two.txt" {
+			t.Errorf("with a generated file it links %s", got)
+		}
+		dest := place(largeMonorepo(), working("modules/a"))
+		if got := f.linked(dest); got != "README.md" || !isMissing(filepath.Join(dest, "modules/b")) {
+			t.Errorf("a large package links %s, or has an unused directory", got)
+		}
+		dest = place(largeMonorepo(), reaching)
+		if wantFile(t, dest, "data/7.txt", "data"); !isDir(filepath.Join(dest, "data")) {
+			t.Error("data is no real directory")
+		}
+	}
+}
+
+func TestWorkingPackageWithOmittedDirsIsVerified(t *testing.T) {
 	f := newFixture(t)
-	placements := f.calls(monorepo, working("modules/a"), "x/p", "y/p")
+	placements := f.calls(largeMonorepo(), working("modules/a"), "x/p", "y/p", "z/p")
 	f.place(LinkAuto, Linked, placements...)
-	if got := f.linked(placements[0].Dest); got != "README.md data/one.txt data/two.txt modules/b/main.tf" {
-		t.Errorf("linked: %s", got)
+	files{"modules/b/main.tf": "another version"}.Write(t, placements[0].Dest)
+	f.must(os.Remove(filepath.Join(placements[1].Dest, "modules/a/main.tf")))
+	for i, want := range []string{"changed modules/b/main.tf", "missing modules/a/main.tf", "<nil>"} {
+		if got := fmt.Sprint(f.store.Verify(t.Context(), placements[i].Dest, placements[i].Snapshot.Digest())); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 
-func TestForcedWorkingPackageKeepsOnlyTheToolsState(t *testing.T) {
+func TestForcedWorkingPackageKeepsWhatWasNotPlaced(t *testing.T) {
 	f := newFixture(t)
-	placements := forced(f.calls(files{"main.tf": "new"}, working("."), "x/p"))
-	state := files{"terraform.tfstate": "state", ".terraform/terraform.tfstate": "backend"}
-	with(state, files{"main.tf": "old", "gone.tf": "old"}).Write(t, placements[0].Dest)
-	f.place(LinkAuto, Copied, placements...)
-	if diff := with(state, files{"main.tf": "new"}).Diff(testserver.ReadFiles(t, placements[0].Dest)); diff != "" {
+	first := f.calls(files{"main.tf": "old", "gone.tf": "old"}, working("."), "x/p")
+	f.place(LinkAuto, Copied, first...)
+	added := files{"terraform.tfstate": "state", "keys/id.pem": "key"}
+	with(added, files{"main.tf": "edited"}).Write(t, first[0].Dest)
+	f.place(LinkAuto, Copied, forced(f.calls(files{"main.tf": "new"}, working("."), "x/p"))...)
+	if diff := with(added, files{"main.tf": "new"}).Diff(testserver.ReadFiles(t, first[0].Dest)); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestDownloadThroughLinksIsRepaired(t *testing.T) {
-	f := newFixture(t)
-	large := largeMonorepo()
-	first := f.calls(large, working("modules/a"), "x/p", "y/p")
-	f.place(LinkAuto, Linked, first...)
-	files{"modules/b/main.tf": "another version", "modules/b/new.tf": "new"}.Write(t, first[0].Dest)
-	wantFile(t, first[1].Dest, "modules/b/main.tf", "another version")
-
-	second := f.calls(large, working("modules/a"), "x/p", "y/p")
-	f.place(LinkAuto, Linked, second...)
-	wantFile(t, second[1].Dest, "modules/b/main.tf", "b")
-	f.verified(second...)
-
-	files{"modules/b/terraform.tfstate": "state"}.Write(t, first[0].Dest)
-	if err := f.try(f.calls(large, working("modules/b"), "x/p")[0]); !errors.Is(err, ErrRefused) {
-		t.Errorf("state behind a link gave %v", err)
 	}
 }

@@ -18,6 +18,8 @@ type Reads struct {
 	// GoesUp says that the module has another way to go up from a path: a ".." that
 	// follows no path.module, a call of dirname, or a function that cuts path.module.
 	GoesUp bool
+	// RunsPrograms says that the module starts programs, which may read anything.
+	RunsPrograms bool
 	// Packages are the keys that the module names in .terraform/modules. An empty
 	// one is computed, and may be any.
 	Packages []string
@@ -96,6 +98,7 @@ func (r *Reads) search(text []byte) {
 		}
 	}
 	r.GoesUp = r.GoesUp || bytes.Contains(text, []byte("dirname"))
+	r.RunsPrograms = r.RunsPrograms || bytes.Contains(text, []byte("local-exec")) || bytes.Contains(text, []byte(`"external"`))
 	for at := range offsets(text, ".terraform/modules") {
 		if isCallSource(text, at) {
 			continue
