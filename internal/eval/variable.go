@@ -53,6 +53,9 @@ func (in Inputs) Read(file VarFile) error {
 }
 
 func (in Inputs) read(from tfconfig.Dir, name string, namedAs VarFile) error {
+	if filepath.IsAbs(name) {
+		from.Path = "" // Even "." would be put before the name.
+	}
 	values, err := tfconfig.ReadValues(from, filepath.ToSlash(name))
 	for name, attr := range values {
 		in[name] = input{expr: attr.Expr, file: namedAs}
