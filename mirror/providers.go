@@ -23,6 +23,9 @@ type ProviderOptions struct {
 	// commands the hints name. By default a root that locks a provider of OpenTofu's
 	// registry is for tofu, and the others obey the configuration of both tools.
 	Tool string
+	// Locks has the text of .terraform.lock.hcl for roots that do not have it in their
+	// directory, such as the units of a stack. A nil text changes nothing.
+	Locks map[string][]byte
 }
 
 // A Provider is the zip file of one version of a provider for one platform.
@@ -127,7 +130,7 @@ func (o ProviderOptions) readRoots(roots []string) (jobs providerJobs, warnings 
 	jobs = providerJobs{}
 	var problems []error
 	for _, root := range slices.Compact(slices.Sorted(slices.Values(roots))) {
-		locks, err := provider.ReadLock(root)
+		locks, err := o.readLock(root)
 		tool := cmp.Or(chosen, toolOf(locks))
 		advice := "if it needs providers, run " + provider.LockCommand(tool, platforms[0]) + " there and commit the file"
 		switch {
@@ -147,6 +150,13 @@ func (o ProviderOptions) readRoots(roots []string) (jobs providerJobs, warnings 
 		}
 	}
 	return jobs, warnings, errors.Join(problems...)
+}
+
+func (o ProviderOptions) readLock(root string) ([]provider.Locked, error) {
+	if text := o.Locks[root]; text != nil {
+		return provider.ParseLock(text)
+	}
+	return provider.ReadLock(root)
 }
 
 func toolOf(locks []provider.Locked) cliconfig.Tool {

@@ -48,9 +48,8 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 		return nil, err
 	}
 	defer end()
-	providers := w.startProviders(ctx, run, frozen)
+	providers := w.walkAndStartProviders(ctx, run, frozen)
 	defer providers.close()
-	w.walkIn(ctx, run, frozen)
 	if err := w.checkPatterns(); err != nil {
 		return nil, err
 	}

@@ -89,6 +89,18 @@ func (r *rootProviders) stale() []string {
 	return batch.Map(provider.Stale(r.dir, locks), provider.Release.String)
 }
 
+// walkAndStartProviders does both at once, except for units: only its source tells where a
+// unit's providers go, and it may bring their lock file.
+func (w *walker) walkAndStartProviders(ctx context.Context, run *modfetch.Run, frozen bool) *providerRun {
+	if w.batch() != nil {
+		w.walkIn(ctx, run, frozen)
+		return w.startProviders(ctx, run, frozen)
+	}
+	providers := w.startProviders(ctx, run, frozen)
+	w.walkIn(ctx, run, frozen)
+	return providers
+}
+
 // startProviders begins to get the providers, if the options ask for them. It changes nothing
 // in a root. The caller must close the result before the run.
 func (w *walker) startProviders(ctx context.Context, run *modfetch.Run, frozen bool) *providerRun {

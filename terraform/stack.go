@@ -25,12 +25,17 @@ func (w *walker) generateStacks(ctx context.Context) {
 	})
 }
 
-// providerLock reads the root's lock file of providers. That of a stack's unit may not be on the disk yet.
+// providerLock reads the root's lock file of providers. That of a unit may not be on the disk
+// yet, and is its source's if it has none of its own.
 func (r *root) providerLock() ([]provider.Locked, error) {
-	if r.stack == nil {
-		return provider.ReadLock(r.ownDir())
+	if r.unit == nil {
+		return provider.ReadLock(r.dir)
 	}
-	text, err := tfconfig.ReadAll(tfconfig.Dir{Package: r.unit.Files}, provider.LockName)
+	dir := r.here()
+	if r.unit.view == nil { // The source has failed.
+		dir = tfconfig.Dir{Package: r.unit.Files}
+	}
+	text, err := tfconfig.ReadAll(dir, provider.LockName)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/hidden"
+	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/internal/workdir"
@@ -48,6 +49,8 @@ type unit struct {
 	view *tfconfig.View
 	// hadDataDir says that the root's data directory is older than this run.
 	hadDataDir bool
+	// saved has what was saved of Terragrunt's own download, if this run replaces one.
+	saved workdir.Saved
 }
 
 // newUnitRoots returns a root for each unit and each stack.
@@ -84,7 +87,7 @@ func (r *root) origin() *Call {
 	return &Call{Key: workdir.SourceKey, Position: r.unit.Position}
 }
 
-// ownDir is the directory that has the lock file of providers.
+// ownDir is the directory that the user keeps the lock file of providers in.
 func (r *root) ownDir() string {
 	if r.unit != nil {
 		return r.unit.UnitDir
@@ -143,40 +146,47 @@ func (r *root) moveToWorkingDir(dataDir string) error {
 	return err
 }
 
-// startUnit asks for the unit's source, or enters it if it is on this machine.
+// startUnit asks for the unit's source, or enters it if it is a directory on this machine.
 func (w *rootWalk) startUnit() {
 	u := w.unit
-	if u.Address == "" {
+	if u.Address == "" && u.Archive == "" {
 		w.failCall(w.top, w.enterUnit(nil))
 		return
 	}
-	request := &modfetch.Request{
-		Name: workdir.SourceKey, Source: u.Address, Package: true, Tool: string(w.tool),
-		Dir: u.UnitDir, Dest: u.PackageDir, Module: &dedup.ModuleUse{Working: true},
-	}
-	if module, isRegistry := strings.CutPrefix(u.Address, "tfr://"); isRegistry {
-		// Terragrunt keeps only the subdirectory that the registry names.
-		request.Package, request.Version = false, u.Version
-		if strings.HasPrefix(module, "/") {
-			host, err := w.tool.registryHost()
-			if host = cmp.Or(os.Getenv("TG_TF_DEFAULT_REGISTRY_HOST"), host); host == "" {
-				w.failCall(w.top, err)
-				return
-			}
-			request.Source = "tfr://" + host + module
-		}
+	request, err := w.sourceRequest()
+	if err != nil {
+		w.failCall(w.top, err)
+		return
 	}
 	u.source = &moduleCall{key: workdir.SourceKey, origin: w.origin(), request: request, address: address.Address{Kind: address.Remote, Fetch: u.Source}}
 	w.choosePin(u.source)
 	w.waiting = append(w.waiting, u.source)
 }
 
+func (w *rootWalk) sourceRequest() (*modfetch.Request, error) {
+	u := w.unit
+	request := &modfetch.Request{
+		Name: workdir.SourceKey, Source: cmp.Or(u.Address, u.Archive), Package: !workdir.IsRedirect(u.Address), Tool: string(w.tool),
+		Dir: u.UnitDir, Dest: u.PackageDir, Module: &dedup.ModuleUse{Working: true},
+	}
+	module, isRegistry := strings.CutPrefix(u.Address, "tfr://")
+	if !isRegistry {
+		return request, address.CheckNoVersionTags(request.Source)
+	}
+	request.Version = u.Version
+	if strings.HasPrefix(module, "/") {
+		host, err := w.tool.registryHost()
+		if host = cmp.Or(os.Getenv("TG_TF_DEFAULT_REGISTRY_HOST"), host); host == "" {
+			return nil, err
+		}
+		request.Source = "tfr://" + host + module
+	}
+	return request, nil
+}
+
 // enterSource enters the unit's source, which has arrived.
 func (w *rootWalk) enterSource() error {
 	u, result := w.unit, w.unit.source.result
-	if u.source.request.Package && result.Entry.Subdir != "" {
-		return getter.Errorf(getter.ErrInvalid, "its server names the subdirectory %s of another package; name that package as the source", result.Entry.Subdir)
-	}
 	if u.source.request.Version != "" {
 		u.Query.Set("version", result.Entry.Version) // Terragrunt adds the version that it chose.
 	}
@@ -205,6 +215,7 @@ func (w *rootWalk) enterUnit(files fs.FS) error {
 		return getter.Errorf(getter.ErrNotFound, "there is no directory %s", source.Redact(filepath.Join(u.LocalDir, u.Subdir)))
 	}
 	u.view = &tfconfig.View{Dir: u.PackageDir, Files: u.View(u.Location, files)}
+	u.ProviderLock, _ = tfconfig.ReadAll(w.here(), provider.LockName) // Only a run with providers needs it, and reports a failure.
 	w.top.fromUnit = u.nameOf
 	return w.enterRoot()
 }
@@ -232,7 +243,11 @@ func (w *rootWalk) shapeSource(readsOf func(*moduleCall) tfconfig.Reads, anyGoes
 
 	use := request.Module
 	use.Read = []string{u.Subdir}
+	use.Confined = !u.MayLeaveDir && !anyGoesUp
 	for _, file := range u.Generated {
+		if file.Overwrites {
+			use.Generated = append(use.Generated, path.Base(file.Path))
+		}
 		if dir := path.Dir(path.Join(u.Subdir, file.Path)); fs.ValidPath(dir) {
 			use.Called = append(use.Called, dir)
 		}
@@ -243,6 +258,7 @@ func (w *rootWalk) shapeSource(readsOf func(*moduleCall) tfconfig.Reads, anyGoes
 		}
 	}
 	for _, c := range append(w.calls(), w.top) {
+		use.Confined = use.Confined && !readsOf(c).RunsPrograms
 		inside, isInSource := c.dir.InView(c.dir.Path)
 		if !isInSource {
 			continue

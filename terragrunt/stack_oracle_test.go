@@ -119,3 +119,26 @@ func TestOracleStackWithAutoIncludeAndRelativeSources(t *testing.T) {
 	w.equal(strings.Contains(output, `"one near"`), true)
 	w.succeeds(w.verify())
 }
+
+func TestOracleStackIncludes(t *testing.T) {
+	testserver.Require(t, "terragrunt", "tofu")
+	w := newStackWorld(t)
+	t.Setenv("TG_EXPERIMENT", "stack-dependencies")
+	w.write(testserver.Files{
+		"local/terragrunt.hcl":                  "",
+		"live/more.hcl":                         stackBlock("unit", "included", "../local"),
+		"live/terragrunt.autoinclude.stack.hcl": stackBlock("unit", "added", "../local", "values = { a = 1 }"),
+	})
+	w.writeStack(`include "more" { path = "more.hcl" }`, stackBlock("unit", "own", "../local"))
+	w.succeeds(w.install(terragrunt.Options{}))
+	got := w.filesToCompare()
+	w.equal(got[".terragrunt-stack/added/terragrunt.values.hcl"], "a = 1\n")
+
+	w.succeeds(os.RemoveAll(generated))
+	w.terragrunt("live", "stack", "generate")
+	want := w.filesToCompare()
+	if !strings.Contains(w.terragrunt(".", "--version"), "v1.1") { // Version 1.0 does not read the automatic include.
+		maps.DeleteFunc(got, func(name, _ string) bool { return strings.Contains(name, "/added/") })
+	}
+	w.equal(got, want)
+}

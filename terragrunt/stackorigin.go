@@ -97,7 +97,7 @@ func (j *job) findAtHand(p *part) (found bool, err error) {
 	if _, isPath := address.CleanLocal(p.Source); isPath || filepath.IsAbs(p.Source) {
 		return true, getter.Errorf(getter.ErrNotFound, "there is no directory %s", source.Redact(j.reader.Name(local)))
 	}
-	return false, nil
+	return false, address.CheckNoVersionTags(p.Source)
 }
 
 // request asks for the whole package. So all parts from one repository share one entry

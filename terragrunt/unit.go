@@ -1,6 +1,7 @@
 package terragrunt
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/initargs"
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/terraform"
 	"github.com/modfetch/modfetch/terragrunt/internal/config"
@@ -31,16 +33,29 @@ func (j *job) readUnit(u *workdir.Unit) error {
 	u.Position = workdir.Location{UnitDir: dir}.FromUnit(sourceAt)
 	u.Source, u.Version, u.DownloadDir = unit.Source, unit.Version, unit.DownloadDir
 	u.Input, u.InputFlags, u.Tool = unit.Variable, unit.VariableFlags, string(toolOf(unit))
+	if u.Stack != nil {
+		u.InputFlags = func() ([]initargs.Flag, error) { return flagsForCopies(unit) }
+	}
 	if u.Files, err = j.filesIn(dir); err != nil {
 		return err
 	}
-	rules, err := unit.CopyRules()
-	if err != nil {
+	if u.Excluded, err = unit.Excluded(); err != nil {
 		return err
 	}
-	u.Excluded = rules.Exclude
-	u.Generated, err = generatedFiles(unit)
-	return err
+	u.MayLeaveDir = unit.MayLeaveWorkingDir()
+	return addGenerated(u, unit)
+}
+
+// flagsForCopies names the unit's own files of variables by their copies in the working
+// directory, since those of a generated unit may not be on the disk yet.
+func flagsForCopies(unit *config.Unit) ([]initargs.Flag, error) {
+	flags, err := unit.VariableFlags()
+	for i, flag := range flags {
+		if inside, err := filepath.Rel(unit.Dir, flag.Value); flag.Name == "var-file" && err == nil && filepath.IsLocal(inside) {
+			flags[i].Value = inside
+		}
+	}
+	return flags, err
 }
 
 func (j *job) filesIn(dir string) (fs.FS, error) {
@@ -61,17 +76,19 @@ func toolOf(unit *config.Unit) terraform.Tool {
 	return ""
 }
 
-// generatedFiles gives contents only to the files that init reads.
-func generatedFiles(unit *config.Unit) ([]workdir.File, error) {
-	var files []workdir.File
+// addGenerated gives contents only to the files that init reads.
+func addGenerated(u *workdir.Unit, unit *config.Unit) error {
 	for _, name := range unit.Overwritten() {
-		files = append(files, workdir.File{Path: path.Clean(filepath.ToSlash(name)), Overwrites: true})
+		u.Generated = append(u.Generated, workdir.File{Path: path.Clean(filepath.ToSlash(name)), Overwrites: true})
 	}
 	generated, err := unit.Generated()
 	for _, file := range generated {
-		files = append(files, workdir.File{
+		u.Generated = append(u.Generated, workdir.File{
 			Path: path.Clean(filepath.ToSlash(file.Path)), Contents: file.Contents, Overwrites: file.IfExists == "overwrite",
 		})
+		if file.Hidden != nil {
+			u.Warnings = append(u.Warnings, fmt.Sprintf("%s: modules that the generated %s calls, if any, are neither locked nor installed: %v", file.At, file.Path, file.Hidden))
+		}
 	}
-	return files, err
+	return err
 }

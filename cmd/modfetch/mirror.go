@@ -33,9 +33,9 @@ func (a *app) mirrorSeed(ctx context.Context, operands []string) error {
 		report, err = a.seedModules(ctx, client, to, dirs)
 	}
 	if err == nil && a.flags.terraform.Providers {
-		a.warnOfUngeneratedStacks(dirs)
+		options, roots := a.providerRoots(ctx, client, dirs)
 		var providers mirror.Report
-		providers, err = mirror.SeedProviders(ctx, client, to, a.providerOptions(), rootsAmong(dirs)...)
+		providers, err = mirror.SeedProviders(ctx, client, to, options, roots...)
 		report = withProviders(report, providers)
 	}
 	a.report.Mirror(report, err)
@@ -93,7 +93,7 @@ func (a *app) mirrorVerify(ctx context.Context, operands []string) error {
 	report, err := mirror.Verify(ctx, m, locks...)
 	// After any other failure of the mirror as a whole, the providers would only repeat it.
 	if a.flags.terraform.Providers && (err == nil || errors.Is(err, getter.ErrIntegrity)) {
-		providers, providersErr := mirror.VerifyProviders(ctx, m, a.providerOptions(), rootsAmong(dirs)...)
+		providers, providersErr := a.verifyProviders(ctx, m, operands[0], dirs)
 		report, err = withProviders(report, providers), errors.Join(err, providersErr)
 	}
 	a.report.Mirror(report, err)

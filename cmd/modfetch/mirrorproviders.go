@@ -3,14 +3,17 @@ package main
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
+	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/lock"
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/mirror"
 	"github.com/modfetch/modfetch/terraform"
+	"github.com/modfetch/modfetch/terragrunt"
 )
 
 func (s *settings) addPlatform(text string) error {
@@ -58,12 +61,35 @@ func (a *app) withModules(ctx context.Context, dirs []string) []string {
 	})
 }
 
-// rootsAmong returns the directories that have, or should have, a lock file of providers.
-func rootsAmong(dirs []string) []string {
-	isRoot := func(dir string) bool {
-		return !lacks(dir, provider.LockName) || isConfiguration(dir) && lacks(dir, stackFile)
+// providerRoots returns the roots and units that have, or should have, a lock file of providers.
+// The options have those files that come from a unit's source or from a stack.
+func (a *app) providerRoots(ctx context.Context, client *modfetch.Client, dirs []string) (mirror.ProviderOptions, []string) {
+	options := a.providerOptions()
+	toRead := batch.Filter(dirs, func(dir string) bool {
+		return !lacks(dir, stackFile) || isTerragrunt(dir) && lacks(dir, provider.LockName)
+	})
+	if len(toRead) > 0 {
+		var err error
+		if options.Locks, err = terragrunt.ProviderLocks(ctx, client, terragrunt.Options(a.terraformOptions()), toRead...); err != nil {
+			a.report.Warn("the providers of some units may be left out: " + err.Error())
+		}
 	}
-	return append(batch.Filter(dirs, isRoot), generatedUnits(dirs)...)
+	roots := batch.Filter(dirs, func(dir string) bool {
+		return !lacks(dir, provider.LockName) || isConfiguration(dir) && lacks(dir, stackFile)
+	})
+	return options, slices.AppendSeq(roots, maps.Keys(options.Locks))
+}
+
+// verifyProviders reads units and stacks from the cache and from the mirror at address.
+func (a *app) verifyProviders(ctx context.Context, m *mirror.Mirror, address string, dirs []string) (mirror.Report, error) {
+	offline := *a
+	offline.flags.client.Offline, offline.flags.mirrors = true, []string{address}
+	client, err := offline.client()
+	if err != nil {
+		return mirror.Report{}, err
+	}
+	options, roots := a.providerRoots(ctx, client, dirs)
+	return mirror.VerifyProviders(ctx, m, options, roots...)
 }
 
 func withProviders(report, providers mirror.Report) mirror.Report {

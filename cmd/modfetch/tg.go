@@ -104,14 +104,6 @@ func (a *app) requestsOf(ctx context.Context, client *modfetch.Client, dirs []st
 	return append(requests, more...), errors.Join(err, unitsErr)
 }
 
-func (a *app) warnOfUngeneratedStacks(dirs []string) {
-	for _, dir := range dirs {
-		if !lacks(dir, stackFile) && lacks(dir, stackDir) {
-			a.report.Warn(dir + " has no " + stackDir + ", so the providers of its units are left out; `modfetch tg` generates it")
-		}
-	}
-}
-
 // generatedUnits returns the directories with a lock file of providers that the stacks
 // among dirs have generated.
 func generatedUnits(dirs []string) (units []string) {

@@ -69,11 +69,19 @@ func Parse(text string, defaultHost func() (string, error)) (Address, error) {
 	if !ok {
 		return Address{}, notAnAddress(text)
 	}
-	// modfetch's own addresses may have a constraint there, but the tools would pass it to git.
-	if src, err := source.Parse(text); err == nil && kind.HasVersionTags(src) && src.Param("version") != "" {
-		return Address{}, hint.With(fault.Errorf(fault.ErrInvalid, "Terraform and OpenTofu take no version in a git address"), "name a tag with ?ref=")
+	if err := CheckNoVersionTags(text); err != nil {
+		return Address{}, err
 	}
 	return Address{Kind: Remote, Recorded: joinSubdir(full, path.Join(inner, subdir)), Fetch: text}, nil
+}
+
+// CheckNoVersionTags refuses a git address with a constraint. modfetch's own addresses may
+// have one, but the tools would pass it to git.
+func CheckNoVersionTags(text string) error {
+	if src, err := source.Parse(text); err == nil && kind.HasVersionTags(src) && src.Param("version") != "" {
+		return hint.With(fault.Errorf(fault.ErrInvalid, "Terraform, OpenTofu and Terragrunt take no version in a git address"), "name a tag with ?ref=")
+	}
+	return nil
 }
 
 // CleanLocal returns the tools' spelling of a local path, if text is one.

@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"archive/zip"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -119,6 +121,17 @@ func outputBlock(template string) string {
 	return "output \"v\" {\n  value = \"" + template + "\"\n}\n"
 }
 
+func zipOneFile(t *testing.T, name, text string) string {
+	var packed strings.Builder
+	archive := zip.NewWriter(&packed)
+	file, err := archive.Create(name)
+	must(t, err)
+	_, err = file.Write([]byte(text))
+	must(t, err)
+	must(t, archive.Close())
+	return packed.String()
+}
+
 func wantNoRemoteDownload(t *testing.T, log string) {
 	t.Helper()
 	for line := range strings.Lines(log) {
@@ -155,7 +168,14 @@ func TestUnitsAreWhatTerragruntMakes(t *testing.T) {
 	e.env = append(append(e.env, ca.Vars()...), "TG_TF_DEFAULT_REGISTRY_HOST=registry.example.com",
 		"TG_SOURCE_MAP=git::https://example.com/mapped.git="+infra+"?ref=v1")
 
+	redirect := testserver.NewServer(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Terraform-Get", infra+"//modules/plain?ref=v1")
+	}), testserver.Options{})
+
 	e.write(testserver.Files{
+		"redirect/terragrunt.hcl": unitFile(redirect.URL + "/plain/"),
+		"packed/terragrunt.hcl":   unitFile("../shelf/packed.zip//sub"),
+		"shelf/packed.zip":        zipOneFile(t, "sub/main.tf", moduleBlock("leaf", leaf+"?ref=v1")+outputBlock("zip, ${module.leaf.v}")),
 		"root.hcl": `
 remote_state {
   backend  = "local"
@@ -180,7 +200,7 @@ generate "call" {
 		"none/terragrunt.hcl":     "",
 		"none/main.tf":            moduleBlock("leaf", leaf+"?ref=v1") + outputBlock("none, ${module.leaf.v}"),
 	})
-	units := []string{"git", "linked", "registry", "archive", "local", "none"}
+	units := []string{"git", "linked", "registry", "archive", "redirect", "packed", "local", "none"}
 	e.terragrunt("apply")
 	want := map[string]testserver.Files{}
 	for _, unit := range units {
@@ -200,6 +220,7 @@ generate "call" {
 	e.run(0, "tg", "-r", "--frozen")
 	e.git.Close()
 	front.Close()
+	redirect.Close()
 	registry.Close()
 	wantNoRemoteDownload(t, e.terragrunt("apply"))
 
@@ -269,6 +290,100 @@ func TestVerifyShowsTerragruntsOwnDownloads(t *testing.T) {
 	if got := readText(t, state) + readText(t, filepath.Join(filepath.Dir(state), "main.tf")); got != "state# 1" {
 		t.Errorf("after taking the directory back, it has %q", got)
 	}
+}
+
+func TestTerragruntWritesOnlyInItsUnit(t *testing.T) {
+	t.Parallel()
+	for link, padding := range map[string]int{"auto": 501, "store": 0} {
+		e := newEstate(t)
+		e.useStubTool()
+		repo := e.git.NewRepo("infra.git")
+		files := testserver.Files{"README.md": "1", "modules/app/main.tf": "# 1", "modules/other/main.tf": "# 1", "modules/other/provider.tf": "# 1"}
+		for i := range padding {
+			files[fmt.Sprint("data/", i)] = "data"
+		}
+		infra := e.release(repo, "v1", files)
+		e.release(repo, "v2", testserver.Files{"README.md": "2", "modules/app/main.tf": "# 2", "modules/other/main.tf": "# 2"})
+		const generate = "generate \"p\" {\npath = \"provider.tf\"\nif_exists = \"overwrite\"\ncontents = \"\"\n}\n"
+		v1 := unitFile(infra+"//modules/app?ref=v1", generate)
+		e.write(testserver.Files{"ref/terragrunt.hcl": v1, "subdir/terragrunt.hcl": v1, "still/terragrunt.hcl": v1})
+		e.run(0, "tg", "-r", "--link", link).says("linked")
+		readme, err := filepath.Glob(e.path("still/.terragrunt-cache/*/.modfetch/*/README.md"))
+		must(t, err)
+		shared := filepath.Dir(readme[0]) + "/."
+		before := testserver.ReadFiles(t, shared)
+
+		e.write(testserver.Files{
+			"ref/terragrunt.hcl":    unitFile(infra+"//modules/app?ref=v2", generate),
+			"subdir/terragrunt.hcl": unitFile(infra+"//modules/other?ref=v1", generate),
+		})
+		e.terragrunt("init")
+		if diff := before.Diff(testserver.ReadFiles(t, shared)); diff != "" || before["modules/other/main.tf"] != "# 1" {
+			t.Errorf("with --link=%s the shared copy has changed: %s", link, diff)
+		}
+		e.run(0, "verify", "still")
+		e.run(0, "tg", "-r", "--link", link)
+		e.run(0, "verify", "-r")
+	}
+}
+
+func TestSourceFilesReturnWhenTheUnitStopsOverwritingThem(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	e.useStubTool()
+	want := testserver.Files{"main.tf": "# main", "provider.tf": "# provider", "sub/a.tf": "# a"}
+	plain := unitFile(e.release(e.git.NewRepo("infra.git"), "v1", want) + "?ref=v1")
+	e.write(testserver.Files{"u/terragrunt.hcl": plain})
+	e.run(0, "tg", "u")
+	dir := e.find("u", ".terragrunt-source-version")
+	for _, runsFirst := range []bool{false, true} {
+		e.write(testserver.Files{
+			"u/terragrunt.hcl": plain + "generate \"p\" {\npath = \"provider.tf\"\nif_exists = \"overwrite\"\ncontents = \"\"\n}\n",
+			"u/main.tf":        "# own", "u/own.tf": "# own", "u/sub/a.tf": "# own",
+		})
+		e.terragrunt("init")
+		e.write(testserver.Files{"u/terragrunt.hcl": plain})
+		for _, name := range []string{"main.tf", "own.tf", "sub"} {
+			must(t, os.RemoveAll(e.path("u/"+name)))
+		}
+		if runsFirst {
+			e.terragrunt("init")
+		}
+		e.run(0, "tg", "u")
+		e.terragrunt("init")
+		got := testserver.ReadFiles(t, dir)
+		maps.DeleteFunc(got, func(name, _ string) bool { return !strings.HasSuffix(name, ".tf") })
+		if diff := want.Diff(got); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestProvidersOfSourcesAndStacksAreMirrored(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	shipped, own := demoPackage(t, "1.0.0"), demoPackage(t, "2.0.0")
+	registry := e.serveProviders(shipped, own)
+	infra := e.release(e.git.NewRepo("infra.git"), "v1", testserver.Files{
+		"app/main.tf": "", "app/.terraform.lock.hcl": shipped.Lock(),
+		"unit/terragrunt.hcl": "", "unit/main.tf": "", "unit/.terraform.lock.hcl": own.Lock(),
+	})
+	e.write(testserver.Files{
+		"unit/terragrunt.hcl":        unitFile(infra + "//app?ref=v1"),
+		"stack/terragrunt.stack.hcl": fmt.Sprintf("unit \"a\" {\nsource = %q\npath = \"a\"\n}\n", infra+"//unit?ref=v1"),
+	})
+	e.run(0, "tg", "-r")
+	for _, dir := range []string{e.cache, e.path("unit/.terragrunt-cache"), e.path("stack/.terragrunt-stack")} {
+		must(t, os.RemoveAll(dir))
+	}
+	mirror := filepath.Join(t.TempDir(), "mirror")
+	e.run(0, "mirror", "seed", mirror, "-r", "--providers")
+	e.git.Close()
+	registry.Close()
+	must(t, os.RemoveAll(e.cache))
+	e.run(0, "mirror", "verify", mirror, "-r", "--providers").says("2 provider zips")
+	e.run(0, "tg", "-r", "--frozen", "--offline", "--mirror", mirror, "--providers").says("2 providers")
+	e.run(0, "verify", "-r").says("2 providers: 2 as locked")
 }
 
 func TestUnitsKeepTheirStateAndProvidersAcrossVersions(t *testing.T) {

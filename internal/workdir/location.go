@@ -4,6 +4,7 @@ import (
 	"crypto/sha1" //nolint:gosec // Terragrunt names its directories so.
 	"encoding/base64"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/modfetch/modfetch/internal/address"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/kind"
+	"github.com/modfetch/modfetch/source"
 )
 
 // A Location is where Terragrunt puts a unit's source.
@@ -18,14 +21,15 @@ type Location struct {
 	// UnitDir is the unit's own directory. PackageDir gets the whole package, and the
 	// working directory is the slash path Subdir in it. Both are absolute.
 	UnitDir, PackageDir, Subdir string
-	// Address is that of the package, with its secrets. It is empty if the source is the
-	// directory LocalDir, which Terragrunt copies by itself.
-	Address, LocalDir string
+	// One of these three is set. Address is that of a remote package, with its secrets.
+	// LocalDir is a directory, and Archive the address of a file on this machine. Terragrunt
+	// copies or unpacks those by itself, whatever it finds.
+	Address, LocalDir, Archive string
 	// Query is the part of the address that Terragrunt takes for its version.
 	Query url.Values
 }
 
-// Locate works out the unit's location. It reads nothing.
+// Locate works out the unit's location.
 func (u *Unit) Locate() (Location, error) {
 	unitDir, err := disk.Abs(u.Dir)
 	if err != nil {
@@ -46,12 +50,37 @@ func (u *Unit) Locate() (Location, error) {
 	if forced == "" && parsed.Scheme == "file" {
 		parsed.Path = path.Clean(top)
 		l.LocalDir = filePath(parsed.Path)
+		if info, err := os.Stat(l.LocalDir); err == nil && info.Mode().IsRegular() {
+			l.Archive, l.LocalDir = l.relativeAddress(l.LocalDir), ""
+		}
 	} else {
 		l.Address = forced + parsed.String()
 	}
 	parsed.RawQuery = ""
 	l.PackageDir = filepath.Join(u.DownloadDir, hash(unitDir), hash(forced+parsed.String()))
 	return l, nil
+}
+
+// relativeAddress names a local file from the unit, so that its lock entry holds in any checkout.
+func (l Location) relativeAddress(file string) string {
+	name := l.FromUnit(file)
+	if !filepath.IsAbs(name) && !strings.HasPrefix(name, "../") {
+		name = "./" + name
+	}
+	if len(l.Query) > 0 {
+		name += "?" + l.Query.Encode()
+	}
+	return name
+}
+
+// IsRedirect reports whether the server of a package's address names another. Terragrunt
+// then keeps only the subdirectory that is named, and not the whole of that package.
+func IsRedirect(address string) bool {
+	src, err := source.Parse(address)
+	if err == nil && kind.IsWebURL(src) {
+		return strings.HasSuffix(src.URL().Path, "/") // Any other URL is downloaded as a file.
+	}
+	return strings.HasPrefix(address, "tfr://")
 }
 
 // WorkingDir is where the tool is run.

@@ -1,15 +1,12 @@
 package workdir
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/modfetch/modfetch/hint"
@@ -46,7 +43,7 @@ type note struct {
 	Subdir  string `json:"subdir"`
 	// Content is a hash of all that init looks at.
 	Content string `json:"content"`
-	// Files are the package's configuration files in the working directory, with a slash after each.
+	// Files are the configuration files of the package's modules that are used, one path to a line.
 	Files string `json:"files,omitempty"`
 	// Prepared is a Unix time in nanoseconds.
 	Prepared int64 `json:"prepared"`
@@ -92,18 +89,24 @@ func (l Location) hasVersion() bool {
 	return string(version) == hash(l.Query.Encode())
 }
 
+// WasPreparedFor reports whether content is what MarkReady was last given.
+func (l Location) WasPreparedFor(content string) bool {
+	n := l.readNote()
+	return n.Package == filepath.Base(l.PackageDir) && n.Content == hash(content)
+}
+
 // MarkReady tells Terragrunt not to download. It also asks for an init, if anything has
 // changed or content is not what it was last time: Terragrunt would take the modules and
 // providers that it finds for the work of one, and leave the backend as it is.
-// The package is nil for a local source.
-func (l Location) MarkReady(pkg fs.FS, content string, changed bool) error {
+// The directories of the modules that are used in the package go into the note, for Strays.
+func (l Location) MarkReady(pkg fs.FS, moduleDirs []string, content string, changed bool) error {
 	old := l.readNote()
 	next := note{Version: noteVersion, Package: filepath.Base(l.PackageDir), Subdir: l.Subdir, Content: hash(content), Prepared: old.Prepared}
-	if pkg != nil {
-		entries, _ := fs.ReadDir(pkg, l.Subdir) // The walk has read it.
+	for _, dir := range moduleDirs {
+		entries, _ := fs.ReadDir(pkg, dir) // It may be one of the unit's own.
 		for _, entry := range entries {
 			if isConfiguration(entry.Name()) {
-				next.Files += entry.Name() + "/"
+				next.Files += path.Join(dir, entry.Name()) + "\n"
 			}
 		}
 	}
@@ -133,8 +136,7 @@ func writeStamped(name string, data []byte) error {
 	return os.Chtimes(name, time.Time{}, time.Unix(stampSeconds, 0))
 }
 
-// IsForOtherSubdir reports whether the package was prepared for another working directory
-// in it. This one may then lie in the shared copy.
+// IsForOtherSubdir reports whether the package was prepared for another working directory in it.
 func (l Location) IsForOtherSubdir() bool {
 	n := l.readNote()
 	return n.Package == filepath.Base(l.PackageDir) && n.Subdir != l.Subdir
@@ -192,56 +194,6 @@ func subdirectories(dir string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// wasCopied returns a function that tells whether Terragrunt has copied a file from the unit
-// to the working directory. Its list is binary, but has each path as plain text.
-func (l Location) wasCopied() func(name string) bool {
-	list, _ := os.ReadFile(filepath.Join(l.WorkingDir(), copyListName)) // Without it nothing was copied.
-	return func(name string) bool {
-		return bytes.Contains(list, []byte(filepath.Join(filepath.Base(l.WorkingDir()), name)))
-	}
-}
-
-// ProtectRestored keeps Terragrunt from deleting a file of a newly placed package, because
-// the unit once had one of that name.
-func (u *Unit) ProtectRestored(l Location, pkg fs.FS) error {
-	wasCopied, own := l.wasCopied(), copied{u.Files, u.Excluded}
-	entries, _ := fs.ReadDir(pkg, l.Subdir) // The walk has read it.
-	for _, entry := range entries {
-		if _, err := own.Stat(entry.Name()); err != nil && wasCopied(entry.Name()) {
-			return fault.Disk(os.Remove(filepath.Join(l.WorkingDir(), copyListName)))
-		}
-	}
-	return nil
-}
-
-// Strays returns the configuration files in the working directory that come from neither
-// the package, the unit nor Terragrunt. The tool would run them.
-func (u *Unit) Strays(l Location) (names []string) {
-	n := l.readNote()
-	if l.Address == "" || n.Package != filepath.Base(l.PackageDir) {
-		return nil
-	}
-	view, wasCopied := u.View(l, overlay{}), l.wasCopied()
-	entries, _ := os.ReadDir(l.WorkingDir()) // What cannot be listed cannot be run.
-	for _, entry := range entries {
-		name := path.Join(l.Subdir, entry.Name())
-		if !isConfiguration(entry.Name()) || strings.Contains("/"+n.Files, "/"+entry.Name()+"/") || wasCopied(entry.Name()) {
-			continue
-		}
-		text, _ := os.ReadFile(filepath.Join(l.WorkingDir(), entry.Name())) // Without data it has no signature.
-		firstLine, _, _ := bytes.Cut(text, []byte("\n"))
-		if _, err := fs.Stat(view, name); errors.Is(err, fs.ErrNotExist) && !bytes.Contains(firstLine, []byte(signature)) {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
-}
-
-func isConfiguration(name string) bool {
-	extension := path.Ext(strings.TrimSuffix(name, ".json"))
-	return (extension == ".tf" || extension == ".tofu") && !strings.HasPrefix(name, ".")
 }
 
 // IsDownload reports whether dir is a package's directory that Terragrunt made or was given.

@@ -66,10 +66,15 @@ type Unit struct {
 	Excluded []string
 	// Generated may name a path twice. The later one has the contents.
 	Generated []File
+	// MayLeaveDir says that a hook or a setting may use files outside the working directory.
+	MayLeaveDir bool
 	// Input returns the text of the TF_VAR_ variable that Terragrunt makes of an input.
 	Input func(name string) (text string, found bool, err error)
 	// InputFlags returns the -var and -var-file flags that Terragrunt gives init.
 	InputFlags func() ([]initargs.Flag, error)
+
+	// ProviderLock is set by the call, to the .terraform.lock.hcl that the tool will find, if any.
+	ProviderLock []byte
 }
 
 // A Definition is one request of a stack's own, and what became of it.

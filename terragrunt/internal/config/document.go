@@ -91,7 +91,7 @@ func notRead(b *block) error {
 	if b.kind == "dependency" {
 		return neverRun(b.at, "dependency."+b.label, "needs the state of another unit")
 	}
-	return tfconfig.Errorf(b.at, "modfetch does not read %s blocks through another file", b.kind)
+	return skipped{tfconfig.Errorf(b.at, "modfetch does not read %s blocks through another file", b.kind)}
 }
 
 // setting returns the first text that a layer has for a top-level attribute.

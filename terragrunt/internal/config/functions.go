@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/customdecode"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -132,9 +134,34 @@ func (s *scope) trying(name string) function.Function {
 		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 			s.current.trying++
 			defer func() { s.current.trying-- }()
-			return original.Call(args)
+			config, isRead := tryToReadConfig(args)
+			switch {
+			case !isRead:
+				return original.Call(args)
+			case name == "can":
+				return cty.True, nil
+			}
+			return config, nil
 		},
 	})
+}
+
+// tryToReadConfig evaluates the first argument of try or can, if that is a configuration or a
+// part of one. Those functions would make all of it unknown, if any of it is.
+func tryToReadConfig(args []cty.Value) (config cty.Value, isRead bool) {
+	if len(args) == 0 {
+		return cty.NilVal, false
+	}
+	first := customdecode.ExpressionClosureFromVal(args[0])
+	expr := first.Expression
+	if part, ok := expr.(*hclsyntax.RelativeTraversalExpr); ok {
+		expr = part.Source
+	}
+	if call, ok := expr.(*hclsyntax.FunctionCallExpr); !ok || call.Name != "read_terragrunt_config" {
+		return cty.NilVal, false
+	}
+	config, diags := first.Value()
+	return config, !diags.HasErrors() && config.IsKnown()
 }
 
 func pathFunction(find func([]cty.Value) (string, error), spell func(dir string) string) function.Function {
@@ -233,8 +260,9 @@ func (s *scope) readConfig(args []cty.Value) (cty.Value, error) {
 	if whole.err == nil {
 		return whole.value, nil
 	}
-	if unknown := s.unknown(whole.err); s.current.trying > 0 {
+	if unknown := s.unknown(whole.err); s.current.trying > 0 && isMistake(whole.err) {
 		// Terragrunt evaluates the whole file, and takes the next argument if any of it fails.
+		// The commands in it are taken to succeed.
 		return unknown, nil
 	}
 	return whole.value, nil

@@ -25,7 +25,7 @@ func FuzzRead(f *testing.F) {
 				_, _, _ = unit.Variable("refs")
 				_, _ = unit.VariableFlags()
 				_, _ = unit.Generated()
-				_, _ = unit.CopyRules()
+				_, _ = unit.Excluded()
 			}
 		}
 		if stack, err := reader.Stack(filepath.Join(dir, StackFile)); err == nil {

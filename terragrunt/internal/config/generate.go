@@ -26,6 +26,8 @@ type Generated struct {
 	// to the disk. An attribute that needs a command has become a reference that
 	// cannot be evaluated. It is empty if nothing is known of the file.
 	Contents string
+	// Hidden, if set, says why the file may have module calls that Contents lacks.
+	Hidden error
 	// IfExists is overwrite, overwrite_terragrunt, skip or error.
 	IfExists string
 	// At is where the block is, as FILE:LINE.
@@ -142,8 +144,41 @@ func (g generator) file() (Generated, error) {
 		if file.Contents, ok = withoutPlaceholders(text); !ok && tfconfig.MayHoldCall(file.Path, []byte(text)) {
 			return Generated{}, contentsErr
 		}
+		if !ok && !strings.Contains(file.Path, ".tfvars") && !g.isSpelledOut(g.expr("contents")) {
+			file.Hidden = contentsErr
+		}
 	}
 	return file, nil
+}
+
+// isSpelledOut reports whether the blocks of the text that expr gives are written in expr
+// itself or in a template file, so that standIn has seen any call.
+func (g generator) isSpelledOut(expr hcl.Expression) bool {
+	if expr == nil {
+		return false
+	}
+	if _, err := g.text(expr); err == nil {
+		return true
+	}
+	switch expr := expr.(type) {
+	case *hclsyntax.FunctionCallExpr:
+		return expr.Name == "templatefile" || expr.Name == "jsonencode"
+	case *hclsyntax.ConditionalExpr:
+		return g.isSpelledOut(expr.TrueResult) && g.isSpelledOut(expr.FalseResult)
+	case *hclsyntax.TemplateWrapExpr:
+		return g.isSpelledOut(expr.Wrapped)
+	case *hclsyntax.TemplateJoinExpr:
+		return true
+	case *hclsyntax.TemplateExpr:
+		return !slices.ContainsFunc(expr.Parts, func(part hclsyntax.Expression) bool { return g.startsLine(part) && !g.isSpelledOut(part) })
+	}
+	return false
+}
+
+// startsLine reports whether a part of a template is where a block could begin.
+func (g generator) startsLine(part hcl.Expression) bool {
+	before := g.scope.file.text[:part.Range().Start.Byte]
+	return len(bytes.Trim(before[bytes.LastIndexByte(before, '\n')+1:], " \t${~")) == 0
 }
 
 func isTerraformFile(name string) bool {

@@ -44,10 +44,8 @@ func expectEqual[T any](t *testing.T, what string, got, want T) {
 // rendered is what "terragrunt render --json" says of a unit.
 type rendered struct {
 	Terraform struct {
-		Source   string
-		Include  []string `json:"include_in_copy"`
-		Exclude  []string `json:"exclude_from_copy"`
-		LockFile *bool    `json:"copy_terraform_lock_file"`
+		Source  string
+		Exclude []string `json:"exclude_from_copy"`
 	}
 	DownloadDir string `json:"download_dir"`
 	Binary      string `json:"terraform_binary"`
@@ -87,8 +85,7 @@ func compareUnit(t *testing.T, unit *Unit, want rendered) {
 	expectEqual(t, "source", unit.Source, want.Terraform.Source)
 	expectEqual(t, "download_dir", unit.DownloadDir, absolute(unit.Dir, cmp.Or(want.DownloadDir, CacheDir)))
 	expectEqual(t, "binary", must(unit.Binary()), want.Binary)
-	copiesLock := want.Terraform.LockFile == nil || *want.Terraform.LockFile
-	expectEqual(t, "copy rules", must(unit.CopyRules()), CopyRules{want.Terraform.Include, want.Terraform.Exclude, copiesLock})
+	expectEqual(t, "excluded", must(unit.Excluded()), want.Terraform.Exclude)
 
 	for name, value := range want.Inputs {
 		text, isText := value.(string)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -196,8 +197,16 @@ func (s *scope) lookUp(path []string, at hcl.Range) result {
 	})
 }
 
+// A skipped error is about something that modfetch leaves out, and that Terragrunt evaluates.
+type skipped struct{ error }
+
+func (s skipped) Unwrap() error { return s.error }
+
+// isMistake reports whether Terragrunt would fail too.
+func isMistake(err error) bool { return err != nil && !errors.As(err, new(skipped)) }
+
 func neverRun(at hcl.Range, what, why string) error {
-	return hint.With(tfconfig.Errorf(at, "%s %s, so modfetch does not evaluate it", what, why),
+	return hint.With(skipped{tfconfig.Errorf(at, "%s %s, so modfetch does not evaluate it", what, why)},
 		"build sources from locals, included files, values and get_env")
 }
 

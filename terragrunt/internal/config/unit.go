@@ -3,8 +3,6 @@ package config
 import (
 	"path/filepath"
 	"sync"
-
-	"github.com/zclconf/go-cty/cty"
 )
 
 // A Unit is what Terragrunt's download and init depend on. Its methods evaluate
@@ -94,31 +92,10 @@ func (u *Unit) Binary() (string, error) {
 	return setting(u.layers, "terraform_binary")
 }
 
-// CopyRules say which of a unit's files Terragrunt copies to its working directory, and back.
-type CopyRules struct {
-	// Include and Exclude are include_in_copy and exclude_from_copy.
-	Include, Exclude []string
-	// LockFile is copy_terraform_lock_file.
-	LockFile bool
-}
-
-// CopyRules evaluates the unit's rules.
-func (u *Unit) CopyRules() (rules CopyRules, err error) {
+// Excluded returns the patterns of exclude_from_copy.
+func (u *Unit) Excluded() ([]string, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	patterns, at := copyPatterns(u.layers, "include_in_copy")
-	if rules.Include, err = patterns.texts(at); err != nil {
-		return CopyRules{}, err
-	}
-	patterns, at = copyPatterns(u.layers, "exclude_from_copy")
-	if rules.Exclude, err = patterns.texts(at); err != nil {
-		return CopyRules{}, err
-	}
-	setting, at := terraformSetting(u.layers, "copy_terraform_lock_file")
-	lockFile, err := setting.as(cty.Bool, at)
-	if err != nil {
-		return CopyRules{}, err
-	}
-	rules.LockFile = lockFile.IsNull() || lockFile.True()
-	return rules, nil
+	patterns, at := copyPatterns(u.layers, "exclude_from_copy")
+	return patterns.texts(at)
 }

@@ -26,6 +26,13 @@ locals {
   broken = file("missing")
   ref    = "v1"
 }
+-- commands.hcl --
+locals {
+  account = get_aws_account_id()
+  ref     = "v1"
+}
+dependency "vpc" { config_path = "../vpc" }
+feature "a" { default = true }
 -- loop.hcl --
 locals { ref = read_terragrunt_config("loop.hcl").locals.ref }
 -- unit/terragrunt.hcl --
@@ -64,6 +71,14 @@ func TestOnlyWhatTheSourceNeedsIsEvaluated(t *testing.T) {
 		`include.root.locals.ref`:         "v1",
 		`include.root.inputs.ref`:         "v1",
 		`true ? "v1" : local.command`:     "v1",
+
+		`try(read_terragrunt_config("../commands.hcl"), {}).locals.ref`:         "v1",
+		`try(read_terragrunt_config("../commands.hcl").locals, {})[local.name]`: "v1",
+		`try(read_terragrunt_config("../commands.hcl").locals.no, "v1")`:        "v1",
+		`try(read_terragrunt_config("none.hcl").locals.ref, "v1")`:              "v1",
+		`can(read_terragrunt_config("../commands.hcl")) ? "v1" : "d"`:           "v1",
+		`try(read_terragrunt_config("../commands.hcl").locals.account, "d")`:    "commands.hcl:2: get_aws_account_id",
+		`try(read_terragrunt_config("../commands.hcl"), {}).locals.account`:     "commands.hcl:2: get_aws_account_id",
 
 		`local.command`:                         "unit/terragrunt.hcl:6: run_cmd runs a command",
 		`local.mixed.second`:                    "unit/terragrunt.hcl:11: run_cmd",
@@ -230,7 +245,15 @@ END`))
 	expectEqual(t, "contents", strings.Join(strings.Fields(files[0].Contents), " "),
 		`module "a" { source = "./a-b" vpc = terragrunt.generated_value } module "b" { source = terragrunt.generated_value }`)
 
-	expectEqual(t, "a file of which nothing is known", must(read("path = \"a.tf\"\ncontents = run_cmd(\"x\")"))[0].Contents, "")
+	for contents, isHidden := range map[string]bool{
+		`run_cmd("x")`: true,
+		"<<END\nlocals {}\n  ${run_cmd(\"x\")}\nEND":                true,
+		"<<END\n%{ if run_cmd(\"x\") }\nlocals {}\n%{ endif }\nEND": false,
+		"<<END\nprovider \"a\" { id = \"${run_cmd(\"x\")}\" }\nEND": false,
+		`templatefile("provider.tftpl", { x = run_cmd("x") })`:      false,
+	} {
+		expectEqual(t, contents, must(read("path = \"a.tf\"\ncontents = " + contents))[0].Hidden != nil, isHidden)
+	}
 	for _, settings := range []string{"path = \"a.txt\"\ncontents = run_cmd(\"x\")", "path = \"a.tf\"\ndisable = true\ncontents = \"\""} {
 		expectEqual(t, settings, must(read(settings)), nil)
 	}
@@ -242,6 +265,18 @@ END`))
 		if _, err := read(settings); err == nil || !strings.Contains(err.Error(), "run_cmd") {
 			t.Errorf("%s: got %v", settings, err)
 		}
+	}
+}
+
+func TestMayLeaveWorkingDir(t *testing.T) {
+	for text, want := range map[string]bool{
+		"terraform {\nsource = \"../a\"\n}\ndependency \"a\" {\nconfig_path = \"../a\"\n}": false,
+		`inputs = { file = "${get_terragrunt_dir()}/../a" }`:                               false,
+		`inputs = { file = "../../data/a" }`:                                               true,
+		"terraform {\nbefore_hook \"a\" {}\n}":                                             true,
+	} {
+		extract(t, "-- terragrunt.hcl --\ninclude { path = \"root.hcl\" }\n-- root.hcl --\n"+text+"\n")
+		expectEqual(t, text, must(NewReader().Unit(UnitFile)).MayLeaveWorkingDir(), want)
 	}
 }
 

@@ -61,7 +61,7 @@ func object(path []string, names func() []string, get func(path []string) result
 		if part.exists() {
 			attributes[name] = part.value
 		}
-		if whole.err == nil {
+		if whole.err == nil || isMistake(part.err) && !isMistake(whole.err) {
 			whole.err = part.err
 		}
 	}
