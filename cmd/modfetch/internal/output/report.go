@@ -90,6 +90,7 @@ type Result struct {
 // An Entry is what a source resolved to.
 type Entry struct {
 	Source   string       `json:"source"`
+	Unpack   string       `json:"unpack,omitempty"`
 	Version  string       `json:"version,omitempty"`
 	Location string       `json:"location,omitempty"`
 	Branch   string       `json:"branch,omitempty"`
@@ -98,7 +99,7 @@ type Entry struct {
 }
 
 func entryOf(e lock.Entry) Entry {
-	return Entry{e.Source, e.Version, e.Location, e.Branch, e.Pin, e.Digest}
+	return Entry{e.Source, e.Unpack, e.Version, e.Location, e.Branch, e.Pin, e.Digest}
 }
 
 // A Lock tells what happened to one lock file.
