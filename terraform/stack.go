@@ -2,7 +2,9 @@ package terraform
 
 import (
 	"context"
+	"path/filepath"
 
+	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/provider"
 	"github.com/modfetch/modfetch/internal/tfconfig"
 	"github.com/modfetch/modfetch/internal/workdir"
@@ -42,8 +44,11 @@ func (r *root) providerLock() ([]provider.Locked, error) {
 	return provider.ParseLock(text)
 }
 
-func describeDefinition(d workdir.Definition) Call {
+func (r *root) describeDefinition(d workdir.Definition) Call {
 	call := Call{Name: d.Request.Name, Key: d.Request.Name, Position: d.Position, Source: source.Redact(d.Request.Source)}
 	(&moduleCall{request: &d.Request, result: d.Result}).describePackage(&call)
+	if stackDir, err := disk.Abs(r.unit.Dir); err == nil && d.Result.Err == nil {
+		call.Dir = workdir.Location{UnitDir: stackDir}.FromUnit(filepath.Join(d.Request.Dest, d.Result.Subdir))
+	}
 	return call
 }

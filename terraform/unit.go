@@ -274,7 +274,7 @@ func (w *rootWalk) shapeSource(readsOf func(*moduleCall) tfconfig.Reads, anyGoes
 // describeUnit puts the calls of a unit that has a source below one for that source.
 func (r *root) describeUnit(calls []Call) []Call {
 	if r.isStack() {
-		return batch.Map(r.definitions(), describeDefinition)
+		return batch.Map(r.definitions(), r.describeDefinition)
 	}
 	if r.origin() == nil {
 		return calls
