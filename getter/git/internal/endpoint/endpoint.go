@@ -252,10 +252,26 @@ func (e Endpoint) Locate(location string) (Endpoint, error) {
 	if other.login == nil && other.isHTTP() && other.origin() == e.origin() {
 		other.login = e.login
 	}
-	if other.host == e.host {
+	if other.host == e.host && !other.mayHideHost() && !e.mayHideHost() {
 		other.SSHKey = e.SSHKey
 	}
 	return other, nil
+}
+
+// mayHideHost reports whether ssh could be sent to another host than e.host. git decodes a
+// whole URL before it looks for the host, and takes one in brackets wherever they stand. So
+// ssh://a%2F@b/, ssh://[a]@b/, ssh://b/@[a]/ and b:c@[a]:d all lead to a.
+func (e Endpoint) mayHideHost() bool {
+	start := pathStart(e.URL)
+	server := e.URL[:start]
+	if _, authority, isURL := strings.Cut(server, "://"); isURL {
+		server = authority
+	}
+	user := server[:max(strings.LastIndex(server, "@"), 0)]
+	// Unlike url.PathUnescape, git goes on after a wrong escape.
+	decoder := strings.NewReplacer("%2f", "/", "%3a", ":", "%5d", "]")
+	decode := func(text string) string { return decoder.Replace(strings.ToLower(text)) }
+	return strings.ContainsAny(decode(user), "/:]") || strings.Contains(decode(e.URL[start:]), "]")
 }
 
 // joinURL resolves a relative URL as git does: base counts as a directory.

@@ -32,6 +32,16 @@ func TestLocateSubmodule(t *testing.T) {
 		{"codecommit::eu-west-1://app", "../lib", "codecommit::eu-west-1://lib", false, true},
 		{"file:///srv/app.git", "../lib.git", "file:///srv/lib.git", false, true},
 		{"file:///srv/app.git", "/srv/lib.git", "file:///srv/lib.git", false, true},
+		{https, "ssh://me%40corp@example.com/lib", "ssh://me%40corp@example.com/lib", false, true},
+
+		// git sends each of these to example.org.
+		{https, "ssh://example.org%2F%zz@example.com/lib", "ssh://example.org%2F%zz@example.com/lib", false, false},
+		{https, "ssh://[example.org]@example.com/lib", "ssh://[example.org]@example.com/lib", false, false},
+		{https, "ssh://example.com/%40%5Bexample.org%5D/lib", "ssh://example.com/%40%5Bexample.org%5D/lib", false, false},
+		{https, "ssh://[git@example.com/@example.org]/lib", "ssh://[git@example.com/@example.org]/lib", false, false},
+		{https, "[example.org]@example.com:lib", "[example.org]@example.com:lib", false, false},
+		{https, "example.com:a@[example.org]:lib", "example.com:a@[example.org]:lib", false, false},
+		{"ssh://example.com/app", "../@[example.org]/lib", "ssh://example.com/@[example.org]/lib", false, false},
 
 		{parent: https, location: "../../../example.org/lib", want: refused},
 		{parent: https, location: "/srv/lib.git", want: refused},
