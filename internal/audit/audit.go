@@ -65,7 +65,7 @@ type Result struct {
 // A Finding is one thing that is amiss, at one call.
 type Finding struct {
 	// Dir is the call's directory. Call is nil if none that was read uses the entry.
-	Dir  string
+	Dir  *inventory.Dir
 	Call *inventory.Call
 	Err  error
 }
@@ -108,7 +108,7 @@ func Run(ctx context.Context, options modfetch.Options, reading terraform.Option
 	}
 	for _, dir := range found {
 		if dir.Stack == nil {
-			a.addOtherEntries(dir)
+			a.addOtherEntries(dir, cmp.Or(toolOf(dir), string(reading.Tool)))
 		}
 	}
 	if err := checkClaims(ctx, client, batch.Map(a.uses, func(u use) *claim { return u.claim })); err != nil {
@@ -182,29 +182,44 @@ func (a *auditor) addCalls(dir *inventory.Dir) {
 		a.hasCalls[call.Parent] = true
 	}
 	for _, call := range dir.Calls {
-		if call.Request == nil {
-			continue
-		}
-		at := Finding{Dir: dir.Path, Call: call}
-		if call.Locked {
-			result, _ := a.resultFor(dir, call.Entry)
-			a.uses = append(a.uses, use{&claim{request: *call.Request, entry: call.Entry}, result, at})
-			continue
-		}
-		key, err := call.Request.LockKey()
-		if err != nil {
-			key.Source = call.Address
-		}
-		result, _ := a.resultFor(dir, entryOf(key))
-		result.add(verdictOfFailure(call.Err), at, causeOf(call.Err))
 		switch {
-		case err != nil:
-		case slices.Contains(dir.Lock.Repairs().Stale, key):
-			result.add(Wrong, at, errEdited())
+		case call.Request == nil: // It has no package of its own.
+		case call.Locked:
+			a.addLockedCall(dir, call)
 		default:
-			missing := getter.Errorf(modfetch.ErrFrozen, "%s has no entry for this source", lock.FileName)
-			result.add(Unlocked, at, hint.With(missing, "lock it, and commit "+lock.FileName))
+			a.addUnlockedCall(dir, call)
 		}
+	}
+}
+
+func (a *auditor) addLockedCall(dir *inventory.Dir, call *inventory.Call) {
+	// The call's own entry is what an install would write, which may repair the file's.
+	entry, _ := call.Request.Lock.Find(call.Entry.Key())
+	result, _ := a.resultFor(dir, entry)
+	if _, isInFile := dir.Lock.Find(entry.Key()); !isInFile {
+		// It was made for the other tool's registry, and is checked there too. This one
+		// may keep the same files elsewhere.
+		entry.Location, entry.Pin = "", ""
+	}
+	a.uses = append(a.uses, use{&claim{request: *call.Request, entry: entry}, result, Finding{Dir: dir, Call: call}})
+}
+
+func (a *auditor) addUnlockedCall(dir *inventory.Dir, call *inventory.Call) {
+	key, err := call.Request.LockKey()
+	if err != nil {
+		key.Source = call.Address
+	}
+	at := Finding{Dir: dir, Call: call}
+	result, _ := a.resultFor(dir, entryOf(key))
+	result.add(verdictOfFailure(call.Err), at, causeOf(call.Err))
+	switch {
+	case err != nil:
+	case slices.Contains(dir.Lock.Repairs().Stale, key):
+		result.add(Wrong, at, errEdited())
+	case errors.Is(call.Err, getter.ErrPolicy): // It cannot be locked.
+	default:
+		missing := getter.Errorf(modfetch.ErrFrozen, "%s has no entry for this source", lock.FileName)
+		result.add(Unlocked, at, hint.With(missing, "lock it, and commit "+lock.FileName))
 	}
 }
 
@@ -214,8 +229,8 @@ func errEdited() error {
 
 // addOtherEntries adds those that no call has led to: the entries of other environments, and
 // those below a package that could not be read.
-func (a *auditor) addOtherEntries(dir *inventory.Dir) {
-	at := Finding{Dir: dir.Path}
+func (a *auditor) addOtherEntries(dir *inventory.Dir, tool string) {
+	at := Finding{Dir: dir}
 	for _, entry := range dir.Lock.Entries() {
 		result, isNew := a.resultFor(dir, entry)
 		if !isNew {
@@ -230,7 +245,7 @@ func (a *auditor) addOtherEntries(dir *inventory.Dir) {
 			result.add(Unchecked, at, fmt.Errorf("the entry could not be checked: %w", err))
 			continue
 		}
-		request := modfetch.Request{Source: entry.Source, Package: entry.Package, Unpack: options, Dir: dir.Path}
+		request := modfetch.Request{Source: entry.Source, Package: entry.Package, Unpack: options, Dir: dir.Path, Tool: tool}
 		a.uses = append(a.uses, use{claim: &claim{request: request, entry: entry}, result: result, at: at})
 	}
 	for _, key := range dir.Lock.Repairs().Stale {
@@ -239,6 +254,16 @@ func (a *auditor) addOtherEntries(dir *inventory.Dir) {
 		}
 	}
 	dir.Warnings = append(dir.Warnings, relock.Unrepaired(dir.Lock)...)
+}
+
+// toolOf returns the tool whose configuration has the credentials for a directory, or "".
+func toolOf(dir *inventory.Dir) string {
+	for _, call := range dir.Calls {
+		if call.Request != nil {
+			return call.Request.Tool
+		}
+	}
+	return ""
 }
 
 func (u use) judge(hasCalls bool) {

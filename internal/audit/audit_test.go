@@ -13,8 +13,10 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/getter/git"
 	"github.com/modfetch/modfetch/getter/hg"
+	web "github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/getter/registry"
 	"github.com/modfetch/modfetch/internal/audit"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/inventory"
 	"github.com/modfetch/modfetch/internal/testing/testregistry"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
@@ -107,6 +109,7 @@ func TestForgedEntries(t *testing.T) {
 	tag, branch, head, module := of(url+"?ref=v1.0.0"), of(url+"?ref=main&depth=1"), of(url), of("acme/infra/aws?version=1.0.0")
 	ofPull, ofOther, ofFork := of(url+"?ref="+pull), of(url+"?ref="+other), of("git::"+w.server.RepoURL("fork.git"))
 	selected := w.entry(modfetch.Request{Source: tag.Source, Unpack: &getter.Unpack{Include: []string{"*.tf"}, Preserve: true}})
+	whole := w.entry(modfetch.Request{Source: module.Source, Package: true})
 	changed := func(entry lock.Entry, change func(*lock.Entry)) lock.Entry {
 		change(&entry)
 		return entry
@@ -116,6 +119,10 @@ func TestForgedEntries(t *testing.T) {
 		want  string
 	}{
 		{tag, "sound"}, {branch, "sound"}, {head, "sound"}, {module, "sound"}, {ofOther, "sound"}, {selected, "sound"},
+		{changed(module, func(e *lock.Entry) { e.Location = url + "?ref=" + first }), "sound"},
+		{changed(withFilesOf(module, ofOther), func(e *lock.Entry) { e.Location = ofOther.Source }), "wrong: the tag has moved"},
+		{changed(module, func(e *lock.Entry) { e.Pin, e.Location = "", ofFork.Source }), "wrong: the origin names another location"},
+		{changed(whole, func(e *lock.Entry) { e.Pin, e.Location, e.Subdir = "", "", "examples" }), "wrong: the origin names another location"},
 		{withFilesOf(tag, ofPull), "wrong: the tag has moved"},
 		{withFilesOf(module, ofOther), "wrong: the tag has moved"},
 		{withFilesOf(branch, ofPull), "wrong: the commit " + pull + ` is not in the history of the branch "main"`},
@@ -181,6 +188,45 @@ func TestAForgedTreeIsNotTrusted(t *testing.T) {
 	got := describe(w.audit(inventory.Dirs{Roots: []string{root}})[0])
 	if !strings.HasPrefix(got, "wrong: the pin") || !strings.Contains(got, "the calls in it were read from the locked files") {
 		t.Error(got)
+	}
+}
+
+// An install resolves a version 1 entry again if it looks edited. That must not hide it.
+func TestTheEntryInTheFileIsTheOneThatIsJudged(t *testing.T) {
+	w := newWorld(t)
+	url := "git::" + w.server.RepoURL("infra.git")
+	repo := w.server.NewRepo("infra.git")
+	repo.Tag("v1", repo.Commit("main", files{"main.tf": "# 1"}))
+	repo.Tag("v2", repo.Commit("main", files{"main.tf": "# 2"}))
+	forged := w.entry(modfetch.Request{Source: url + "?ref=v1", Package: true})
+	root := files{
+		"main.tf":     fmt.Sprintf("module \"m\" {\n  source = %q\n}\n", url+"?ref=v2"),
+		lock.FileName: fmt.Sprintf("version = 1\npackage %q {\n  pin = %q\n  digest = %q\n}\n", url+"?ref=v2", forged.Pin, forged.Digest),
+	}.Write(t, t.TempDir())
+	if got := describe(w.audit(inventory.Dirs{Roots: []string{root}})[0]); !strings.HasPrefix(got, "wrong: the tag has moved") {
+		t.Error(got)
+	}
+}
+
+func TestAnEntryOfTheOtherRegistry(t *testing.T) {
+	w := newWorld(t)
+	content := files{"main.tf": "# 1"}
+	w.server.NewRepo("infra.git").Commit("main", content)
+	w.modules.Add("acme/infra/aws", "1.0.0", "git::"+w.server.RepoURL("infra.git"))
+	archives := testregistry.New(t, testregistry.Options{})
+	archives.AddFiles(t, "acme/infra/aws", "1.0.0", content)
+	hostBlock := func(host string, modules *testregistry.Registry) string {
+		return fmt.Sprintf("host %q {\n  services = { \"modules.v1\" = %q }\n}\n", host, modules.URL+"/v1/modules/")
+	}
+	config := files{"rc": hostBlock(registry.TerraformHost, w.modules) + hostBlock(registry.OpenTofuHost, archives)}.Write(t, t.TempDir())
+	w.options.Getters["registry"] = registry.New(registry.Options{ConfigFiles: []string{filepath.Join(config, "rc")}})
+	w.options.Getters["http"] = web.New(web.Options{})
+
+	root := files{"main.tf": "module \"m\" {\n  source = \"acme/infra/aws\"\n}\n"}.Write(t, t.TempDir())
+	w.writeLock(root, w.entry(modfetch.Request{Source: registry.TerraformHost + "/acme/infra/aws", Package: true}))
+	results := w.audit(inventory.Dirs{Roots: []string{root}})
+	if len(results) != 2 || results[0].Verdict != audit.Sound || results[1].Verdict != audit.Sound {
+		t.Errorf("got %q", batch.Map(results, describe))
 	}
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/modfetch/modfetch/internal/resolve"
 	"github.com/modfetch/modfetch/internal/store"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/source"
 )
 
 // A claim is that a request stands for an entry.
@@ -209,10 +210,10 @@ func (q *inquiry) comparePin(reached resolve.Target) error {
 		return wrong("the commit %s is on no branch or tag of the repository; its host may serve it from a fork or a pull request", commit)
 	case commit != "" && reached.Err != nil:
 		return reached.Err
-	case locked.Pin == "": // A fallback of another kind has supplied the files.
-		return nil
-	case location.Stated(locked.Location) != location.Stated(now.Location) || locked.Subdir != now.Subdir:
+	case !hasLocationOf(locked, now):
 		return wrong("the origin names another location\nlocked: %s\norigin: %s", describeLocation(locked), describeLocation(now))
+	case locked.Pin == "": // A fallback of another kind, or the other tool's registry, has supplied the files.
+		return nil
 	case !kind.IsPinnedByID(q.target.Package) || now.Pin == "": // Only the files can tell.
 		return nil
 	case locked.Branch != now.Branch:
@@ -226,6 +227,23 @@ func (q *inquiry) comparePin(reached resolve.Target) error {
 		return q.askMercurial()
 	}
 	return wrong("the tag has moved, or the pin was never its own\nlocked: %s\norigin: %s", locked.Pin, now.Pin)
+}
+
+// hasLocationOf reports whether an entry leads to the repository and the directory that the
+// origin names now. One without a pin need not name a repository.
+func hasLocationOf(locked, now lock.Entry) bool {
+	namesNone := locked.Pin == "" && locked.Location == ""
+	return locked.Subdir == now.Subdir && (namesNone || withoutRef(locked.Location) == withoutRef(now.Location))
+}
+
+// withoutRef leaves it to the pins to compare a git location's ref. A registry that once
+// named a tag may now name its commit.
+func withoutRef(stored string) string {
+	src, err := source.Parse(location.Stated(stored))
+	if err != nil || !kind.IsGit(src) {
+		return location.Stated(stored)
+	}
+	return src.WithParam("ref", "").WithParam("depth", "").String()
 }
 
 func (q *inquiry) checkAncestor(mergeBase resolve.Target) error {
