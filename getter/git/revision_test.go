@@ -91,6 +91,20 @@ func TestIdsAndSearchesDoNotDependOnTheCache(t *testing.T) {
 	}
 }
 
+// Such a source would float, though it seems to name a commit.
+func TestAnIdIsNeverABranch(t *testing.T) {
+	t.Parallel()
+	repo := serve(t, testserver.GitOptions{}).NewRepo("infra.git")
+	release(repo)
+	long := strings.Repeat("b", 64)
+	repo.Branch(long, "next")
+	repo.Branch("abcdef012", "next")
+	m := newMachine(t)
+	for _, ref := range []string{long, "ABCDEF012", "v1-1-gabcdef012"} {
+		m.fails(repo.URL+"?ref="+ref, getter.ErrNotFound, ref)
+	}
+}
+
 func TestTheBranchThatASourceFollows(t *testing.T) {
 	t.Parallel()
 	repo := serve(t, testserver.GitOptions{}).NewRepo("infra.git")

@@ -24,6 +24,7 @@ import (
 	"github.com/modfetch/modfetch/internal/archive"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/download"
+	"github.com/modfetch/modfetch/internal/gitname"
 	"github.com/modfetch/modfetch/internal/pace"
 	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/source"
@@ -209,6 +210,9 @@ func (r *repository) identify(ctx context.Context, where ...string) (getter.Pin,
 		return "", fmt.Errorf("hg identify printed no changeset id: %q", out)
 	case strings.Trim(id, "0") == "", strings.Trim(id, "f") == "": // The null revision, and the working directory.
 		return "", getter.Errorf(getter.ErrNotFound, "the repository is empty, or rev names no changeset")
+	case gitname.IsID(strings.ToLower(r.rev)) && !strings.EqualFold(id, r.rev):
+		// Otherwise a source that seems to name a changeset could float.
+		return "", getter.Errorf(getter.ErrNotFound, "the repository has no changeset %s, but only a bookmark, tag or branch of that name", r.rev)
 	}
 	return getter.Pin(id), nil
 }

@@ -25,6 +25,11 @@ type commit struct {
 // none. shallow lists the commits at which the history of a shallow remote ends.
 func (r *Reader) Follow(ctx context.Context, choice refs.Choice, shallow string) (string, error) {
 	current, err := r.findCommit(ctx, choice.Start, choice.Name != "")
+	if current.id != "" && choice.Name == "" && !refs.IsSearch(choice.Start) {
+		if isName, err := r.isTakenForName(ctx, choice.Start); isName || err != nil {
+			return "", err
+		}
+	}
 	if current.id != "" && strings.HasPrefix(choice.Steps, "^{") {
 		current.id = choice.Start // "^{tag}" needs the tag itself.
 	}
@@ -50,6 +55,16 @@ func (r *Reader) Follow(ctx context.Context, choice refs.Choice, shallow string)
 		steps = rest
 	}
 	return current.id, err
+}
+
+// isTakenForName reports whether git reads an id as the name of a branch or tag. It does so
+// for any that is not a full id of the repository's format, as 64 digits are not for SHA-1.
+func (r *Reader) isTakenForName(ctx context.Context, id string) (isName bool, err error) {
+	err = r.Each(ctx, []string{id + "^{object}"}, func(_ int, answer Object) error {
+		isName = answer.Kind != Missing && answer.Kind != Ambiguous && !strings.HasPrefix(answer.ID, id)
+		return nil
+	})
+	return isName, err
 }
 
 // cutStep reads the "~N" or "^N" that begins steps, as which parent to go to and
