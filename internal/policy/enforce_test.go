@@ -18,10 +18,12 @@ import (
 	web "github.com/modfetch/modfetch/getter/http"
 	"github.com/modfetch/modfetch/getter/oci"
 	"github.com/modfetch/modfetch/getter/registry"
+	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/policy"
 	"github.com/modfetch/modfetch/internal/testing/testregistry"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
 	"github.com/modfetch/modfetch/lock"
+	"github.com/modfetch/modfetch/mirror"
 )
 
 type files = testserver.Files
@@ -163,6 +165,48 @@ func TestNoRequestReachesADeniedServer(t *testing.T) {
 	})
 }
 
+// A clone and a mirror's commits come from the origin even if the cache has the files.
+func TestClonesAndSeededCommits(t *testing.T) {
+	testserver.Require(t, "git")
+	theirs := testserver.NewGitServer(t, testserver.GitOptions{})
+	theirs.NewRepo("lib.git").Commit("main", files{"main.tf": "# lib"})
+	front := testserver.NewServer(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, theirs.URL+r.URL.RequestURI(), http.StatusFound)
+	}), testserver.Options{})
+	options := modfetch.Options{CacheDir: t.TempDir(), Policy: &modfetch.Policy{}, Attempts: 1, Getters: map[string]getter.Getter{"git": git.New(git.Options{})}}
+	client, err := modfetch.New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := modfetch.Request{Source: "git::" + front.URL + "/lib.git?ref=main"}
+	request.Lock = lock.New(fetch(t, client, t.TempDir(), request).Entry)
+	dir := files{lock.FileName: string(request.Lock.Bytes())}.Write(t, dirWith(t, fmt.Sprintf("deny = [%q]", theirs.Host)))
+	theirs.Reset()
+
+	options.KeepGit = true
+	cloning, err := modfetch.New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantViolation(t, fetch(t, cloning, dir, request), "deny", "the redirect")
+
+	// The snapshot stays, so only the commit has to be fetched.
+	if err := os.RemoveAll(filepath.Join(cache.Dir(options.CacheDir), "remotes")); err != nil {
+		t.Fatal(err)
+	}
+	to, err := mirror.Open(t.TempDir(), mirror.Options{Git: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := mirror.Seed(t.Context(), client, to, mirror.SeedOptions{}, dir)
+	if err != nil || len(report.Commits) != 1 || !errors.Is(report.Commits[0].Err, getter.ErrPolicy) {
+		t.Errorf("seeding: %v, %v", err, report.Err())
+	}
+	if got := theirs.Requests(); len(got) > 0 {
+		t.Errorf("the denied server was asked for %s", got[0].URI)
+	}
+}
+
 func TestGitFollowsARedirectThatIsAllowed(t *testing.T) {
 	testserver.Require(t, "git")
 	server := testserver.NewGitServer(t, testserver.GitOptions{User: "deploy", Password: "marzipan7otter"})
@@ -203,13 +247,9 @@ func TestMercurialSubrepositories(t *testing.T) {
 	testserver.Require(t, "hg")
 	theirs := testserver.NewServer(t, http.NotFoundHandler(), testserver.Options{})
 	repo := files{".hgsub": "sub = " + theirs.URL + "/sub\n", "sub/a": "a"}.Write(t, t.TempDir())
-	for _, args := range [][]string{{"init"}, {"init", "sub"}, {"commit", "--addremove", "--subrepos", "--user=u", "--message=m"}} {
-		command := exec.CommandContext(t.Context(), "hg", args...)
-		command.Dir = repo
-		if out, err := command.CombinedOutput(); err != nil {
-			t.Fatalf("%v: %s", err, out)
-		}
-	}
+	runHg(t, repo, "init")
+	runHg(t, repo, "init", "sub")
+	runHg(t, repo, "commit", "--addremove", "--subrepos", "--user=u", "--message=m")
 	result := fetch(t, newClient(t, registry.Options{}), dirWith(t, `deny = ["evil.test"]`), modfetch.Request{Source: "hg::" + repo})
 	wantViolation(t, result, "deny", "subrepositories")
 	if len(theirs.Requests()) > 0 {
@@ -217,12 +257,34 @@ func TestMercurialSubrepositories(t *testing.T) {
 	}
 }
 
+func TestABookmarkIsNoChangesetID(t *testing.T) {
+	testserver.Require(t, "hg")
+	name := strings.Repeat("a", 40)
+	repo := files{"main.tf": ""}.Write(t, t.TempDir())
+	runHg(t, repo, "init")
+	runHg(t, repo, "commit", "--addremove", "--user=u", "--message=m")
+	runHg(t, repo, "bookmark", name)
+	result := fetch(t, newClient(t, registry.Options{}), dirWith(t, "require_commit_ids = true"), modfetch.Request{Source: "hg::" + repo + "?rev=" + name})
+	if !errors.Is(result.Err, getter.ErrNotFound) {
+		t.Errorf("got %v", result.Err)
+	}
+}
+
+func runHg(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "hg", args...)
+	command.Dir = dir
+	if out, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+}
+
 func TestWhichFilesApply(t *testing.T) {
 	client := newClient(t, registry.Options{})
 	top := files{
-		policy.FileName:              "version = 1\nallow = [\"good.test\"]",
-		"team/" + policy.FileName:    "version = 1\nallow = [\"*\"]\ndeny = [\"good.test/old\"]",
-		"package/" + policy.FileName: "not a policy",
+		policy.FileName:                             "version = 1\nallow = [\"good.test\"]",
+		"team/" + policy.FileName:                   "version = 1\nallow = [\"*\"]\ndeny = [\"good.test/old\"]",
+		".terragrunt-stack/unit/" + policy.FileName: "not a policy",
 	}.Write(t, t.TempDir())
 	check := func(dir, address string) modfetch.Result {
 		return client.Check(modfetch.Request{Source: address, Dir: filepath.Join(top, dir), Dest: "out"})[0]
@@ -232,11 +294,18 @@ func TestWhichFilesApply(t *testing.T) {
 	if check("team", "https://good.test/old/a.zip").Err == nil || check(".", "https://good.test/old/a.zip").Err != nil {
 		t.Error("the inner file must hold for its own directory alone")
 	}
-	if _, err := client.Fetch(t.Context(), modfetch.Request{Source: "./package", Dir: top, Dest: "fetched"}); err != nil {
+	if err := check(".terragrunt-stack/unit", "https://good.test/a.zip").Err; err != nil {
+		t.Errorf("a generated unit's file was read: %v", err)
+	}
+	// Neither a record of modfetch's nor a marker of Terragrunt's turns a file off.
+	if _, err := client.Fetch(t.Context(), modfetch.Request{Source: "./team", Dir: top, Dest: "fetched"}); err != nil {
 		t.Fatal(err)
 	}
-	if err := check("fetched", "https://good.test/a.zip").Err; err != nil {
-		t.Errorf("a package's file was read: %v", err)
+	files{".terragrunt-stack-manifest": ""}.Write(t, top)
+	for _, dir := range []string{"team", "fetched"} {
+		if err := check(dir, "https://good.test/old/a.zip").Err; !errors.Is(err, getter.ErrPolicy) {
+			t.Errorf("the file in %s was skipped: %v", dir, err)
+		}
 	}
 	if err := os.Remove(filepath.Join(top, policy.FileName)); err != nil || check("team", "https://evil.test/a.zip").Err != nil {
 		t.Errorf("the client kept a file that is gone (%v)", err)

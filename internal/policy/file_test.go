@@ -81,8 +81,8 @@ func FuzzParse(f *testing.F) {
 func TestFinding(t *testing.T) {
 	top := testserver.Files{
 		FileName: sample, "team/" + FileName: sample, "team/env/main.tf": "", "named.hcl": sample,
-		"team/.terraform/modules/m/" + FileName:     "not a policy",
-		"unit/" + FileName:                          "not a policy",
+		"team/.terragrunt-stack/m/" + FileName:      "not a policy",
+		"unit/" + FileName:                          sample,
 		"unit/.terragrunt-stack-manifest":           "",
 		"capitals/" + strings.ToUpper(FileName):     sample,
 		"notepad/" + FileName + ".txt":              sample,
@@ -101,8 +101,8 @@ func TestFinding(t *testing.T) {
 	}
 	check(in("team/env"), outer, inner)
 	check(in("team/not/yet"), outer, inner)
-	check(in("team/.terraform/modules/m"), outer, inner)
-	check(in("unit"), outer)
+	check(in("team/.terragrunt-stack/m"), outer, inner)
+	check(in("unit"), outer, in("unit/"+FileName))
 	if link := filepath.Join(t.TempDir(), "link"); os.Symlink(in("team/env"), link) == nil {
 		check(link, outer, inner)
 	}

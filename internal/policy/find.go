@@ -11,7 +11,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/flathcl"
@@ -103,7 +102,7 @@ func (f *Finder) inAndAbove(dir string, linksLeft int) search {
 		found = f.inAndAbove(parent, linksLeft)
 	}
 	// A directory that is entered through a link is still below its real parents.
-	if target, err := os.Readlink(dir); err == nil && linksLeft > 0 && !isFetched(dir) {
+	if target, err := os.Readlink(dir); err == nil && linksLeft > 0 {
 		found = found.and(f.inAndAbove(disk.Join(parent, target), linksLeft-1))
 	} else {
 		found = found.and(f.in(dir))
@@ -118,7 +117,7 @@ func (f *Finder) in(dir string) search {
 	if err != nil {
 		return search{err: unusable(fmt.Errorf("looking for %s: %w", FileName, err))}
 	}
-	if len(names) == 0 || isFetched(dir) {
+	if len(names) == 0 || isGenerated(dir) {
 		return search{}
 	}
 	for _, name := range names {
@@ -156,17 +155,12 @@ func namesIn(dir string) ([]string, error) {
 	return opened.Readdirnames(-1)
 }
 
-// isFetched reports whether dir is or lies in a package that modfetch, Terraform or
-// Terragrunt has fetched.
-func isFetched(dir string) bool {
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		isToolsOwn := slices.Contains([]string{".modfetch", ".terraform", ".terragrunt-cache", ".terragrunt-stack"}, filepath.Base(dir))
-		_, notGenerated := os.Lstat(filepath.Join(dir, ".terragrunt-stack-manifest"))
-		if isToolsOwn || notGenerated == nil || dedup.Placed(dir) {
-			return true
-		}
-	}
-	return false
+// isGenerated reports whether dir lies where stacks generate their units. A file there came
+// with a unit's package, and is not there before the first run.
+//
+// Only the path tells. If a marker or a record did, adding one would turn a policy off.
+func isGenerated(dir string) bool {
+	return slices.Contains(strings.Split(filepath.ToSlash(dir), "/"), ".terragrunt-stack")
 }
 
 func (f *Finder) read(path string) search {

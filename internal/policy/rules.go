@@ -232,13 +232,12 @@ func floating(src source.Source, branch string) string {
 	ref := src.Param("ref")
 	isID, _ := namesID(src)
 	isGit := src.Getter() == "git"
-	isOtherName := strings.HasPrefix(ref, "refs/") && !strings.HasPrefix(ref, "refs/tags/") || strings.HasPrefix(ref, ":/")
 	switch {
 	case branch == "HEAD", isGit && (ref == "HEAD" || ref == "" && src.Param("version") == ""):
 		return "follows the default branch"
 	case branch != "":
 		return fmt.Sprintf("follows the branch %.80q", branch)
-	case isGit && isOtherName:
+	case isGit && slices.ContainsFunc(strings.Split(ref, "..."), isNoTag): // "a...b" is a merge base.
 		return "follows a name that is no tag"
 	case src.Getter() == "hg" && !isID:
 		return "names no full changeset id, and Mercurial does not tell a tag from a branch"
@@ -246,4 +245,9 @@ func floating(src source.Source, branch string) string {
 		return `follows the tag "latest"`
 	}
 	return ""
+}
+
+// isNoTag reports whether a git ref is a search, or a full name that is not a tag's.
+func isNoTag(ref string) bool {
+	return strings.HasPrefix(ref, ":/") || strings.HasPrefix(ref, "refs/") && !strings.HasPrefix(ref, "refs/tags/")
 }

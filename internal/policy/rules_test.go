@@ -86,7 +86,7 @@ func TestSwitches(t *testing.T) {
 			"http://h.test/a.zip git::http://h.test/a git::git://h.test/a hg::static-http://h.test/a s3::http://h.test/b/a oci::http://h.test/a git::ftp://h.test/a https://h.test/a.zip?checksum=file:http://h.test/sums"},
 		{"deny_plain_http = false", "http://h.test/a.zip git::codecommit://a", ""},
 		{"deny_branches = true", "git@h.test:a/b?ref=v1 git@h.test:a/b?version=1 git@h.test:a/b?ref=refs/tags/v1 oci://h.test/a?tag=1 a/b/c hg::https://h.test/a?rev=" + id,
-			"git@h.test:a/b git@h.test:a/b?ref=HEAD git@h.test:a/b?ref=refs/pull/1/head git@h.test:a/b?ref=:/fix oci://h.test/a hg::https://h.test/a?rev=stable git::./repo"},
+			"git@h.test:a/b git@h.test:a/b?ref=HEAD git@h.test:a/b?ref=refs/pull/1/head git@h.test:a/b?ref=v1...refs/pull/1/head git@h.test:a/b?ref=:/fix oci://h.test/a hg::https://h.test/a?rev=stable git::./repo"},
 		{"require_commit_ids = true", "a/b/c https://h.test/a.zip oci://h.test/a?digest=sha256:00 git@h.test:a/b?ref=" + id,
 			"git@h.test:a/b?ref=v1 git@h.test:a/b?ref=aaaaaaa git@h.test:a/b?version=1 oci://h.test/a?tag=1 hg::https://h.test/a git@h.test:a/b?ref=" + id + "~1"},
 		{`deny = ["evil.test"]`, "./dir", "git::hg::https://evil.test/a https://h.test/a.zip?checksum=file:https://evil.test/sums ./a.zip?checksum=file:https://evil.test/sums"},
