@@ -11,14 +11,16 @@ import (
 // Find returns the units and stacks at and below dir, sorted, as paths that start with
 // dir. It follows no links. It leaves out what Terragrunt generates or downloads, and a
 // terragrunt.hcl that only serves the units that include it.
+//
+// If a directory cannot be read, the error comes with all that was found in the others.
 func Find(dir string) ([]string, error) {
 	top, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	found, err := config.NewReader().Find(top, true)
-	if err != nil {
-		return nil, getter.Errorf(getter.ErrInvalid, "looking for units in %s: %w", dir, err)
+	found, unread := config.NewReader().Find(top, true)
+	if unread != nil {
+		unread = getter.Errorf(getter.ErrInvalid, "looking for units in %s: %w", dir, unread)
 	}
 	var dirs []string
 	for _, file := range slices.Concat(found.Units, found.Stacks) {
@@ -29,5 +31,5 @@ func Find(dir string) ([]string, error) {
 		dirs = append(dirs, filepath.Join(dir, inside))
 	}
 	slices.Sort(dirs)
-	return slices.Compact(dirs), nil
+	return slices.Compact(dirs), unread
 }

@@ -4,6 +4,7 @@ package discover
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -86,7 +87,8 @@ func (s *Search) With(top string, isWanted func(dir string) bool, files ...strin
 // Units steers the units and stacks that find returns for top.
 func (s *Search) Units(top string, find func(top string) ([]string, error)) (found []string, err error) {
 	units, err := find(top)
-	if err != nil {
+	// The walk below reports a directory that may not be read, unless it is passed over.
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return nil, err
 	}
 	isUnit, leadsToUnit := map[string]bool{}, map[string]bool{}
@@ -158,7 +160,7 @@ func (w *walk) from(top string) error {
 func (w *walk) enter(d *directory, absolute string) error {
 	entries, err := os.ReadDir(d.path)
 	if err != nil && w.admits(d) {
-		return getter.Errorf(getter.ErrInvalid, "searching %s: %w", d.path, err)
+		return getter.WithHint(getter.Errorf(getter.ErrInvalid, "searching %s: %w", d.path, err), "make it readable, or exclude it in "+FileName)
 	}
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name && !entry.IsDir() })

@@ -3,6 +3,7 @@ package discover
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -100,4 +101,15 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestUnitsLeavesAnUnreadableDirectoryToTheRules(t *testing.T) {
+	t.Chdir(testserver.Files{"live/terragrunt.hcl": "", "data/file": ""}.Write(t, t.TempDir()))
+	find := func(string) ([]string, error) {
+		return []string{"live"}, &fs.PathError{Op: "open", Path: "data", Err: fs.ErrPermission}
+	}
+	s := Search{Exclude: []string{"data"}}
+	if units, err := s.Units(".", find); err != nil || strings.Join(units, " ") != "live" {
+		t.Errorf("got %q, %v", units, err)
+	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,15 +14,15 @@ type Found struct{ Units, Stacks []string }
 // Find returns the unit or the stack in dir, or with recursive all those under it.
 // It leaves out what stacks generate, and a terragrunt.hcl that other units include
 // and that has no code of its own to run. Like Terragrunt, it follows no link.
+//
+// It goes on past directories that cannot be read, and returns the rest with their errors.
 func (r *Reader) Find(dir string, recursive bool) (Found, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return Found{}, err
 	}
 	var found Found
-	if err := found.search(dir, recursive); err != nil {
-		return Found{}, err
-	}
+	err = found.search(dir, recursive)
 	// Another reader looks, so that this one has seen nothing of the generated units.
 	scout := NewReader()
 	generated := scout.generatedBeside(found.Stacks)
@@ -35,7 +36,7 @@ func (r *Reader) Find(dir string, recursive bool) (Found, error) {
 	}
 	found.Stacks = slices.DeleteFunc(found.Stacks, isGenerated)
 	found.Units = r.withoutParents(slices.DeleteFunc(found.Units, isGenerated))
-	return found, nil
+	return found, err
 }
 
 func (f *Found) search(dir string, recursive bool) error {
@@ -60,12 +61,10 @@ func (f *Found) search(dir string, recursive bool) error {
 	for _, entry := range entries {
 		skipped := slices.Contains([]string{".git", ".terraform", ".modfetch", CacheDir, StackDir}, entry.Name())
 		if recursive && entry.IsDir() && !skipped {
-			if err := f.search(filepath.Join(dir, entry.Name()), true); err != nil {
-				return err
-			}
+			err = errors.Join(err, f.search(filepath.Join(dir, entry.Name()), true))
 		}
 	}
-	return nil
+	return err
 }
 
 // generatedBeside maps the directories that stacks generate to their files.
