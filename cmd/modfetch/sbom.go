@@ -46,6 +46,7 @@ func (a *app) sbom(ctx context.Context, name string, operands []string) error {
 	}
 	a.reportUnread(dirs)
 	if len(a.report.Errors) > 0 {
+		a.report.AdviseLocking()
 		return nil
 	}
 	if len(operands) == 0 {

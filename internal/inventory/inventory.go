@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/survey"
 	"github.com/modfetch/modfetch/internal/workdir"
@@ -68,7 +69,11 @@ func read(ctx context.Context, client *modfetch.Client, options terraform.Option
 		return nil, err
 	}
 	defer run.Close()
-	readManifests(ctx, run, options, dirs.Manifests, s)
+	manifests := batch.Map(dirs.Manifests, openManifest)
+	if s.ToLock {
+		checkManifests(client, manifests)
+	}
+	readManifests(ctx, run, options, manifests, s)
 
 	hidden.Set(&options, &workdir.Batch{Run: run, Survey: s})
 	// Given no directory, either function would use the working directory.

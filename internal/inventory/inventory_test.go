@@ -139,3 +139,26 @@ func TestEachOfManyRootsIsReadOnce(t *testing.T) {
 		}
 	}
 }
+
+// Roots are walked in groups, which must not see a branch at different times.
+func TestManyRootsAskForABranchOnce(t *testing.T) {
+	server := newEstate(t)
+	requestsFor := func(roots int) int {
+		var dirs inventory.Dirs
+		content := files{}
+		for i := range roots {
+			dirs.Roots = append(dirs.Roots, fmt.Sprint("r", i))
+			content[dirs.Roots[i]+"/main.tf"] = fmt.Sprintf("module \"label\" {\n  source = \"git::%s//label?ref=main\"\n}\n", server.RepoURL("infra.git"))
+		}
+		content.Write(t, ".")
+		server.Reset()
+		_, steps, err := inventory.PlanLocks(t.Context(), newClient(t), forTofu, dirs)
+		if err != nil || len(steps) != roots {
+			t.Fatalf("%d lock files for %d roots, %v", len(steps), roots, err)
+		}
+		return len(server.Requests())
+	}
+	if one, many := requestsFor(1), requestsFor(130); many != one {
+		t.Errorf("one root made %d requests, and 130 made %d", one, many)
+	}
+}

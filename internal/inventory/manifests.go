@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 
 	"github.com/modfetch/modfetch"
+	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/flathcl"
 	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/survey"
@@ -19,8 +21,7 @@ import (
 
 // readManifests needs no package that is locked, since a manifest's modules lead to no others.
 // To lock, it gets them all the same: only then is an edited entry of version 1 found out.
-func readManifests(ctx context.Context, run *modfetch.Run, options terraform.Options, paths []string, s *survey.Survey) {
-	dirs := batch.Map(paths, openManifest)
+func readManifests(ctx context.Context, run *modfetch.Run, options terraform.Options, dirs []*Dir, s *survey.Survey) {
 	var locked, unlocked []*Call
 	for _, dir := range dirs {
 		if s.ToLock {
@@ -64,6 +65,29 @@ func openManifest(path string) *Dir {
 		})
 	}
 	return dir
+}
+
+// checkManifests fails the directories that sync would refuse as they are written, as for
+// destinations that collide.
+func checkManifests(client *modfetch.Client, dirs []*Dir) {
+	var requests []modfetch.Request
+	for _, dir := range dirs {
+		requests = append(requests, requestsOf(dir.Calls)...)
+	}
+	results := client.Check(requests...)
+	for _, dir := range dirs {
+		for i, call := range dir.Calls {
+			// A violation of the policy fails only its own module, when that is fetched.
+			if err := results[i].Err; err != nil && !errors.Is(err, getter.ErrPolicy) {
+				pos := flathcl.Pos{File: filepath.Join(dir.Path, call.File), Line: call.Line}
+				dir.Err = errors.Join(dir.Err, pos.Errorf("module %q: %w", call.Name, err))
+			}
+		}
+		results = results[len(dir.Calls):]
+		if dir.Err != nil {
+			dir.Calls = nil
+		}
+	}
 }
 
 func markUpdates(dir *Dir, options terraform.Options) {
