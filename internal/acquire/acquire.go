@@ -104,6 +104,11 @@ func (s Snapshot) isFromIndex() bool {
 	return s.Files != nil && s.ResolvedBy == resolve.FromMirror && s.Target.Package.IsZero()
 }
 
+// namesItsCommit reports whether the address has the pin as its ref, so that no origin could answer otherwise.
+func (s Snapshot) namesItsCommit() bool {
+	return s.Entry.Pin != "" && s.Task.Source.Param("ref") == string(s.Entry.Pin)
+}
+
 // warnOfSupplier says where s may not be what its user expects.
 func (a *Acquirer) warnOfSupplier(ctx context.Context, s Snapshot) Snapshot {
 	if s.MirrorErr != nil && !a.remotes.Env.Offline {
@@ -113,7 +118,7 @@ func (a *Acquirer) warnOfSupplier(ctx context.Context, s Snapshot) Snapshot {
 	case s.Files == nil:
 	case s.isFromIndex():
 		s = s.withWarning(warning.OriginNotAsked, "the origin was not asked: using what the mirror was seeded with, "+string(s.Entry.Pin))
-	case s.ResolvedBy == resolve.FromCache:
+	case s.ResolvedBy == resolve.FromCache && !s.namesItsCommit():
 		s = s.withWarning(warning.OriginNotAsked, "offline and not locked: using the last resolution that the cache knows, "+string(s.Entry.Pin))
 	case a.localFilesChanged(ctx, s):
 		s = s.withWarning(warning.SourceChanged, "the directory has changed since it was locked, and the locked files are used; update its pin to take the changes")

@@ -31,6 +31,10 @@ func (l *listing) tagNames() []string { return slices.Collect(maps.Keys(l.tags))
 // remoteKey is equal for the sources that one listing serves.
 func remoteKey(src source.Source) string {
 	key := src.Getter() + " " + src.Remote()
+	// On other hosts, "infra" and "infra.git" may be two repositories.
+	if slices.Contains([]string{"github.com", "gitlab.com", "bitbucket.org"}, src.URL().Host) {
+		key = strings.TrimSuffix(key, ".git")
+	}
 	if src.IsTerragrunt() && src.URL().Host == "" {
 		key += " tfr" // Terragrunt has a default registry of its own.
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/gitname"
 	"github.com/modfetch/modfetch/internal/inventory"
 	"github.com/modfetch/modfetch/internal/kind"
 	"github.com/modfetch/modfetch/internal/plan"
@@ -146,6 +147,10 @@ func modulesOf(calls []call, listings map[string]*listing) []Module {
 	indexes := map[key]int{}
 	var modules []Module
 	for _, c := range calls {
+		// A full commit id is its own pin, whether it is locked or not.
+		if ref := strings.ToLower(c.source.Param("ref")); c.Entry.Pin == "" && kind.HasVersionTags(c.source) && gitname.IsID(ref) {
+			c.Entry.Pin = getter.Pin(ref)
+		}
 		k := key{c.source.WithParam("depth", "").String(), remoteKey(c.source), c.Entry.Version, c.Entry.Pin}
 		index, seen := indexes[k]
 		if !seen {

@@ -34,5 +34,5 @@ func (r *Report) SummarizeLocking(updating bool) {
 }
 
 func writeAdded(out *strings.Builder, entry Entry) {
-	fmt.Fprintf(out, "added   %s (%s)\n", printable(entry.Source), printable(entry.shortPin()))
+	fmt.Fprintf(out, "added   %s\n", printable(withPin(entry.Source, entry)))
 }

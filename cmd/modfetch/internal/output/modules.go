@@ -112,7 +112,7 @@ func writeModules(out *strings.Builder, r *Report) {
 		fmt.Fprintln(out, printable(module.Source))
 		for _, version := range module.Versions {
 			fmt.Fprintf(out, "  %s\n", printable(version.heading()))
-			writeTable(out, batch.Map(version.Uses, func(use Use) []string { return use.row(version) }))
+			writeTable(out, version.rows())
 		}
 	}
 }
@@ -133,8 +133,27 @@ func (v ModuleVersion) heading() string {
 	return fmt.Sprintf("%s (%s)", v.Version, strings.Join(notes, ", "))
 }
 
-func (u Use) row(version ModuleVersion) []string {
-	row := []string{"    " + u.use.Dir.Path, u.Key}
+// rows gives one row to the calls that a directory makes in the same way. One root may
+// make dozens.
+func (v ModuleVersion) rows() [][]string {
+	type way struct {
+		dir, wants string
+		locked     bool
+	}
+	wayOf := func(u Use) way { return way{u.Dir, u.Wants, u.Locked} }
+	var firsts []Use
+	keys := map[way][]string{}
+	for _, use := range v.Uses {
+		if keys[wayOf(use)] == nil {
+			firsts = append(firsts, use)
+		}
+		keys[wayOf(use)] = append(keys[wayOf(use)], use.Key)
+	}
+	return batch.Map(firsts, func(use Use) []string { return use.row(v, keys[wayOf(use)]) })
+}
+
+func (u Use) row(version ModuleVersion, keys []string) []string {
+	row := []string{"    " + u.use.Dir.Path, firstFew(keys, asIs)}
 	if u.Wants != "" && u.Wants != version.Version {
 		row = append(row, u.Wants)
 	}
@@ -153,12 +172,18 @@ func writeChains(out *strings.Builder, chains []Chain) {
 }
 
 func (u Use) chainRow() []string {
-	file, address := filepath.FromSlash(u.File), u.Source
+	file := filepath.FromSlash(u.File)
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(u.use.Dir.Path, file)
 	}
-	if pin := entryOf(u.use.Call.Entry).shortPin(); pin != "" {
-		address += " (" + pin + ")"
+	return []string{fmt.Sprintf("  %s:%d", file, u.Line), u.use.Call.Name, withPin(u.Source, entryOf(u.use.Call.Entry))}
+}
+
+// withPin adds an entry's version and pin to an address, unless that names the commit itself.
+func withPin(address string, entry Entry) string {
+	pin := entry.shortPin()
+	if pin == "" || entry.Pin != "" && strings.HasSuffix(address, "ref="+string(entry.Pin)) {
+		return address
 	}
-	return []string{fmt.Sprintf("  %s:%d", file, u.Line), u.use.Call.Name, address}
+	return address + " (" + pin + ")"
 }

@@ -8,14 +8,12 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/outdated"
 )
 
 // kindOutdated is the failure that outdated --fail makes of its findings.
 const kindOutdated Kind = "outdated"
-
-// dirsShown is how many of a module's directories a table names.
-const dirsShown = 3
 
 // A Comparison is how one locked module compares with its origin.
 type Comparison struct {
@@ -132,7 +130,8 @@ func (r *Report) outdatedRows(quote func(string) string) (rows [][]string) {
 		for _, cell := range []string{c.Module, cmp.Or(locked, abbreviate(c.Pin)), allowed, c.Newest} {
 			row = append(row, cmp.Or(quote(cell), "-"))
 		}
-		rows = append(rows, append(row, someDirs(c.Dirs, quote)))
+		dirs := batch.Map(c.Dirs, func(dir string) string { return filepath.ToSlash(shortPath(dir)) })
+		rows = append(rows, append(row, firstFew(dirs, quote)))
 	}
 	return rows
 }
@@ -140,16 +139,19 @@ func (r *Report) outdatedRows(quote func(string) string) (rows [][]string) {
 // asIs stands in for [markdownCode] in plain text, which is made printable as it is written.
 func asIs(text string) string { return text }
 
-// someDirs names the first few directories, and counts the others.
-func someDirs(all []string, quote func(string) string) string {
-	var dirs []string
-	for _, dir := range all[:min(len(all), dirsShown)] {
-		dirs = append(dirs, quote(filepath.ToSlash(shortPath(dir))))
+// firstFew joins as many names as fit in a table's cell, but at least one, and counts the others.
+func firstFew(names []string, quote func(string) string) string {
+	const cellWidth = 48
+	var shown []string
+	width := 0
+	for _, name := range names {
+		width += len(name) + len(", ")
+		if width > cellWidth && len(shown) > 0 {
+			return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-len(shown))
+		}
+		shown = append(shown, quote(name))
 	}
-	if more := len(all) - len(dirs); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(dirs, ", "), more)
-	}
-	return strings.Join(dirs, ", ")
+	return strings.Join(shown, ", ")
 }
 
 func (r *Report) writeOutdatedTable(out *strings.Builder) {
