@@ -151,5 +151,3 @@ func (w *walker) checkPatterns() error {
 	}
 	return hint.With(err, "the calls are "+pick.ListSome(keys, 30))
 }
-
-func listSome(keys []string, limit int) string { return pick.ListSome(keys, limit) }

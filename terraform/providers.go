@@ -18,6 +18,7 @@ import (
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/cliconfig"
 	"github.com/modfetch/modfetch/internal/parallel"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/provider"
 )
 
@@ -200,7 +201,7 @@ func warnOfStaleProviders(r *root) {
 	providers := readProviders(r)
 	if stale := providers.stale(); len(stale) > 0 && !providers.hasBadLock() {
 		r.warnf("%s still has %s, which is no longer locked and keeps init from looking for other versions; a run that installs providers removes it",
-			provider.PluginsDir, listSome(stale, 3))
+			provider.PluginsDir, pick.ListSome(stale, 3))
 	}
 }
 
@@ -225,7 +226,7 @@ func verifyProviders(ctx context.Context, roots []*root) {
 			r.report.Providers = append(r.report.Providers, describeProvider(p))
 		}
 		if stale := r.stale(); len(stale) > 0 {
-			r.fail(hint.With(getter.Errorf(getter.ErrIntegrity, "%s has %s, which %s does not name", provider.PluginsDir, listSome(stale, 3), provider.LockName),
+			r.fail(hint.With(getter.Errorf(getter.ErrIntegrity, "%s has %s, which %s does not name", provider.PluginsDir, pick.ListSome(stale, 3), provider.LockName),
 				"{} {} removes it", r.installer(), hint.Providers))
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/provider"
 )
 
@@ -103,7 +104,7 @@ func (r *root) removeLeftovers() error {
 	saved := r.unit.saved
 	if names := slices.Concat(saved.Edited, saved.Leftovers); len(names) > 0 {
 		r.warnf("files in Terragrunt's own download are not those of the locked source; in case they are yours, they were moved to %s: %s",
-			saved.Dir, listSome(names, 10))
+			saved.Dir, pick.ListSome(names, 10))
 	}
 	return r.unit.Remove(saved.Leftovers)
 }
@@ -134,7 +135,7 @@ func (r *root) changedForInit() bool {
 }
 
 func (r *root) straysError(names []string) error {
-	return getter.Errorf(getter.ErrIntegrity, "%s has %s, from neither the source nor the unit", r.unit.PackageDir, listSome(names, 10))
+	return getter.Errorf(getter.ErrIntegrity, "%s has %s, from neither the source nor the unit", r.unit.PackageDir, pick.ListSome(names, 10))
 }
 
 // dealWithStrays only warns without force, since a hook may have written the files.
