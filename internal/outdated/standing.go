@@ -30,6 +30,11 @@ func standingOf(c call, listings map[string]*listing) Standing {
 		standing = l.ofConstraint(c.source, c.Entry)
 	default:
 		standing = l.ofRef(c.source, c.Entry)
+		// A package's entry names no subdirectory, so a prefixed tag at its commit may be another module's.
+		tag, _ := versiontag.Split(standing.Locked)
+		if c.FromLock && c.Entry.Package && tag.Prefix != "" && abbreviates(written, c.Entry.Pin) {
+			standing = Standing{Status: Unchecked, Locked: written}
+		}
 	}
 
 	// The repository behind a registry's version is judged if it was listed anyway.
