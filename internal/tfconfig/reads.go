@@ -33,6 +33,8 @@ var (
 	cuttingCall = regexp.MustCompile(`\b(replace|regex|regexall|split|substr|trim|trimsuffix)\([^\n]*$`)
 	// callSource matches the text before the value of a module's source.
 	callSource = regexp.MustCompile(`(^|[\s{,])(source\s*=|"source"\s*:)\s*"[./]*$`)
+	// blockName matches the text before the label that names a block, and is not its type.
+	blockName = regexp.MustCompile(`(^|\n)((resource|data) "[\w-]+"|variable|output|module) $`)
 	// packageKey captures a literal key, and the character that ends it.
 	packageKey = regexp.MustCompile(`^\.terraform/modules/?([^"/$%*\s]*)(.?)`)
 	jsonEscape = regexp.MustCompile(`\\u00[0-7][0-9a-fA-F]|\\/`)
@@ -98,7 +100,10 @@ func (r *Reads) search(text []byte) {
 		}
 	}
 	r.GoesUp = r.GoesUp || bytes.Contains(text, []byte("dirname"))
-	r.RunsPrograms = r.RunsPrograms || bytes.Contains(text, []byte("local-exec")) || bytes.Contains(text, []byte(`"external"`))
+	r.RunsPrograms = r.RunsPrograms || bytes.Contains(text, []byte("local-exec"))
+	for at := range offsets(text, `"external"`) {
+		r.RunsPrograms = r.RunsPrograms || !blockName.Match(textBefore(text, at))
+	}
 	for at := range offsets(text, ".terraform/modules") {
 		if isCallSource(text, at) {
 			continue
