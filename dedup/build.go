@@ -126,7 +126,7 @@ func (b *batch) replace(ctx context.Context, j *job) error {
 		}
 	}
 	j.Shared = j.shared != nil
-	sharedIsNew := j.Shared && j.shared.temp != ""
+	sharedIsNew := j.Shared && j.shared.temp != "" && !j.shared.grows
 	switch {
 	case j.temp == "" && !sharedIsNew:
 		j.Outcome = Kept

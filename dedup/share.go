@@ -27,7 +27,9 @@ type sharedCopy struct {
 	state *stateDir
 	// temp is a new copy, if the existing one is missing or damaged.
 	temp string
-	err  error
+	// grows says that the new copy only adds files to the existing one.
+	grows bool
+	err   error
 }
 
 func (c *sharedCopy) path() string { return c.state.path(c.snapshot.Digest().Hex()) }
@@ -175,6 +177,8 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 			return true
 		}
 	}
+	whole := placed
+	placed.files = c.neededPart(whole.files)
 	found, err := b.inspectShared(ctx, c.path(), c.state.dir, digest, placed)
 	if _, err := os.Readlink(c.path()); err == nil {
 		found = finding{} // A link in its place could lead anywhere.
@@ -183,11 +187,18 @@ func (b *batch) buildShared(ctx context.Context, c *sharedCopy) bool {
 		return false
 	}
 	if !found.upToDate {
-		c.temp = c.state.tempPath()
+		var others []version
+		c.temp, c.grows = c.state.tempPath(), found.intact && len(found.recorded.files) < len(placed.files)
+		if c.grows {
+			others = append(others, *found.recorded) // The copy holds that until the swap.
+		}
+		if len(placed.files) < len(whole.files) {
+			others = append(others, whole)
+		}
 		w := writer{store: b.store, snapshot: c.snapshot, perm: perm}
 		placed.files, c.err = w.unpack(ctx, c.temp, placed.files)
 		if c.err == nil {
-			c.err = c.state.write(digest.Hex()+filesSuffix, record{versions: []version{placed}})
+			c.err = c.state.write(digest.Hex()+filesSuffix, record{versions: append([]version{placed}, others...)})
 		}
 	}
 	if c.err == nil && !c.cached {

@@ -165,16 +165,15 @@ func (e *inspector) readThroughLinks(ctx context.Context, dest string) (copyCont
 		if err != nil {
 			return copyContent{}, err
 		}
-		for i, placed := range rec.versions {
-			if len(shared.record.versions) > 0 {
-				rec.versions[i].files = expandLinks(link.digest, placed.files, shared.record.versions[0].files)
-			}
-		}
 		content := copyContent{files: expandLinks(link.digest, files, shared.files), record: rec, shared: true}
-		if len(shared.record.versions) > 0 {
-			content = addOmitted(content, link.digest, shared.record.versions[0].files)
+		if len(shared.record.versions) == 0 {
+			return content, nil
 		}
-		return content, nil
+		whole := shared.record.wholeCopy()
+		for i, placed := range rec.versions {
+			content.record.versions[i].files = expandLinks(link.digest, placed.files, whole)
+		}
+		return addOmitted(content, link.digest, whole), nil
 	}
 	return copyContent{files: files, record: rec}, nil
 }

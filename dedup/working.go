@@ -23,10 +23,17 @@ const maxAlwaysComplete = 500
 func (p *Placement) isWorking() bool { return p.Module != nil && p.Module.Working }
 func (p *Placement) isTrial() bool   { return p.Module != nil && p.Module.Trial }
 
+func (use *ModuleUse) keepsAllDirs(files listing.Listing) bool {
+	return !use.Working || !use.Confined || len(files) <= maxAlwaysComplete
+}
+
 // addWorking makes real the directories that a working package keeps, and the files in them
 // that may be generated.
 func (l layout) addWorking(use *ModuleUse) {
-	isComplete := !use.Confined || len(l.files) <= maxAlwaysComplete
+	isComplete := use.keepsAllDirs(l.files)
+	if !isComplete && len(use.Generated) == 0 {
+		return
+	}
 	for i := range l.files {
 		name := l.files[i].Path
 		for dir := listing.Parent(name); isComplete && dir != ""; dir = listing.Parent(dir) {

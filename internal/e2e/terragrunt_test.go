@@ -318,7 +318,7 @@ func TestTerragruntWritesOnlyInItsUnit(t *testing.T) {
 			"subdir/terragrunt.hcl": unitFile(infra+"//modules/other?ref=v1", generate),
 		})
 		e.terragrunt("init")
-		if diff := before.Diff(testserver.ReadFiles(t, shared)); diff != "" || before["modules/other/main.tf"] != "# 1" {
+		if diff := before.Diff(testserver.ReadFiles(t, shared)); diff != "" || before["README.md"] != "1" {
 			t.Errorf("with --link=%s the shared copy has changed: %s", link, diff)
 		}
 		e.run(0, "verify", "still")
