@@ -19,7 +19,6 @@ const estateKinds = "manifest, root, unit and stack"
 
 // estateDirs returns the manifests, roots, units and stacks that the operands and the flags stand for.
 func (a *app) estateDirs(operands []string) (estate inventory.Dirs, err error) {
-	makeRoomForEstate()
 	// A search says what each directory is. One that is named is all that it can be.
 	var found inventory.Dirs
 	dirs, err := a.dirs(operands, search{"manifest, root, unit or stack", func(s *discover.Search, top string) ([]string, error) {

@@ -4,19 +4,11 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync/atomic"
 )
 
 // heapTarget is the garbage collector's soft memory limit. Far below it the
 // collector runs seldom, which makes short runs faster.
 const heapTarget = 80 << 20
-
-// extraHeap is added to heapTarget, from the next collection on.
-var extraHeap atomic.Int64
-
-// makeRoomForEstate is for the commands that hold every call of every directory. With
-// thousands of roots that is most of heapTarget, and collecting would take half their time.
-func makeRoomForEstate() { extraHeap.Store(64 << 20) }
 
 func tuneCollector() {
 	debug.SetMemoryLimit(heapTarget)
@@ -29,7 +21,7 @@ func tuneCollector() {
 func followLiveHeap() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(samples)
-	limit := heapTarget + extraHeap.Load()
+	limit := int64(heapTarget)
 	if live := int64(samples[0].Value.Uint64()); live > limit {
 		limit = live * 4 / 3
 	}
