@@ -122,7 +122,8 @@
 // A time counts only after the placed files have been compared, by content,
 // kind and executable bit, with a plain git checkout (or with what was packed
 // or uploaded). For tf and tg that is the whole package, read through its links
-// into a shared copy, and the called directory's files must be real and writable. Peers
+// into a shared copy, and the called directory's files must be real and writable. With tg,
+// a package of more than 500 files may lack whole directories outside the called one. Peers
 // may add their own files, such as .git, and OpenTofu may omit dot files, as it
 // does in repeats. A report must name every root with the versions that it calls.
 //

@@ -113,14 +113,33 @@ func verifyUnit(c *checker, workspace string, w want) error {
 	return c.check(filepath.Join(dir, w.subdir), w.files.under(w.subdir))
 }
 
-// verifyPreparedUnit checks the whole package, and that Terragrunt can write in the
+// largePackage is the number of files above which tg leaves out unused directories.
+const largePackage = 500
+
+// filesAround returns what the package in dir must hold. A large one may lack whole
+// directories outside the called one.
+func (w want) filesAround(dir string) tree {
+	if len(w.files) <= largePackage || w.subdir == "" {
+		return w.files
+	}
+	files := tree{}
+	for name, file := range w.files {
+		_, err := os.Lstat(filepath.Join(dir, path.Dir(name)))
+		if err == nil || strings.HasPrefix(name, w.subdir+"/") {
+			files[name] = file
+		}
+	}
+	return files
+}
+
+// verifyPreparedUnit checks the package, and that Terragrunt can write in the
 // working directory without reaching another unit.
 func verifyPreparedUnit(c *checker, workspace string, w want) error {
 	dir, err := packageDir(workspace, w)
 	if err != nil {
 		return err
 	}
-	if err := c.check(dir, w.files); err != nil {
+	if err := c.check(dir, w.filesAround(dir)); err != nil {
 		return err
 	}
 	for name, file := range w.files.under(w.subdir) {

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -39,5 +42,22 @@ func TestTGIsJudgedByItsOwnTargets(t *testing.T) {
 	}
 	if want := "6.00× terragrunt **missed**; 140 MB met; 4.00× terragrunt met"; strings.Join(got, "; ") != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestLargePackageMayLackOnlyWholeUnusedDirectories(t *testing.T) {
+	whole := ts.Files{"vpc/main.tf": "", "vpc/files/a": "", "dns/main.tf": "", "dns/README.md": ""}
+	w := want{call: call{subdir: "vpc"}, files: tree{}}
+	for name := range whole {
+		w.files[name] = entry{}
+	}
+	for i := range largePackage {
+		w.files["docs/"+strconv.Itoa(i)] = entry{}
+	}
+	placed := ts.Files{"vpc/main.tf": "", "dns/main.tf": ""}.Write(t, t.TempDir())
+
+	got := slices.Sorted(maps.Keys(w.filesAround(placed)))
+	if want := slices.Sorted(maps.Keys(whole)); !slices.Equal(got, want) {
+		t.Errorf("it demands %q, want %q", got, want)
 	}
 }
