@@ -47,7 +47,7 @@ func (t *transfer) receive(ctx context.Context, attempt *download.Transfer, job 
 		_, size = contentRange(resp)
 		body, err = attempt.Resume(ctx, resp.Body, size)
 	} else if body, size, err = t.content(resp); takesRanges(resp) {
-		body = attempt.Start(body, size, v.forRanges())
+		body = attempt.Start(body, size, t.versionToKeep(attempt, v))
 	} else {
 		body = attempt.StartWithoutKeeping(body)
 	}
@@ -56,6 +56,15 @@ func (t *transfer) receive(ctx context.Context, attempt *download.Transfer, job 
 	}
 	pin, err := attempt.Unpack(ctx, body, size, job)
 	return pin, v, err
+}
+
+// versionToKeep returns what is stored with the start of a download. A version has a hash of
+// the URL, and the start of a concealed download outlasts the run if its hash is known.
+func (t *transfer) versionToKeep(attempt *download.Transfer, v version) string {
+	if t.src.IsConcealed() && attempt.KnowsHash() {
+		return ""
+	}
+	return v.forRanges()
 }
 
 // content returns the file that a whole answer holds, and its size or -1.

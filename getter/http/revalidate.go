@@ -51,7 +51,7 @@ func (t *transfer) prefetch(ctx context.Context, resp *http.Response) error {
 	defer attempt.Close()
 	v, resumesBy := versionOf(resp), ""
 	if takesRanges(resp) {
-		resumesBy = v.forRanges()
+		resumesBy = t.versionToKeep(attempt, v)
 	}
 	body, size, err := t.content(resp)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/cliconfig"
 	"github.com/modfetch/modfetch/internal/hidden"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/source"
 )
 
@@ -58,7 +59,7 @@ func (g *Getter) openProvider(ctx context.Context, env getter.Env, name, tag, sy
 	} else if err != nil {
 		return nil, repo.classify(err, "layer")
 	}
-	return body, nil
+	return httpx.SizedBody{ReadCloser: body, Length: layers[at].Size}, nil
 }
 
 // parts returns the manifests of an index, or the layers of a manifest.

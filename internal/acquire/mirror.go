@@ -69,7 +69,9 @@ func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest, progres
 
 	ctx = policy.Context(ctx)
 	var files *store.Snapshot
-	fill := func(tree unpack.Tree) error { return m.mirror.Fetch(ctx, digest, countingTree{tree, progress}) }
+	fill := func(tree unpack.Tree) error {
+		return m.mirror.Fetch(ctx, digest, &countingTree{Tree: tree, progress: progress, digest: digest})
+	}
 	err := policy.Do(ctx, func() (err error) {
 		files, err = m.store.restore(ctx, store.Digest(digest), resolve.FromMirror, fill)
 		return err
@@ -82,17 +84,33 @@ func (m *mirrorSupplier) fetch(ctx context.Context, digest dedup.Digest, progres
 	return files, err
 }
 
-// A countingTree reports the files that a mirror delivers as its progress.
+// A countingTree reports a snapshot's archive as a mirror's progress. For a program's own
+// mirror, which shows no archive, it reports the files.
 type countingTree struct {
 	unpack.Tree
 	progress *remote.Progress
+	digest   dedup.Digest
+	// hasArchive says that the archive is counted.
+	hasArchive bool
 }
 
-func (t countingTree) File(name string, mode fs.FileMode, size int64, r io.Reader) error {
-	return t.Tree.File(name, mode, size, io.TeeReader(r, t))
+// Measure implements mirrorformat.Meter.
+func (t *countingTree) Measure(archive io.Reader, size int64) io.Reader {
+	t.hasArchive = true
+	return io.TeeReader(archive, counter(t.progress.Transfer(string(t.digest), 0, size)))
 }
 
-func (t countingTree) Write(p []byte) (int, error) {
-	t.progress.Add(int64(len(p)))
+func (t *countingTree) File(name string, mode fs.FileMode, size int64, r io.Reader) error {
+	if !t.hasArchive {
+		r = io.TeeReader(r, counter(t.progress.Add))
+	}
+	return t.Tree.File(name, mode, size, r)
+}
+
+// A counter is a writer that only reports how much it is given.
+type counter func(n int64)
+
+func (add counter) Write(p []byte) (int, error) {
+	add(int64(len(p)))
 	return len(p), nil
 }

@@ -1,7 +1,7 @@
 // Package cache owns the cache directory's layout and locks. The snapshots in it
 // belong to package store.
 //
-// Nothing in the cache is changed in place, apart from the files of package partial. A run
+// Nothing in the cache is changed in place, apart from unfinished downloads. A run
 // works in a directory of its own, and publishes by renaming. So no run, dead or alive, can
 // disturb another, and anything may be removed at any time. Nothing here holds an absolute
 // path or a secret, and any file may be missing or damaged.

@@ -55,12 +55,21 @@ func (c *Cache) Workdir(key, label string, mayLink bool) (*Workdir, error) {
 }
 
 // WithPartials returns a context in which unfinished downloads are kept beside the original,
-// where they outlast a kill.
+// where they outlast a kill. Without an original, only those with a known hash are kept.
 func (w *Workdir) WithPartials(ctx context.Context) context.Context {
-	if w.remoteDir == "" {
+	if w.remoteDir != "" {
+		return partial.WithPlace(ctx, partial.Place{Dir: w.remoteDir, Prepare: w.writeLabel})
+	}
+	named := w.cache.partialsOnly("downloads that servers named")
+	if removeUnlessType(named.remoteDir, fs.ModeDir) != nil {
 		return ctx
 	}
-	return partial.WithPlace(ctx, partial.Place{Dir: w.remoteDir, Prepare: w.writeLabel})
+	return partial.WithPlace(ctx, partial.Place{Dir: named.remoteDir, Prepare: named.writeLabel, IsByHash: true})
+}
+
+// partialsOnly returns a remote that belongs to no getter, and holds only unfinished downloads.
+func (c *Cache) partialsOnly(label string) *Workdir {
+	return &Workdir{cache: c, label: label, remoteDir: c.path("remotes", hashed("unfinished: "+label))}
 }
 
 func (w *Workdir) writeLabel() error { return w.cache.write(w.remotePath(labelName), []byte(w.label)) }

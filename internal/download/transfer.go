@@ -37,13 +37,21 @@ type Transfer struct {
 // Transfer begins an attempt at the download that key names. pin may be empty. The list must
 // have been loaded, and the caller must close the transfer.
 func (s Spec) Transfer(ctx context.Context, env getter.Env, key string, pin getter.Pin) *Transfer {
-	t := &Transfer{spec: s, env: env, slot: partial.At(ctx, env, key), hash: s.Checksum}
+	t := &Transfer{spec: s, env: env, hash: s.Checksum}
 	if sum, err := checksum.Parse(string(pin)); err == nil && sum.String() == string(pin) && sum.Algorithm == checksum.SHA256 && !s.HasChecksum() {
 		t.hash = sum
 	}
+	var hashKey string
+	if t.KnowsHash() {
+		hashKey = s.src.Getter() + " " + t.hash.String() // Each getter has its own kind of version.
+	}
+	t.slot = partial.At(ctx, env, key, hashKey)
 	t.file = t.slot.Open()
 	return t
 }
+
+// KnowsHash reports whether the address or the pin tells the hash of the whole.
+func (t *Transfer) KnowsHash() bool { return t.hash != checksum.Sum{} }
 
 // Close keeps what End has left.
 func (t *Transfer) Close() { t.file.Close() }
@@ -60,7 +68,7 @@ func (t *Transfer) Content() *io.SectionReader {
 // HasHash reports whether a hash will tell if the rest belongs to what is kept, so that the
 // origin need not.
 func (t *Transfer) HasHash() bool {
-	return t.hash != checksum.Sum{} && t.Kept().Hash == t.hash.String()
+	return t.KnowsHash() && t.Kept().Hash == t.hash.String()
 }
 
 // Offset returns where to resume, or 0 if nothing makes that safe.
@@ -78,7 +86,7 @@ func (t *Transfer) Offset() int64 {
 // Start takes the whole download, of total bytes or -1, and returns a reader that keeps it if
 // it is worth resuming. version is the origin's name for these very bytes, or "".
 func (t *Transfer) Start(body io.Reader, total int64, version string) io.Reader {
-	isSafe := version != "" || t.hash != checksum.Sum{}
+	isSafe := version != "" || t.KnowsHash()
 	if !isSafe || total >= 0 && total < minResumable {
 		return t.StartWithoutKeeping(body)
 	}
@@ -96,7 +104,7 @@ func (t *Transfer) StartWithoutKeeping(body io.Reader) io.Reader {
 func (t *Transfer) StartKeeping(body io.Reader, total int64, version string) io.Reader {
 	t.StartWithoutKeeping(body)
 	label := partial.Label{Version: version, Total: total}
-	if t.hash != (checksum.Sum{}) {
+	if t.KnowsHash() {
 		label.Hash = t.hash.String()
 	}
 	var err error

@@ -80,7 +80,7 @@ func CheckLogin(resp *http.Response) error {
 	return getter.WithHint(err, fmt.Sprintf("add `machine %s login USER password SECRET` to ~/.netrc, or put USER:SECRET@ before the host", first.URL.Hostname()))
 }
 
-// Open returns the body of a [Get] that passes [CheckLogin].
+// Open returns the body of a [Get] that passes [CheckLogin], as a [SizedBody].
 func Open(ctx context.Context, client *http.Client, u *url.URL, header http.Header) (io.ReadCloser, error) {
 	resp, err := Get(ctx, client, u, header)
 	if err != nil {
@@ -90,5 +90,5 @@ func Open(ctx context.Context, client *http.Client, u *url.URL, header http.Head
 		_ = resp.Body.Close()
 		return nil, err
 	}
-	return resp.Body, nil
+	return SizedBody{resp.Body, resp.ContentLength}, nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/listing"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/internal/store"
@@ -163,6 +164,12 @@ func (r *Reader) CheckFormat(ctx context.Context) error {
 	return nil
 }
 
+// A Meter is a tree that reports how much of its archive has arrived.
+type Meter interface {
+	// Measure returns what to read in place of an archive of size bytes, or -1.
+	Measure(archive io.Reader, size int64) io.Reader
+}
+
 // Fetch writes a snapshot to tree. The caller checks its digest.
 func (r *Reader) Fetch(ctx context.Context, digest dedup.Digest, tree getter.Tree) error {
 	_, err := r.unpack(ctx, digest, tree)
@@ -218,7 +225,11 @@ func (r *Reader) unpack(ctx context.Context, digest dedup.Digest, tree getter.Tr
 	file, err := r.Store.Open(ctx, ArchiveName(digest))
 	if err == nil {
 		defer file.Close()
-		size, err = unpackWith(ctx, file, tree, add)
+		var archive io.Reader = file
+		if meter, ok := tree.(Meter); ok {
+			archive = meter.Measure(file, httpx.LengthOf(file))
+		}
+		size, err = unpackWith(ctx, archive, tree, add)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", ArchiveName(digest), err)

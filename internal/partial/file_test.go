@@ -34,7 +34,7 @@ func contentOf(slot Slot) string {
 
 func TestTwoRunsShareAFile(t *testing.T) {
 	place := Place{Dir: t.TempDir(), Prepare: func() error { return nil }}
-	slot := func() Slot { return At(WithPlace(t.Context(), place), getter.Env{TempDir: t.TempDir()}, "key") }
+	slot := func() Slot { return At(WithPlace(t.Context(), place), getter.Env{TempDir: t.TempDir()}, "key", "") }
 	first := filled(t, slot(), "abc")
 	second := slot().Open()
 	defer second.Close()

@@ -25,6 +25,9 @@ type Place struct {
 	Dir string
 	// Prepare makes the directory. Most downloads are too small to need it.
 	Prepare func() error
+	// IsByHash marks a place for downloads whose addresses may be credentials. It keeps only
+	// those with a known hash, and names them by that.
+	IsByHash bool
 }
 
 type placeKey struct{}
@@ -42,10 +45,17 @@ type Slot struct {
 }
 
 // At returns the slot of the download with the given key, of which only a hash is stored.
-func At(ctx context.Context, env getter.Env, key string) Slot {
+// hashKey is a key that tells only the download's hash, or "" if that is unknown.
+func At(ctx context.Context, env getter.Env, key, hashKey string) Slot {
+	place, hasPlace := ctx.Value(placeKey{}).(Place)
+	if place.IsByHash && hashKey == "" {
+		hasPlace = false
+	} else if place.IsByHash {
+		key = hashKey
+	}
 	sum := sha256.Sum256([]byte(key))
 	name := fmt.Sprintf("v2-%x%s", sum[:16], Extension)
-	if place, ok := ctx.Value(placeKey{}).(Place); ok {
+	if hasPlace {
 		return Slot{shared: filepath.Join(place.Dir, name), private: filepath.Join(env.TempDir, name), prepare: place.Prepare}
 	}
 	return Slot{private: filepath.Join(env.Dir, name)}

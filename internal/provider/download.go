@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"hash"
 	"io"
 	"os"
@@ -31,16 +32,35 @@ type download struct {
 	streaming sync.WaitGroup
 }
 
-// newDownload starts one in dir. The caller must close it.
+// newDownload starts one in dir, or goes on with the zip file that is there. The caller must
+// close it.
 func newDownload(ctx context.Context, dir string, u *unzipper) (*download, error) {
-	file, err := os.OpenFile(filepath.Join(dir, cache.ProviderZip), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o444)
+	// The umask decides who else may resume it.
+	file, err := os.OpenFile(filepath.Join(dir, cache.ProviderZip), os.O_RDWR|os.O_CREATE, 0o666) //nolint:gosec // It is in the cache.
 	if err != nil {
 		return nil, fault.Disk(err)
 	}
 	d := &download{dir: dir, file: file, hash: sha256.New(), unzipper: u, grown: make(chan struct{}, 1)}
+	if err := d.hashStart(); err != nil {
+		return nil, errors.Join(fault.Disk(err), file.Close())
+	}
 	ctx, d.cancel = context.WithCancel(ctx)
 	d.streaming.Go(func() { u.stream(ctx, &follower{ctx: ctx, download: d}) })
 	return d, nil
+}
+
+// hashStart takes in what the file holds. It drops the last byte, since the file may be whole,
+// and no range is empty.
+func (d *download) hashStart() error {
+	info, err := d.file.Stat()
+	if err != nil || info.Size() == 0 {
+		return err
+	}
+	if err := d.file.Truncate(info.Size() - 1); err != nil {
+		return err
+	}
+	d.size, err = io.Copy(d.hash, d.file)
+	return err
 }
 
 // Write adds to the zip file.

@@ -47,7 +47,12 @@ func TestReadsOCIMirror(t *testing.T) {
 	server := testserver.NewServer(t, store, testserver.Options{CA: ca})
 	w.configure("provider_installation {\n  oci_mirror {\n    repository_template = \"" + server.Host + "/mirror/${namespace}-${type}\"\n  }\n}\n")
 	w.options.Getters = map[string]getter.Getter{"oci": oci.New(oci.Options{})}
+	var last modfetch.Event
+	w.options.OnEvent = func(e modfetch.Event) { last = e }
 	w.unpacked(modfetch.FromMirror)
+	if last.Total != int64(len(w.pkg.Zip)) {
+		t.Errorf("the last event for %d bytes is %+v", len(w.pkg.Zip), last)
+	}
 
 	other := testprovider.NewPackage(t, demo, "1.0.0", "plan9_arm", nil)
 	if _, err := w.begin().Zip(t.Context(), w.request(other)); !errors.Is(err, getter.ErrNotFound) {

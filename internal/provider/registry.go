@@ -49,12 +49,12 @@ func (f *Fetcher) registrySource(request Request) source {
 		}
 		return f.openURL(ctx, answer.URL, listed.URL, offset)
 	}
-	return source{name: "registry " + request.Host, supplier: modfetch.FromOrigin, isOrigin: true, open: open}
+	return source{name: "registry " + request.Host, supplier: modfetch.FromOrigin, isOrigin: true, takesOffset: true, open: open}
 }
 
 // networkSource asks a network_mirror.
 func (f *Fetcher) networkSource(request Request, address string) source {
-	s := source{name: string(cliconfig.NetworkMirror), supplier: modfetch.FromMirror, isOrigin: true}
+	s := source{name: string(cliconfig.NetworkMirror), supplier: modfetch.FromMirror, isOrigin: true, takesOffset: true}
 	base, err := url.Parse(address)
 	isValid := err == nil && base.Scheme == "https" && base.Host != ""
 	if isValid {
@@ -130,7 +130,7 @@ func (f *Fetcher) openURL(ctx context.Context, base *url.URL, location string, o
 	isRest = offset > 0 && resp.StatusCode == http.StatusPartialContent &&
 		strings.HasPrefix(resp.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", offset))
 	if isRest || resp.StatusCode == http.StatusOK {
-		return sizedBody{resp.Body, resp.ContentLength}, isRest, nil
+		return httpx.SizedBody{ReadCloser: resp.Body, Length: resp.ContentLength}, isRest, nil
 	}
 	_ = resp.Body.Close()
 	if offset > 0 && (resp.StatusCode == http.StatusPartialContent || resp.StatusCode == http.StatusRequestedRangeNotSatisfiable) {

@@ -23,15 +23,11 @@ type source struct {
 	supplier modfetch.From
 	// isOrigin marks one that an offline run does not ask.
 	isOrigin bool
+	// takesOffset marks one whose open may leave out the start.
+	takesOffset bool
 	// open reads the file. If it can, it leaves out the first offset bytes, and says so
 	// with isRest. It fails with getter.ErrNotFound if the source lacks the package.
 	open func(ctx context.Context, offset int64) (body io.ReadCloser, isRest bool, err error)
-}
-
-// A sizedBody is one whose server has named its length, or -1.
-type sizedBody struct {
-	io.ReadCloser
-	length int64
 }
 
 // isTransfer is false for the cache and the root, whose reading is not reported as progress.

@@ -14,6 +14,7 @@ import (
 	"github.com/modfetch/modfetch/internal/cache"
 	"github.com/modfetch/modfetch/internal/dirhash"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/remote"
 	"github.com/modfetch/modfetch/internal/retry"
 	"github.com/modfetch/modfetch/internal/waiting"
@@ -30,13 +31,21 @@ type transfer struct {
 	// download is what has arrived so far, or nil.
 	download   *download
 	wasResumed bool
+	// unfinished keeps the download for a later run. It is nil until this run has claimed it.
+	unfinished *cache.UnfinishedZip
 }
 
 func (j *job) fromSource(ctx context.Context, s source) (found Copy, err error) {
 	progress, policy := j.session.Track(j.request.Package().String())
 	defer progress.Release()
 	t := &transfer{job: j, source: s, progress: progress}
-	defer t.discard()
+	defer func() {
+		if err == nil || isDiskFull(err) || errors.Is(err, getter.ErrLimit) {
+			t.discard()
+		}
+		t.closeDownload()
+		t.unfinished.Close()
+	}()
 	ctx = policy.Context(ctx)
 	err = policy.Do(ctx, func() (err error) {
 		found, err = t.attempt(ctx)
@@ -72,19 +81,22 @@ func (t *transfer) attempt(ctx context.Context) (Copy, error) {
 		return Copy{}, err
 	}
 	found, err := t.finish(ctx)
-	if err == nil {
-		return found, nil
+	if err == nil || ctx.Err() != nil {
+		return found, err
 	}
 	t.discard()
 	if t.wasResumed && errors.Is(err, getter.ErrIntegrity) {
 		// The server may have joined two versions. The next attempt starts at zero.
-		err = &getter.TransientError{Err: fmt.Errorf("after resuming the download: %w", err)}
+		err = retry.WrongResume(fmt.Errorf("after resuming the download: %w", err))
 	}
 	return Copy{}, err
 }
 
 // receive downloads the zip file, or the rest of it.
 func (t *transfer) receive(ctx context.Context) error {
+	if t.download == nil && t.source.takesOffset {
+		t.resumeEarlierRun(ctx)
+	}
 	var offset int64
 	if t.download != nil {
 		offset = t.download.size
@@ -104,8 +116,8 @@ func (t *transfer) receive(ctx context.Context) error {
 		}
 	}
 	total := int64(-1)
-	if sized, ok := body.(sizedBody); ok && sized.length >= 0 {
-		total = t.download.size + sized.length
+	if length := httpx.LengthOf(body); length >= 0 {
+		total = t.download.size + length
 	}
 	t.report = t.progress.Transfer("", t.download.size, total)
 	_, err = io.CopyBuffer(t, archive.Bound(ctx, t.session.Env, body), make([]byte, 256<<10))
@@ -115,12 +127,43 @@ func (t *transfer) receive(ctx context.Context) error {
 	return err
 }
 
+func (t *transfer) claimUnfinished() {
+	if t.unfinished == nil {
+		t.unfinished = t.slot.UnfinishedZip()
+	}
+}
+
+// resumeEarlierRun makes what that has left the download, if there is any.
+func (t *transfer) resumeEarlierRun(ctx context.Context) {
+	t.claimUnfinished()
+	if !t.unfinished.Exists() {
+		return
+	}
+	dir, err := t.slot.NewDir()
+	if err == nil {
+		err = t.unfinished.LinkTo(filepath.Join(dir, cache.ProviderZip))
+	}
+	if err == nil {
+		err = t.downloadIn(ctx, dir)
+	}
+	if err != nil {
+		t.session.Env.Logger.Debug("cannot resume a download", "provider", t.request.Package().String(), "error", err)
+	}
+}
+
 func (t *transfer) restart(ctx context.Context) error {
 	t.discard()
 	dir, err := t.slot.NewDir()
-	if err != nil {
-		return err
+	if err == nil {
+		err = t.downloadIn(ctx, dir)
 	}
+	if err == nil && t.source.takesOffset {
+		t.unfinished.Keep(filepath.Join(dir, cache.ProviderZip))
+	}
+	return err
+}
+
+func (t *transfer) downloadIn(ctx context.Context, dir string) (err error) {
 	u := &unzipper{limits: t.limits, advance: t.slot.Advance}
 	if t.wantFiles && t.request.hasKind(dirhash.FilesPrefix) {
 		u.dir = filepath.Join(dir, "entries")
@@ -163,6 +206,9 @@ func (t *transfer) finish(ctx context.Context) (Copy, error) {
 	if err := os.RemoveAll(d.unzipper.dir); err != nil {
 		return Copy{}, fault.Disk(err)
 	}
+	t.claimUnfinished() // Another source may have left one.
+	t.unfinished.Clear()
+	makeReadOnly(found.Zip)
 	if err := t.slot.Publish(d.dir, found.Hashes, d.unzipper.checkpoints()); err != nil {
 		t.session.Env.Logger.Warn("the cache does not keep a provider", "provider", t.request.Package().String(), "error", err)
 	}
@@ -171,8 +217,21 @@ func (t *transfer) finish(ctx context.Context) (Copy, error) {
 	return found, nil
 }
 
-// discard removes an unfinished download.
+// makeReadOnly fails for a file that another user began. It is checked before each use anyway.
+func makeReadOnly(path string) {
+	if info, err := os.Stat(path); err == nil {
+		_ = os.Chmod(path, info.Mode()&^0o222)
+	}
+}
+
+// discard removes an unfinished download, for later runs too.
 func (t *transfer) discard() {
+	t.closeDownload()
+	t.unfinished.Clear()
+}
+
+// closeDownload removes this run's files of an unfinished download.
+func (t *transfer) closeDownload() {
 	if t.download != nil {
 		t.download.close()
 		_ = os.RemoveAll(t.download.dir) // It goes with the run's directory at the latest.

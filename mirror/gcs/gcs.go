@@ -15,6 +15,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/gcsclient"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/mirror"
 	"github.com/modfetch/modfetch/source"
@@ -63,7 +64,11 @@ func (s *store) OpenVersion(ctx context.Context, name string) (io.ReadCloser, st
 	if err != nil {
 		return nil, "", err
 	}
-	return reader, strconv.FormatInt(reader.Attrs.Generation, 10), nil
+	body := httpx.SizedBody{ReadCloser: reader, Length: reader.Attrs.Size}
+	if reader.Attrs.Decompressed {
+		body.Length = -1
+	}
+	return body, strconv.FormatInt(reader.Attrs.Generation, 10), nil
 }
 
 func (s *store) Put(ctx context.Context, name string, write func(io.Writer) error) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch"
 	"github.com/modfetch/modfetch/getter"
 	web "github.com/modfetch/modfetch/getter/http"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/testing/gettercheck"
 	"github.com/modfetch/modfetch/internal/testing/testgcs"
 	"github.com/modfetch/modfetch/internal/testing/testserver"
@@ -208,4 +209,13 @@ func TestTakesTheClientsTransport(t *testing.T) {
 	}))
 	must(client.Fetch(t.Context(), modfetch.Request{Source: report.Items[0].Sources[0], Dir: t.TempDir(), Dest: "a"}))
 	gettercheck.AllMarked(t, server.Server)
+}
+
+func TestAFileTellsItsLength(t *testing.T) {
+	serve(t, testgcs.Options{}).Put("bucket", "file", "12345")
+	file := must(store().Open(t.Context(), "file"))
+	defer file.Close()
+	if got := httpx.LengthOf(file); got != 5 {
+		t.Errorf("got %d", got)
+	}
 }

@@ -8,6 +8,7 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/s3client"
 	"github.com/modfetch/modfetch/mirror"
@@ -62,7 +64,8 @@ func (s *store) OpenVersion(ctx context.Context, name string) (io.ReadCloser, st
 	if err != nil {
 		return nil, "", download.Scrub(ctx, s.address, err)
 	}
-	return object.Body, aws.ToString(object.ETag), nil
+	body := httpx.SizedBody{ReadCloser: object.Body, Length: aws.ToInt64(cmp.Or(object.ContentLength, aws.Int64(-1)))}
+	return body, aws.ToString(object.ETag), nil
 }
 
 // Put goes through a temporary file, since S3 must be told the length first.

@@ -16,6 +16,7 @@ import (
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter"
 	web "github.com/modfetch/modfetch/getter/http"
+	"github.com/modfetch/modfetch/internal/httpx"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/stage"
 	"github.com/modfetch/modfetch/internal/testing/gettercheck"
@@ -259,4 +260,14 @@ func TestTakesTheClientsTransport(t *testing.T) {
 	}))
 	must(client.Fetch(t.Context(), modfetch.Request{Source: origin.URL + "/a.tf", Dir: t.TempDir(), Dest: "a"}))
 	gettercheck.AllMarked(t, server.Server)
+}
+
+func TestAFileTellsItsLength(t *testing.T) {
+	server := tests3.New(t, tests3.Options{})
+	server.Put("m/file", "12345")
+	file := must(store(server).Open(t.Context(), "file"))
+	defer file.Close()
+	if got := httpx.LengthOf(file); got != 5 {
+		t.Errorf("got %d", got)
+	}
 }
