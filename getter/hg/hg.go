@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -160,7 +161,11 @@ func (r *repository) run(ctx context.Context, args ...string) (string, error) {
 	// hg would fetch a subrepository without telling from where.
 	refusal := policy.Unjudgeable(ctx, "the repository", "has subrepositories, whose hosts cannot be judged")
 	if refusal != nil {
-		options = append(options, "--config=subrepos.allowed=false")
+		asking, err := r.hg.askOptions()
+		if err != nil {
+			return "", err
+		}
+		options = slices.Concat(options, asking, []string{"--config=subrepos.allowed=false"})
 	}
 	// Even an export may connect, for a subrepository.
 	turn, err := pace.Connect(ctx, r.host)

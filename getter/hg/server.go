@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -28,6 +29,10 @@ type commandServer struct {
 	in     io.WriteCloser
 	out    *bufio.Reader
 	stderr tail
+
+	extensionDir string
+	// violation is why the running command was refused a request.
+	violation error
 }
 
 // newCommandServer starts no process yet. The same goroutine must use the server and
@@ -39,6 +44,7 @@ func newCommandServer(vars environ.Vars, dir string) *commandServer {
 
 func (s *commandServer) close() {
 	s.stop()
+	_ = os.RemoveAll(s.extensionDir) // It is scratch, if there is one.
 	runtime.UnlockOSThread()
 }
 
@@ -74,7 +80,7 @@ func (s *commandServer) start(ctx context.Context) error {
 		return err
 	}
 	s.cmd, s.in, s.out = cmd, in, bufio.NewReader(out)
-	if _, _, err := s.read(io.Discard, io.Discard); err != nil { // The greeting.
+	if _, _, err := s.read(ctx, io.Discard, io.Discard); err != nil { // The greeting.
 		return s.kill(err)
 	}
 	return nil
@@ -112,11 +118,14 @@ func (s *commandServer) run(ctx context.Context, args []string) (string, error) 
 		return "", s.kill(err)
 	}
 	var out, stderr tail
+	s.violation = nil
 	for {
-		done, status, err := s.read(&out, &stderr)
+		done, status, err := s.read(ctx, &out, &stderr)
 		switch {
 		case err != nil:
 			return "", s.kill(err)
+		case done && s.violation != nil:
+			return "", s.violation
 		case done && status == 0:
 			return string(out.kept), nil
 		case done:
@@ -133,7 +142,7 @@ func (s *commandServer) run(ctx context.Context, args []string) (string, error) 
 }
 
 // read takes one message: a channel's letter, a length, and that many bytes.
-func (s *commandServer) read(out, stderr io.Writer) (done bool, status int32, err error) {
+func (s *commandServer) read(ctx context.Context, out, stderr io.Writer) (done bool, status int32, err error) {
 	var header struct {
 		Channel byte
 		Length  uint32
@@ -147,6 +156,8 @@ func (s *commandServer) read(out, stderr io.Writer) (done bool, status int32, er
 		return true, status, err
 	case 'I', 'L': // It wants input, and gets an end of file.
 		_, err = s.in.Write(make([]byte, 4))
+	case 'U': // Only askExtension uses this channel.
+		err = s.answer(ctx, header.Length)
 	case 'o':
 		_, err = io.CopyN(out, s.out, int64(header.Length))
 	case 'e', 'd':

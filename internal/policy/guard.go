@@ -63,6 +63,13 @@ func CheckURL(ctx context.Context, what string, u *url.URL) error {
 	return g.rules.check(c)
 }
 
+// CheckRepositoryURL judges a URL that hg is about to request. No trail notes it.
+func CheckRepositoryURL(ctx context.Context, what string, u *url.URL) error {
+	c := urlContact(what, u)
+	c.place.isRepository = true
+	return guardOf(ctx).rules.check(c)
+}
+
 // CheckRepository judges an address that git is about to be given, as a submodule's is.
 func CheckRepository(ctx context.Context, what, location string) error {
 	g := guardOf(ctx)

@@ -136,6 +136,12 @@ func rewrite(config []gitcmd.Setting, e Endpoint) (target Endpoint, rewritten, b
 	return e, false, false
 }
 
+// Rewritten returns where the insteadOf rules in config lead location.
+func Rewritten(config []gitcmd.Setting, location string) string {
+	base, prefix := longestInsteadOf(config, location)
+	return base + location[len(prefix):]
+}
+
 // longestInsteadOf returns the rule that git would apply to location: prefix is
 // to be replaced by base. Both are empty if there is none.
 func longestInsteadOf(config []gitcmd.Setting, location string) (base, prefix string) {

@@ -165,7 +165,7 @@ func fetch(ctx context.Context, st *repos.Store, files []File, settings []gitcmd
 	settings = append(settings, gitcmd.Set("lfs.storage", storage), gitcmd.Set("lfs.fetchRecentAlways", "false"),
 		gitcmd.Set("lfs.transfer.maxRetries", "1")) // The pipeline retries.
 	args := []string{"lfs", "fetch", "--include=", "--exclude=", transport.RemoteName, "main"}
-	if _, err := st.TransferFrom(ctx, host, gitcmd.Command{GitDir: gitDir, Args: args, Settings: settings}, storage, 1); err != nil {
+	if err := st.TransferLFS(ctx, host, gitcmd.Command{GitDir: gitDir, Args: args, Settings: settings}, storage); err != nil {
 		return err
 	}
 	for _, file := range files {
@@ -204,7 +204,7 @@ func serverSettings(ctx context.Context, st *repos.Store, configID string) ([]gi
 			return nil, host, fmt.Errorf("%s: %w", ConfigFile, err)
 		}
 		// An lfs.url of the user's own outranks this key, as it does the file.
-		settings = []gitcmd.Setting{gitcmd.Set("remote."+transport.RemoteName+".lfsurl", entry.Value)}
+		settings = []gitcmd.Setting{gitcmd.Set(transport.LFSURLKey, entry.Value)}
 		host = server.Server()
 	}
 	return settings, host, err

@@ -51,11 +51,11 @@ type Client struct {
 // Transfer runs a command that talks to the remote. dir and maxPackages are as in
 // [gitcmd.Runner.RunTransfer].
 func (c *Client) Transfer(ctx context.Context, command gitcmd.Command, dir string, maxPackages int) (string, error) {
-	return c.TransferFrom(ctx, c.Route.Host, command, dir, maxPackages)
+	return c.transferFrom(ctx, c.Route.Host, command, dir, maxPackages)
 }
 
-// TransferFrom is Transfer for a command that may talk to another host than the remote's.
-func (c *Client) TransferFrom(ctx context.Context, host pace.Host, command gitcmd.Command, dir string, maxPackages int) (string, error) {
+// transferFrom is Transfer for a command that may talk to another host than the remote's.
+func (c *Client) transferFrom(ctx context.Context, host pace.Host, command gitcmd.Command, dir string, maxPackages int) (string, error) {
 	if c.SingleAttempt && pace.IsSlowed(ctx, host) {
 		return "", pace.ErrHeldBack
 	}
