@@ -25,7 +25,9 @@ import (
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
+	"github.com/modfetch/modfetch/internal/hidden"
 	"github.com/modfetch/modfetch/internal/pick"
+	"github.com/modfetch/modfetch/internal/remote"
 )
 
 // Install installs the module tree of each root, and brings its lock file up to
@@ -48,6 +50,7 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 		return nil, err
 	}
 	defer end()
+	w.checkPolicies(run)
 	providers := w.walkAndStartProviders(ctx, run, frozen)
 	defer providers.close()
 	if err := w.checkPatterns(); err != nil {
@@ -115,6 +118,15 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, roo
 		}
 	}
 	return requests, errors.Join(problems...)
+}
+
+// checkPolicies fails each root whose policy has a mistake, even if it has nothing to fetch.
+func (w *walker) checkPolicies(run *modfetch.Run) {
+	session, _ := hidden.Get[remote.Session](run)
+	for _, r := range w.workingRoots() {
+		_, err := session.Policies.For(r.ownDir())
+		r.fail(err)
+	}
 }
 
 // checkPatterns fails if a pattern of Options.Only matches no call. It says nothing
