@@ -214,9 +214,7 @@ case " $* " in *" clone "*)
 esac
 exec ` + git + ` "$@"
 `
-	write := exec.Command("/bin/sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(bin, "git"))
-	write.Stdin = strings.NewReader(script)
-	must(t, write.Run())
+	testserver.Files{"git": testserver.Exec(script)}.Write(t, bin)
 	victim := r.job("killed", "v1")
 	victim.Env = append(victim.Env, "PATH="+bin+":"+os.Getenv("PATH"), "HUNG_URL="+r.server.URL+"/hung.git")
 	kill(r.hungJob(victim, "hung.git"))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // Files maps slash-separated paths to contents. A plain string is a regular
@@ -50,6 +51,14 @@ func splitKind(value string) (mode, data string) {
 	return modeFile, value
 }
 
+// writeExecutable keeps parallel tests from starting a process while the file is open. That
+// process would inherit it for a moment, in which it could not be run ("text file busy").
+func writeExecutable(path, content string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, []byte(content), 0o755)
+}
+
 // Write creates the files under dir, and returns dir.
 func (f Files) Write(t T, dir string) string {
 	t.Helper()
@@ -61,7 +70,7 @@ func (f Files) Write(t T, dir string) string {
 		case modeFile:
 			check(t, os.WriteFile(path, []byte(data), 0o644))
 		case modeExec:
-			check(t, os.WriteFile(path, []byte(data), 0o755))
+			check(t, writeExecutable(path, data))
 		case modeLink:
 			check(t, os.Symlink(filepath.FromSlash(data), path))
 		case modeGitlink:

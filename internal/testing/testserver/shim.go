@@ -34,11 +34,7 @@ func NewShim(t T, program string) *Shim {
 	s.Reset()
 	script := fmt.Sprintf("#!/bin/sh\nIFS='%s'\n[ -n \"$%s\" ] || printf '%%s%s' \"$*\" >>%s\nexec %s \"$@\"\n",
 		unitSeparator, ownMark, recordSeparator, shellQuote(s.log), shellQuote(target))
-	// A file that this process has open for writing while another goroutine
-	// forks cannot be run ("text file busy"), so a child writes it.
-	write := exec.Command("/bin/sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(s.Dir, program))
-	write.Stdin = strings.NewReader(script)
-	check(t, write.Run())
+	Files{program: Exec(script)}.Write(t, s.Dir)
 	return s
 }
 
