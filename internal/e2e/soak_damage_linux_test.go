@@ -138,12 +138,13 @@ func (d *cacheDamage) everHit(digest string) bool {
 	return d.damaged[digest]
 }
 
-// namedIn reports whether text names a snapshot that was changed after a time.
+// namedIn reports whether text names a snapshot that was changed after a time. It may
+// do so by its digest, or by its file in the cache or in a mirror.
 func (d *cacheDamage) namedIn(text string, after time.Time) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for digest, when := range d.changed {
-		if when.After(after) && strings.Contains(text, digest) {
+		if when.After(after) && strings.Contains(text, strings.TrimPrefix(digest, "mf1:")) {
 			return true
 		}
 	}
