@@ -31,7 +31,7 @@ func (w *rootWalk) recordUses() {
 	modules := append(w.calls(), w.top)
 	var readsByModule memo.Map[moduleID, tfconfig.Reads]
 	readsOf := func(c *moduleCall) tfconfig.Reads {
-		return readsByModule.Get(c.moduleID(), func() tfconfig.Reads { return findReads(c) })
+		return readsByModule.Get(c.moduleID(), func() tfconfig.Reads { return w.findReads(c) })
 	}
 	each(modules, func(c *moduleCall) { readsOf(c) })
 
@@ -63,11 +63,11 @@ func (w *rootWalk) recordUses() {
 
 const wholePackage = "."
 
-func findReads(c *moduleCall) tfconfig.Reads {
+func (w *walker) findReads(c *moduleCall) tfconfig.Reads {
 	if c.scope == nil {
 		return tfconfig.Reads{} // The walk did not read this module.
 	}
-	reads, err := tfconfig.FindReads(c.dir)
+	reads, err := tfconfig.FindReads(&w.cacheFor(c).parser, c.dir)
 	if err != nil {
 		// In doubt, a copy costs only space.
 		return tfconfig.Reads{Paths: []string{"."}, GoesUp: true}

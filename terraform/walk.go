@@ -164,12 +164,16 @@ func requestsOf(calls []*moduleCall) []modfetch.Request {
 	return batch.Map(calls, func(c *moduleCall) modfetch.Request { return *c.request })
 }
 
+func (w *walker) cacheFor(c *moduleCall) *moduleCache {
+	if c.owner != nil {
+		return w.packageModules
+	}
+	return w.ownModules
+}
+
 // load reads c's module, unless another call has led to the same files.
 func (w *walker) load(c *moduleCall, tool Tool) (*tfconfig.Module, error) {
-	cache := w.ownModules
-	if c.owner != nil {
-		cache = w.packageModules
-	}
+	cache := w.cacheFor(c)
 	loaded := cache.modules.Get(moduleKey{c.moduleID(), tool}, func() loadedModule {
 		files, err := tfconfig.List(c.dir)
 		if err != nil {

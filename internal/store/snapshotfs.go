@@ -114,6 +114,15 @@ func (i fileInfo) Name() string { return i.name }
 func (i fileInfo) IsDir() bool  { return i.entry == nil }
 func (i fileInfo) Sys() any     { return nil }
 
+// ContentSum returns the hash of a file, by which a reader can know content that it has
+// seen before. It reports false for a directory or a link.
+func (i fileInfo) ContentSum() (sum, bool) {
+	if !i.Mode().IsRegular() {
+		return sum{}, false
+	}
+	return i.entry.Sum, true
+}
+
 func (i fileInfo) ModTime() time.Time {
 	if !i.attributes.HasTime {
 		return time.Time{}

@@ -2,13 +2,10 @@ package tfconfig
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -16,7 +13,6 @@ import (
 
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/fault"
-	"github.com/modfetch/modfetch/internal/memo"
 )
 
 // MaxFileSize bounds each file that is read.
@@ -123,67 +119,12 @@ func checkText(name string, text []byte, err error) ([]byte, error) {
 	return bytes.TrimPrefix(text, []byte("\ufeff")), nil
 }
 
-// A file is one configuration file, parsed when something needs it. Parsing
-// costs a hundred times more than reading, and few files have module calls.
-type file struct {
-	override bool
-	// Each of these is false only if parsing would find nothing of the kind.
-	mayCall, mayWrite, mayDefine, mayHaveBackend bool
-
-	body func() (hcl.Body, error)
-}
-
-// A Parser remembers files by name and content, so that what two versions of a
-// package have in common is parsed once, as is a module that many roots call.
-// The zero Parser is ready, and safe for concurrent use.
-type Parser struct {
-	files memo.Map[fileKey, *file]
-}
-
-type fileKey struct {
-	name string
-	sum  [sha256.Size]byte
-}
-
-func (p *Parser) open(dir Dir, name string) (*file, error) {
-	text, err := readText(dir, name)
-	if err != nil {
-		return nil, err
-	}
-	return p.files.Get(fileKey{name, sha256.Sum256(text)}, func() *file { return newFile(dir, name, text) }), nil
-}
-
-// newFile searches the text for what the file may hold.
-func newFile(dir Dir, name string, text []byte) *file {
-	// JSON can spell any word with escapes.
-	escaped := isJSON(name) && bytes.Contains(text, []byte(`\u`))
-	has := func(word string) bool { return escaped || bytes.Contains(text, []byte(word)) }
-	stem, _ := splitExtension(name)
-	return &file{
-		override:       stem == "override" || strings.HasSuffix(stem, "_override"),
-		mayCall:        escaped || MayHoldCall(name, text),
-		mayWrite:       slices.ContainsFunc(writerWords(), has),
-		mayDefine:      has("locals") || has("variable"),
-		mayHaveBackend: has("terraform") && (has("backend") || has("cloud")),
-		// Reading again is cheaper than keeping the text of every module.
-		body: sync.OnceValues(func() (hcl.Body, error) { return parseFile(dir, name) }),
-	}
-}
-
 // MayHoldCall is false only if the text of a file spells out no module call.
 func MayHoldCall(name string, text []byte) bool {
 	return isJSON(name) && bytes.Contains(text, []byte(`"module"`)) || mayHoldCall(text)
 }
 
 func isJSON(name string) bool { return strings.HasSuffix(name, ".json") }
-
-func parseFile(dir Dir, name string) (hcl.Body, error) {
-	text, err := readText(dir, name)
-	if err != nil {
-		return nil, err
-	}
-	return parse(name, text, isJSON(name))
-}
 
 func parse(name string, text []byte, asJSON bool) (hcl.Body, error) {
 	if len(text) > largeFile {

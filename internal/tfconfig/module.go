@@ -150,7 +150,9 @@ func (l Listing) Load(parser *Parser, tofu bool) (*Module, error) {
 		if err := addCalls(calls, body, f.override); err != nil {
 			return nil, err
 		}
-		m.Writes = append(m.Writes, findWrites(body)...)
+		if f.mayWrite {
+			m.Writes = append(m.Writes, findWrites(body)...)
+		}
 	}
 	m.Calls = slices.SortedFunc(maps.Values(calls), func(a, b *Call) int { return cmp.Compare(a.Name, b.Name) })
 	for _, call := range m.Calls {

@@ -41,7 +41,7 @@ var (
 )
 
 // FindReads searches the files that either tool reads in dir.
-func FindReads(dir Dir) (Reads, error) {
+func FindReads(parser *Parser, dir Dir) (Reads, error) {
 	files, err := List(dir)
 	if err != nil {
 		return Reads{}, err
@@ -52,14 +52,14 @@ func FindReads(dir Dir) (Reads, error) {
 		if extension != ".tf" && extension != ".tofu" && extension != ".tfvars" {
 			continue
 		}
-		text, err := ReadAll(dir, name)
+		f, err := parser.open(dir, name)
 		if err != nil {
 			return Reads{}, err
 		}
-		if isJSON(name) {
-			text = jsonEscape.ReplaceAllFunc(text, unescape)
-		}
-		reads.search(text)
+		reads.Paths = append(reads.Paths, f.reads.Paths...)
+		reads.GoesUp = reads.GoesUp || f.reads.GoesUp
+		reads.RunsPrograms = reads.RunsPrograms || f.reads.RunsPrograms
+		reads.Packages = append(reads.Packages, f.reads.Packages...)
 	}
 	return reads, nil
 }
@@ -72,7 +72,10 @@ func unescape(escape []byte) []byte {
 	return []byte{byte(code)}
 }
 
-func (r *Reads) search(text []byte) {
+func searchReads(name string, text []byte) (r Reads) {
+	if isJSON(name) {
+		text = jsonEscape.ReplaceAllFunc(text, unescape)
+	}
 	// literal has the offsets of the dots in what follows a path.module.
 	literal := map[int]bool{}
 	for at := range offsets(text, "path") {
@@ -100,7 +103,7 @@ func (r *Reads) search(text []byte) {
 		}
 	}
 	r.GoesUp = r.GoesUp || bytes.Contains(text, []byte("dirname"))
-	r.RunsPrograms = r.RunsPrograms || bytes.Contains(text, []byte("local-exec"))
+	r.RunsPrograms = bytes.Contains(text, []byte("local-exec"))
 	for at := range offsets(text, `"external"`) {
 		r.RunsPrograms = r.RunsPrograms || !blockName.Match(textBefore(text, at))
 	}
@@ -115,6 +118,7 @@ func (r *Reads) search(text []byte) {
 		}
 		r.Packages = append(r.Packages, key)
 	}
+	return r
 }
 
 // offsets yields each place where word starts in text.

@@ -9,7 +9,7 @@ import (
 
 func readsIn(t *testing.T, name, text string) Reads {
 	t.Helper()
-	reads, err := FindReads(Dir{Package: fstest.MapFS{name: {Data: []byte(text)}}, Path: "."})
+	reads, err := FindReads(new(Parser), Dir{Package: fstest.MapFS{name: {Data: []byte(text)}}, Path: "."})
 	if err != nil {
 		t.Fatal(err)
 	}
