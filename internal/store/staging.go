@@ -36,7 +36,7 @@ func (s Store) Stage(tempDir string, maxSize int64, maxEntries int) (*Staging, e
 	if err != nil {
 		return nil, err
 	}
-	pack := &stagedPack{file.Name(), file}
+	pack := &stagedPack{path: file.Name(), file: file}
 	limits := stage.Limits{MaxSize: maxSize, MaxEntries: maxEntries}
 	return &Staging{Tree: stage.New(pack, limits), store: s, limits: limits, pack: pack}, nil
 }
@@ -138,7 +138,7 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, contents listi
 	if err != nil {
 		return err
 	}
-	pack := &stagedPack{file.Name(), file}
+	pack := &stagedPack{path: file.Name(), file: file}
 	defer os.Remove(pack.path)
 	defer pack.Close()
 	staged := Snapshot{digest: digest, pack: s.pack.file}
