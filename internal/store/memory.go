@@ -54,21 +54,32 @@ func (m *memory) get(want sum) (content []byte, found bool) {
 // add returns a file that equals content, and whether it is new. It returns nil if there
 // is no room, or if other content is kept for the hash.
 func (m *memory) add(want sum, content []byte) (file *keptFile, isNew bool) {
-	m.mu.Lock()
-	file = m.files[want]
-	if file == nil && m.size+len(content) <= maxMemory {
-		file, isNew = &keptFile{content: bytes.Clone(content), want: want}, true
-		if m.files == nil {
-			m.files = map[sum]*keptFile{}
-		}
-		m.files[want] = file
-		m.size += len(content)
+	m.mu.RLock()
+	file, hasRoom := m.files[want], m.size+len(content) <= maxMemory
+	m.mu.RUnlock()
+	if file == nil && hasRoom {
+		// Copying takes long, since it touches new pages, so it is done without the lock.
+		file, isNew = m.insert(&keptFile{content: bytes.Clone(content), want: want})
 	}
-	m.mu.Unlock()
 	if file == nil || !isNew && !bytes.Equal(file.content, content) {
 		return nil, false
 	}
 	return file, isNew
+}
+
+// insert returns the file that is kept, which another goroutine may have inserted first.
+func (m *memory) insert(file *keptFile) (kept *keptFile, isNew bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if first := m.files[file.want]; first != nil {
+		return first, false
+	}
+	if m.files == nil {
+		m.files = map[sum]*keptFile{}
+	}
+	m.files[file.want] = file
+	m.size += len(file.content)
+	return file, true
 }
 
 // clear frees the memory, which results that outlive their run would otherwise hold.

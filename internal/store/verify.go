@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"io"
+	"runtime"
 	"slices"
 
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/parallel"
 )
 
 // Verify reads all content and checks it against the digest. The file system
@@ -16,10 +18,21 @@ func (s *Snapshot) Verify(ctx context.Context) error { return s.verify(ctx, nil)
 
 // verify is Verify that keeps what it can of the content in into, unless that is nil.
 func (s *Snapshot) verify(ctx context.Context, into *memory) error {
+	const entriesPerTask = 256
+	tasks := slices.Collect(slices.Chunk(s.inPackOrder(), entriesPerTask))
+	errs := parallel.Map(runtime.GOMAXPROCS(0), tasks, func(entries []*listing.Entry) error {
+		return s.verifyEntries(ctx, entries, into)
+	})
+	return cmp.Or(errs...)
+}
+
+func (s *Snapshot) verifyEntries(ctx context.Context, entries []*listing.Entry, into *memory) error {
 	ahead := &readAhead{packFile: s.pack, buf: buffers.Get().(*buffer)}
 	defer buffers.Put(ahead.buf)
-	v := verifier{snapshot: Snapshot{digest: s.digest, pack: ahead}, memory: into, hashedByOthers: map[*listing.Entry]*keptFile{}}
-	for _, entry := range s.inPackOrder() {
+	scratch := buffers.Get().(*buffer)
+	defer buffers.Put(scratch)
+	v := verifier{snapshot: Snapshot{digest: s.digest, pack: ahead}, memory: into, scratch: scratch[:], hashedByOthers: map[*listing.Entry]*keptFile{}}
+	for _, entry := range entries {
 		if err := v.check(ctx, entry); err != nil {
 			return err
 		}
@@ -52,7 +65,7 @@ func firstOffset(entry *listing.Entry) int64 {
 	return entry.Extents[0].Offset
 }
 
-// A verifier checks the files of one snapshot.
+// A verifier checks some files of one snapshot.
 type verifier struct {
 	snapshot Snapshot
 	memory   *memory
