@@ -4,6 +4,7 @@ package parallel
 import (
 	"context"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,18 +18,25 @@ func Each[T any](limit int, items []T, do func(T)) {
 	})
 }
 
-// Map is Each for a function with a result. The results are in the items' order.
+// Map is Each for a function with a result. Items start in order, and the results are in
+// that order too.
 func Map[In, Out any](limit int, items []In, convert func(In) Out) []Out {
 	converted := make([]Out, len(items))
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for i, item := range items {
-		group.Go(func() error {
-			converted[i] = convert(item)
-			return nil
+	// Most items take only microseconds, and a goroutine for each would cost as much again.
+	indexes := make(chan int, len(items))
+	for i := range items {
+		indexes <- i
+	}
+	close(indexes)
+	var workers sync.WaitGroup
+	for range min(max(limit, 1), len(items)) {
+		workers.Go(func() {
+			for i := range indexes {
+				converted[i] = convert(items[i])
+			}
 		})
 	}
-	_ = group.Wait() // No call fails.
+	workers.Wait()
 	return converted
 }
 
