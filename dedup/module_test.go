@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"compress/gzip"
 	"errors"
 	"io/fs"
 	"maps"
@@ -62,9 +63,21 @@ func with(base, more files) files {
 	return all
 }
 
+func gzipped(t *testing.T, text string) string {
+	t.Helper()
+	var zipped strings.Builder
+	out := gzip.NewWriter(&zipped)
+	_, err := out.Write([]byte(text))
+	if err := errors.Join(err, out.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return zipped.String()
+}
+
 func TestWhatAModuleUsesIsReal(t *testing.T) {
 	const usual = "README.md data modules/a/examples modules/b"
 	a := []string{"modules/a"}
+	packedChart := gzipped(t, "chart/Chart.yaml\x00")
 	for name, c := range map[string]struct {
 		more   files
 		use    ModuleUse
@@ -87,6 +100,7 @@ func TestWhatAModuleUsesIsReal(t *testing.T) {
 		"a link to a Dockerfile": {files{"Dockerfile": "FROM x", "modules/b/D": testserver.Link("../../Dockerfile")}, ModuleUse{Called: a}, "README.md data modules/a/examples modules/b/main.tf"},
 		"a manifest":             {files{"pod.yaml": "apiVersion: v1\nmetadata: {}", "plain.yaml": "a: 1"}, ModuleUse{Called: a}, usual + " plain.yaml"},
 		"a stack":                {files{"stack.json": `{"Resources" : {"a": {"Type": "x"}}}`}, ModuleUse{Called: a}, usual},
+		"a packed chart":         {files{"a.tgz": packedChart, "a.tar.gz": packedChart, "a.gz": packedChart}, ModuleUse{Called: a}, "README.md a.gz data modules/a/examples modules/b"},
 		"a chart":                {files{"data/Chart.yaml": ""}, ModuleUse{Called: a}, "README.md modules/a/examples modules/b"},
 	} {
 		t.Run(name, func(t *testing.T) {

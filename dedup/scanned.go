@@ -113,8 +113,9 @@ func scopeOfName(entry *listing.Entry) scope {
 			return fileScope
 		}
 	}
+	isArchive := extension == ".tar" || extension == ".tgz" || strings.HasSuffix(name, ".tar.gz")
 	switch {
-	case !slices.Contains([]string{".yaml", ".yml", ".json", ".tgz", ".gz", ".tar"}, extension):
+	case !isArchive && !slices.Contains([]string{".yaml", ".yml", ".json"}, extension):
 		return noScope
 	case entry.Size > maxSearched:
 		return fileScope
