@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -222,7 +223,7 @@ func (c *sharedCopy) mayDiscard(changes error) bool {
 	return !c.state.inUse(c.snapshot.Digest(), linksByDir{}, forced...)
 }
 
-// noteLinks records the links before they are made, so that no run takes the
+// recordLinks records the links before they are made, so that no run takes the
 // copy for unused.
 func (c *sharedCopy) recordLinks() error {
 	name := c.snapshot.Digest().Hex() + linksSuffix
@@ -255,10 +256,16 @@ func (b *batch) publishShared() {
 		}
 	}
 	b.failGroups()
+	withAlias := map[*stateDir][]*job{}
 	for _, j := range b.jobs {
 		if j.Err == nil && j.shared != nil && j.Module != nil {
-			j.Err = fault.Disk(b.setAlias(j))
+			withAlias[j.state] = append(withAlias[j.state], j)
 		}
 	}
+	parallel.Each(disk.Workers(), slices.Collect(maps.Values(withAlias)), func(jobs []*job) {
+		for _, j := range jobs {
+			j.Err = fault.Disk(b.setAlias(j))
+		}
+	})
 	b.failGroups()
 }

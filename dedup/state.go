@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
+	"github.com/modfetch/modfetch/internal/parallel"
 )
 
 // The names in a state directory. A shared copy is named by its digest alone.
@@ -164,13 +165,11 @@ func (s *stateDir) recoverLeftovers() {
 // that placed nothing leaves no directory behind. It returns the state directories
 // whose copies have lost a link.
 func (held lockedDirs) release() (unlinked []string) {
+	parallel.Each(disk.Workers(), held.locked, (*stateDir).removeUnusedAliases)
 	for _, s := range held.locked {
-		s.removeUnusedAliases()
 		unlinked = append(unlinked, s.unlinked...)
 	}
-	for _, s := range held.locked {
-		s.removeUnusedCopies()
-	}
+	parallel.Each(disk.Workers(), held.locked, (*stateDir).removeUnusedCopies)
 	if held.stopNotes != nil {
 		held.stopNotes()
 	}
