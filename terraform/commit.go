@@ -107,7 +107,9 @@ func (r *root) cleanUp(ctx context.Context, before copyTimes) {
 		}
 	}
 	dedup.Remove(ctx, gone...) // The tree is correct even if this fails.
-	if len(r.packages()) == 0 {
+	// Placing a unit's source has tidied all around the root.
+	isTidy := r.source() != nil && !exists(r.dataDir)
+	if len(r.packages()) == 0 && !isTidy {
 		dedup.Tidy(ctx, r.dataDir, r.modulesDir)
 	}
 	r.installed.times.stamp(r.modulesDir)

@@ -71,14 +71,9 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, root
 	for i, result := range run.Place(ctx, requestsOf(packages)...) {
 		packages[i].result = result
 	}
-	each(placing, func(r *root) {
-		// What was placed must be recorded, even after a signal.
-		r.fail(r.commit(context.WithoutCancel(ctx), options.Force))
-		if r.stack == nil {
-			r.fail(r.writeLock(ctx, frozen))
-		}
-	})
-	each(batch.Filter(w.roots, (*root).isStack), func(r *root) { r.fail(r.writeLock(ctx, frozen)) })
+	// What was placed must be recorded, even after a signal.
+	each(placing, func(r *root) { r.fail(r.commit(context.WithoutCancel(ctx), options.Force)) })
+	w.writeLocks(ctx, placing)
 	providers.install(ctx)
 	each(placing, func(r *root) { r.fail(r.finishUnit(options.Force)) })
 	return w.reports(), nil

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/eval"
+	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/workdir"
 	"github.com/modfetch/modfetch/lock"
@@ -69,6 +70,14 @@ func (r *root) checkLock(frozen bool) error {
 		}
 	}
 	return relock.UnusedByUnits(r.locked, used)
+}
+
+// writeLocks writes the lock files of the stacks, and of those placed roots that are in none.
+func (w *walker) writeLocks(ctx context.Context, placed []*root) {
+	stacks := batch.Filter(w.roots, (*root).isStack)
+	others := batch.Filter(placed, func(r *root) bool { return r.stack == nil })
+	// Each mostly waits for the disk, which serves many such waits at once.
+	parallel.Each(8*disk.Workers(), slices.Concat(stacks, others), func(r *root) { r.fail(r.writeLock(ctx, w.frozen)) })
 }
 
 // writeLock records what was placed. A root that failed keeps its lock file,
