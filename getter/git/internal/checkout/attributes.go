@@ -101,7 +101,8 @@ func (idx *index) git(ctx context.Context, stdin string, args ...string) (string
 		GitDir: idx.repo.Store.View, WorkTree: idx.workTree, Args: args, Stdin: stdin,
 		// No file is written under its own name, so any name is safe.
 		Settings: append(Settings(), gitcmd.Set("core.protectNTFS", "false"), gitcmd.Set("core.protectHFS", "false")),
-		Env:      []string{"GIT_INDEX_FILE=" + idx.workTree + ".index"},
+		// By default git makes one write for each path that it answers.
+		Env: []string{"GIT_INDEX_FILE=" + idx.workTree + ".index", "GIT_FLUSH=0"},
 	})
 }
 
