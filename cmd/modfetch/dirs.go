@@ -28,9 +28,7 @@ type search struct {
 // dirs returns the directories that the operands name, or with --recursive those
 // that the search finds under them.
 func (a *app) dirs(operands []string, find search) ([]string, error) {
-	if len(operands) == 0 {
-		operands = []string{"."}
-	}
+	operands = orWorkingDir(operands)
 	steered := &a.flags.search
 	steered.ReadFiles = true
 	if !a.flags.recursive && len(steered.Exclude)+len(steered.Include) > 0 {
@@ -64,6 +62,13 @@ func (a *app) dirs(operands []string, find search) ([]string, error) {
 		return nil, getter.Errorf(getter.ErrInvalid, "there is no %s under %s", find.what, strings.Join(operands, ", "))
 	}
 	return dirs, nil
+}
+
+func orWorkingDir(operands []string) []string {
+	if len(operands) == 0 {
+		return []string{"."}
+	}
+	return operands
 }
 
 func (a *app) checkDir(dir string) error {

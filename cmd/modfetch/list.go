@@ -35,11 +35,7 @@ func (a *app) list(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
-	estate, err := a.estateDirs(operands)
-	if err != nil {
-		return err
-	}
-	client, err := a.client()
+	client, estate, err := a.prepareEstate(operands)
 	if err != nil {
 		return err
 	}

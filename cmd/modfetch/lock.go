@@ -30,11 +30,7 @@ modfetch lock -r --update='terraform-aws-modules/*'`,
 }
 
 func (a *app) lock(ctx context.Context, operands []string) error {
-	estate, err := a.estateDirs(operands)
-	if err != nil {
-		return err
-	}
-	client, err := a.client()
+	client, estate, err := a.prepareEstate(operands)
 	if err != nil {
 		return err
 	}

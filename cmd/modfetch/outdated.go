@@ -50,11 +50,7 @@ func (a *app) outdated(ctx context.Context, own outdatedSettings, operands []str
 	if own.markdown && a.flags.style.JSON {
 		return a.usageError("--markdown and --json exclude each other")
 	}
-	estate, err := a.estateDirs(operands)
-	if err != nil {
-		return err
-	}
-	client, err := a.client()
+	client, estate, err := a.prepareEstate(operands)
 	if err != nil {
 		return err
 	}

@@ -30,11 +30,7 @@ modfetch sbom --recursive --name platform > platform.cdx.json`,
 }
 
 func (a *app) sbom(ctx context.Context, name string, operands []string) error {
-	estate, err := a.estateDirs(operands)
-	if err != nil {
-		return err
-	}
-	client, err := a.client()
+	client, estate, err := a.prepareEstate(operands)
 	if err != nil {
 		return err
 	}
@@ -49,10 +45,7 @@ func (a *app) sbom(ctx context.Context, name string, operands []string) error {
 		a.report.AdviseLocking()
 		return nil
 	}
-	if len(operands) == 0 {
-		operands = []string{"."}
-	}
-	document, err := sbom.Write(name, operands, dirs)
+	document, err := sbom.Write(name, orWorkingDir(operands), dirs)
 	if err != nil {
 		return err
 	}
