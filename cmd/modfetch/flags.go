@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -91,22 +90,13 @@ func (s *settings) fetching() cli.Section {
 	return cli.Section{Title: "Fetching", Flags: append(withEnv(
 		cli.Flag{Name: "offline", Usage: "Contact no origin; use only the cache and mirrors", Value: cli.Switch(&s.client.Offline)},
 		cli.Flag{Name: "mirror", Usage: "Ask this directory, URL or bucket before the origin; may be repeated", Value: cli.List(&s.mirrors, "MIRROR")},
-		s.policyFlag(),
+		cli.Flag{Name: "policy", Usage: "Obey this policy, besides each modfetch.policy.hcl in or above the directory; may be repeated", Value: cli.List(&s.policies, "FILE", checkPath)},
 		cli.Flag{Name: "cache-max-size", Usage: "End by removing the least recently used until the cache is no larger (default: no limit)", Value: cli.Size(&s.client.CacheMaxSize)},
 		cli.Flag{Name: "jobs", Short: "j", Usage: "How many remotes to work on at once (default: 8)", Value: cli.Count(&s.client.Jobs)},
 		cli.Flag{Name: "attempts", Usage: "How often to try after a transient failure (default: 4, and more while a host throttles)", Value: cli.Count(&s.client.Attempts)},
 		cli.Flag{Name: "max-window", Usage: fmt.Sprintf("The largest window that an xz or zstd file may need in memory (default: %s)", humanize.IBytes(getter.DefaultMaxWindow)), Value: cli.Size(&s.client.Limits.MaxWindow)},
 		cli.Flag{Name: "skip-escaping-links", Usage: "Leave out links that lead out of their package, instead of failing", Value: cli.Switch(&s.client.SkipEscapingLinks)},
 	), s.transferring().Flags...)}
-}
-
-func (s *settings) policyFlag() cli.Flag {
-	value := cli.List(&s.policies, "FILE")
-	value.Store = func(text string) error {
-		s.policies = append(s.policies, text)
-		return checkPath(text)
-	}
-	return cli.Flag{Name: "policy", Usage: "Obey this policy, besides each modfetch.policy.hcl in or above the directory; may be repeated", Value: value}
 }
 
 // transferring is the part of fetching that also applies to reading a mirror.
@@ -200,15 +190,9 @@ func (s *settings) getFlags() cli.Section {
 }
 
 func (s *settings) recursiveFlag(what string) cli.Flag {
-	glob := func(to *[]string) cli.Value {
-		return cli.Value{Placeholder: "GLOB", Store: func(text string) error {
-			*to = append(*to, text)
-			return cmp.Or(checkPath(text), discover.CheckGlob(text))
-		}}
-	}
 	return cli.Flag{Name: "recursive", Short: "r", Usage: "Work on every " + what + " under the directories", Value: cli.Switch(&s.recursive), Dependents: []cli.Flag{
-		{Name: "exclude-dir", Usage: "With --recursive, leave out these directories and all below them; may be repeated", Value: glob(&s.search.Exclude)},
-		{Name: "include-dir", Usage: "With --recursive, also take these, which it would pass over; may be repeated", Value: glob(&s.search.Include)},
+		{Name: "exclude-dir", Usage: "With --recursive, leave out these directories and all below them; may be repeated", Value: cli.List(&s.search.Exclude, "GLOB", checkPath, discover.CheckGlob)},
+		{Name: "include-dir", Usage: "With --recursive, also take these, which it would pass over; may be repeated", Value: cli.List(&s.search.Include, "GLOB", checkPath, discover.CheckGlob)},
 	}}
 }
 

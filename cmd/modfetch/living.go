@@ -15,12 +15,8 @@ type livingSettings struct {
 }
 
 func (s *settings) livingFlags() cli.Section {
-	addGlob := func(text string) error {
-		s.living.keep = append(s.living.keep, text)
-		return checkNotEmpty(text)
-	}
 	return cli.Section{Title: "Sharing DEST with other files", Flags: []cli.Flag{
-		{Name: "keep", Usage: "What matches is yours: it is no edit, and is never replaced or removed; may be repeated", Value: cli.Value{Placeholder: "GLOB", Store: addGlob}},
+		{Name: "keep", Usage: "What matches is yours: it is no edit, and is never replaced or removed; may be repeated", Value: cli.List(&s.living.keep, "GLOB", checkNotEmpty)},
 		{Name: "merge", Usage: "Add the files to DEST, and leave its other files alone", Value: cli.Switch(&s.living.merge)},
 		s.nameFlag("The name by which a merged source is upgraded and removed (default: its address without the version)"),
 	}}

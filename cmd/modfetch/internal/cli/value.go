@@ -132,10 +132,15 @@ func Text(to *string, placeholder string, check func(string) error) Value {
 	}}
 }
 
-// List is text that may be given several times.
-func List(to *[]string, placeholder string) Value {
+// List is text that may be given several times. Each must pass the checks.
+func List(to *[]string, placeholder string, checks ...func(string) error) Value {
 	return Value{Placeholder: placeholder, isList: true, Store: func(text string) error {
 		*to = append(*to, text)
+		for _, check := range checks {
+			if err := check(text); err != nil {
+				return err
+			}
+		}
 		return nil
 	}}
 }
