@@ -21,38 +21,50 @@ type Archive struct {
 func (r *Report) Mirror(report mirror.Report, err error) {
 	r.Warn(report.Warnings...)
 	r.Archives = []Archive{}
-	states, total := map[mirror.State]int{}, int64(0)
+	tally := r.newMirrorTally()
 	for _, item := range report.Items {
 		r.Archives = append(r.Archives, Archive{item.Digest, append([]string{}, item.Sources...), item.State, item.Size})
-		r.fail(Problem{Source: snapshotName(item.Sources, item.Digest)}, item.Err)
-		states[item.State]++
-		total += item.Size
+		name := snapshotName(item.Sources, item.Digest)
+		tally.add(name, item.State, item.Size)
+		r.fail(Problem{Source: name}, item.Err)
 	}
 	others := r.addCommits(report.Commits) + r.addProviderZips(report.Providers)
 	r.Fail(err)
 	if err != nil && len(report.Items) == 0 && len(report.Providers) == 0 {
 		return
 	}
-	r.setSummaryLine("%s (%s) in %s%s%s", count(len(report.Items), "archive"), size(total), r.elapsed(), stateCounts(states), others)
+	r.setSummaryLine("%s (%s) in %s%s%s", count(len(report.Items), "archive"), size(tally.size), r.elapsed(), tally.stateCounts(), others)
+}
+
+// A mirrorTally is what the text form says of a mirror's archives, commits or zip files.
+type mirrorTally struct {
+	size   int64
+	states map[mirror.State]int
+	// seeded has a row for each one that a seed has written.
+	seeded [][]string
+}
+
+func (r *Report) newMirrorTally() *mirrorTally {
+	tally := &mirrorTally{states: map[mirror.State]int{}}
+	r.mirrorTallies = append(r.mirrorTallies, tally)
+	return tally
+}
+
+func (t *mirrorTally) add(name string, state mirror.State, bytes int64) {
+	t.size += bytes
+	t.states[state]++
+	if state == mirror.Added || state == mirror.Repaired {
+		t.seeded = append(t.seeded, []string{string(state), size(bytes), name})
+	}
 }
 
 // stateCounts returns a text such as ": 2 present, 1 added".
-func stateCounts(states map[mirror.State]int) string {
+func (t *mirrorTally) stateCounts() string {
 	counts := ""
 	for _, state := range []mirror.State{mirror.Present, mirror.Added, mirror.Repaired, mirror.Missing, mirror.Damaged, mirror.Failed} {
-		counts += optionalCount(states[state], string(state))
+		counts += optionalCount(t.states[state], string(state))
 	}
 	return strings.Replace(counts, ",", ":", 1)
-}
-
-func writeArchives(out *strings.Builder, archives []Archive) {
-	var rows [][]string
-	for _, archive := range archives {
-		if archive.State == mirror.Added || archive.State == mirror.Repaired {
-			rows = append(rows, []string{string(archive.State), size(archive.Size), snapshotName(archive.Sources, archive.Digest)})
-		}
-	}
-	writeTable(out, rows)
 }
 
 // snapshotName names a snapshot by its first source, or by its digest if it has none.

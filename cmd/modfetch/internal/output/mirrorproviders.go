@@ -2,7 +2,6 @@ package output
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/mirror"
@@ -18,31 +17,19 @@ type ProviderZip struct {
 	Size     int64        `json:"size"`
 }
 
-func (z ProviderZip) name() string { return z.Address + " " + z.Version + " " + z.Platform }
-
 // addProviderZips adds the providers of a mirror's report, and returns what the summary says of them.
 func (r *Report) addProviderZips(providers []mirror.Provider) string {
 	if providers == nil {
 		return ""
 	}
 	r.Zips = []ProviderZip{}
-	states, total := map[mirror.State]int{}, int64(0)
+	tally := r.newMirrorTally()
 	for _, p := range providers {
 		zip := ProviderZip{p.Address, p.Version, p.Platform, append([]string{}, batch.Map(p.Roots, absolute)...), p.State, p.Size}
 		r.Zips = append(r.Zips, zip)
-		r.fail(Problem{Source: zip.name()}, p.Err)
-		states[p.State]++
-		total += p.Size
+		name := p.Address + " " + p.Version + " " + p.Platform
+		tally.add(name, p.State, p.Size)
+		r.fail(Problem{Source: name}, p.Err)
 	}
-	return fmt.Sprintf("; %s (%s)%s", count(len(providers), "provider zip"), size(total), stateCounts(states))
-}
-
-func writeProviderZips(out *strings.Builder, zips []ProviderZip) {
-	var rows [][]string
-	for _, zip := range zips {
-		if zip.State == mirror.Added || zip.State == mirror.Repaired {
-			rows = append(rows, []string{string(zip.State), size(zip.Size), zip.name()})
-		}
-	}
-	writeTable(out, rows)
+	return fmt.Sprintf("; %s (%s)%s", count(len(providers), "provider zip"), size(tally.size), tally.stateCounts())
 }

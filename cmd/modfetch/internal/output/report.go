@@ -61,6 +61,7 @@ type Report struct {
 	began           time.Time
 	failed          int // results with an error
 	failedProviders int
+	mirrorTallies   []*mirrorTally
 	outdatedText    string // the table or the Markdown
 	summaryLine     string // the last line, for people
 }

@@ -52,9 +52,9 @@ func writeResults(out *strings.Builder, r *Report) {
 		writeLock(out, file)
 	}
 	writeAudited(out, r.Audited)
-	writeArchives(out, r.Archives)
-	writeCommits(out, r.Commits)
-	writeProviderZips(out, r.Zips)
+	for _, tally := range r.mirrorTallies {
+		writeTable(out, tally.seeded)
+	}
 }
 
 func (r Result) row() []string {
