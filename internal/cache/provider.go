@@ -44,36 +44,29 @@ type storedHashes struct {
 // A ProviderSlot is the place of one version of a provider for one platform. Only Advance
 // is safe for concurrent use.
 type ProviderSlot struct {
-	// turn is used only for its lock.
-	turn *Workdir
+	turn
 	// seen describes the data as HasChanged last saw it.
 	seen fs.FileInfo
 }
 
 // ProviderSlot returns the place of the package with the given label.
 func (c *Cache) ProviderSlot(label string) *ProviderSlot {
-	return &ProviderSlot{turn: &Workdir{cache: c, label: label, remoteDir: c.path("providers", hashed(label))}}
+	return &ProviderSlot{turn: turn{remote: remoteDir{cache: c, label: label, path: c.path("providers", hashed(label))}}}
 }
 
-// Lock is [Workdir.Lock]. It only keeps runs from doing the same work.
+// Lock is [turn.Lock] under the label. It only keeps runs from doing the same work.
 func (s *ProviderSlot) Lock(ctx context.Context) (wasBusy bool, err error) {
-	if err := s.turn.cache.Writable(); err != nil {
+	if err := s.remote.cache.Writable(); err != nil {
 		return false, err
 	}
-	return s.turn.Lock(ctx, s.turn.label)
+	return s.turn.Lock(ctx, s.remote.label)
 }
 
-// Advance is [Workdir.Advance].
-func (s *ProviderSlot) Advance() { s.turn.Advance() }
-
-// Unlock is [Workdir.Unlock].
-func (s *ProviderSlot) Unlock() { s.turn.Unlock() }
-
 // Dir is where the cache keeps the data, until it is pruned.
-func (s *ProviderSlot) Dir() string { return s.turn.remotePath(dataName) }
+func (s *ProviderSlot) Dir() string { return s.remote.join(dataName) }
 
 // NewDir makes an empty directory that lasts as long as the run.
-func (s *ProviderSlot) NewDir() (string, error) { return s.turn.cache.newDir() }
+func (s *ProviderSlot) NewDir() (string, error) { return s.remote.cache.newDir() }
 
 // Hashes returns what the data is said to be, if there is any.
 func (s *ProviderSlot) Hashes() (ProviderHashes, bool) {
@@ -90,8 +83,14 @@ func (s *ProviderSlot) Checkpoints() []dirhash.Checkpoints {
 // HasChanged reports whether the data was published or removed since the last call.
 func (s *ProviderSlot) HasChanged() bool {
 	before := s.seen
-	s.seen, _ = os.Lstat(filepath.Join(s.Dir(), hashesName))
+	s.seen = versionOf(s.Dir())
 	return !isSameVersion(before, s.seen)
+}
+
+// versionOf describes a provider's data for [isSameVersion]. It returns nil if there is none.
+func versionOf(dir string) fs.FileInfo {
+	info, _ := os.Lstat(filepath.Join(dir, hashesName))
+	return info
 }
 
 func readHashes(dir string) (storedHashes, bool) {
@@ -154,8 +153,8 @@ func (s *ProviderSlot) RecordUse() {
 }
 
 func (s *ProviderSlot) writeLabel() error {
-	if err := removeUnlessType(s.turn.remoteDir, fs.ModeDir); err != nil {
+	if err := removeUnlessType(s.remote.path, fs.ModeDir); err != nil {
 		return err
 	}
-	return s.turn.cache.write(s.turn.remotePath(labelName), []byte(s.turn.label))
+	return s.remote.writeLabel()
 }

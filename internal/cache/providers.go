@@ -26,8 +26,8 @@ func (s *ProviderSlot) Lend(ctx context.Context, root string) error {
 	// With the lock, a prune has either ended or will see the record.
 	_, err := s.Lock(ctx)
 	defer s.Unlock()
-	dir := s.turn.remotePath(lentName)
-	return errors.Join(err, removeUnlessType(dir, fs.ModeDir), s.turn.cache.write(filepath.Join(dir, hashed(root)), nil))
+	dir := s.remote.join(lentName)
+	return errors.Join(err, removeUnlessType(dir, fs.ModeDir), s.remote.cache.write(filepath.Join(dir, hashed(root)), nil))
 }
 
 // A ProviderPart is a provider's zip file, or its unpacked files.
@@ -71,9 +71,9 @@ func (p ProviderPart) IsLent(exceptTo []string) bool {
 
 // Audit reads the part, and compares it with the hash that it had when it was stored.
 func (p ProviderPart) Audit(ctx context.Context) error {
-	slot := ProviderSlot{turn: &Workdir{remoteDir: p.dir}}
-	slot.HasChanged()
-	stored, _ := readHashes(slot.Dir())
+	data := filepath.Join(p.dir, dataName)
+	before := versionOf(data)
+	stored, _ := readHashes(data)
 	var hasher dirhash.Hasher
 	hasher.Expect(stored.Checkpoints)
 	var isSound bool
@@ -84,7 +84,7 @@ func (p ProviderPart) Audit(ctx context.Context) error {
 		hash, err := hasher.Dir(ctx, p.path())
 		isSound = err == nil && hash == stored.Files
 	}
-	if isSound || ctx.Err() != nil || !exists(p.path()) || slot.HasChanged() { // Another run may have been at it.
+	if isSound || ctx.Err() != nil || !exists(p.path()) || !isSameVersion(before, versionOf(data)) { // Another run may have been at it.
 		return nil
 	}
 	return fault.Errorf(fault.ErrIntegrity, "the provider in the cache is damaged: %s does not have its hash", p.Name)

@@ -23,6 +23,17 @@ const (
 	holderName = "holder" // the note of whoever downloads
 )
 
+// A remoteDir is the directory of a remote, or of a provider.
+type remoteDir struct {
+	cache *Cache
+	// path is empty if nothing is kept.
+	path, label string
+}
+
+func (d remoteDir) join(name string) string { return filepath.Join(d.path, name) }
+
+func (d remoteDir) writeLabel() error { return d.cache.write(d.join(labelName), []byte(d.label)) }
+
 func hashed(key string) string {
 	sum := sha256.Sum256([]byte(key))
 	return hex.EncodeToString(sum[:16])

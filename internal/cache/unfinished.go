@@ -17,21 +17,21 @@ const unfinishedZipName = "v1-zip" + partial.Extension
 // without being copied. For the same reason only the run that holds its lock may write to it.
 // A nil one keeps nothing. A failure only costs a later download, so none is reported.
 type UnfinishedZip struct {
-	remote *Workdir
+	remote remoteDir
 	lock   *flock.Flock
 }
 
 // UnfinishedZip returns nil if another run has it. The caller must close it.
 func (s *ProviderSlot) UnfinishedZip() *UnfinishedZip {
-	remote := s.turn.cache.partialsOnly(s.turn.label)
-	lock, _ := tryLockRemote(remote.remoteDir)
+	remote := s.remote.cache.partialsOnly(s.remote.label)
+	lock, _ := tryLockRemote(remote.path)
 	if lock == nil {
 		return nil
 	}
 	return &UnfinishedZip{remote, lock}
 }
 
-func (u *UnfinishedZip) path() string { return u.remote.remotePath(unfinishedZipName) }
+func (u *UnfinishedZip) path() string { return u.remote.join(unfinishedZipName) }
 
 // Exists reports whether there is something to resume.
 func (u *UnfinishedZip) Exists() bool { return u != nil && hasContent(u.path()) }
@@ -71,6 +71,6 @@ func (u *UnfinishedZip) Close() {
 	if u.Exists() {
 		_ = u.lock.Close() // The lock is released even after an error.
 	} else if u != nil {
-		removeWithLock(u.remote.remoteDir, u.lock)
+		removeWithLock(u.remote.path, u.lock)
 	}
 }

@@ -2,17 +2,12 @@ package cache
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
-
-	"github.com/gofrs/flock"
 
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/partial"
-	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // A Workdir is one run's private copy of what the cache keeps of a remote. A getter works
@@ -25,18 +20,12 @@ type Workdir struct {
 	// Dir is the copy, and TempDir is for what is not to be kept.
 	Dir, TempDir string
 
-	cache *Cache
-	// remoteDir is empty if nothing is kept.
-	remoteDir, label string
-	mayLink          bool
+	turn
+	mayLink bool
 	// isLoaded says that Dir exists. original describes what it was copied from, and is
 	// nil if there was nothing.
 	isLoaded bool
 	original fs.FileInfo
-
-	mu   sync.Mutex
-	lock *flock.Flock
-	note *waiting.Note
 }
 
 // Workdir returns a workdir for the remote with the given key, which listings show under
@@ -47,9 +36,10 @@ func (c *Cache) Workdir(key, label string, mayLink bool) (*Workdir, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Workdir{Dir: temp + "-" + dataName, TempDir: temp, cache: c, label: label, mayLink: mayLink}
+	w := &Workdir{Dir: temp + "-" + dataName, TempDir: temp, mayLink: mayLink}
+	w.remote = remoteDir{cache: c, label: label}
 	if key != "" {
-		w.remoteDir = c.path("remotes", hashed(key))
+		w.remote.path = c.path("remotes", hashed(key))
 	}
 	return w, nil
 }
@@ -57,22 +47,20 @@ func (c *Cache) Workdir(key, label string, mayLink bool) (*Workdir, error) {
 // WithPartials returns a context in which unfinished downloads are kept beside the original,
 // where they outlast a kill. Without an original, only those with a known hash are kept.
 func (w *Workdir) WithPartials(ctx context.Context) context.Context {
-	if w.remoteDir != "" {
-		return partial.WithPlace(ctx, partial.Place{Dir: w.remoteDir, Prepare: w.writeLabel})
+	if w.remote.path != "" {
+		return partial.WithPlace(ctx, partial.Place{Dir: w.remote.path, Prepare: w.remote.writeLabel})
 	}
-	named := w.cache.partialsOnly("downloads that servers named")
-	if removeUnlessType(named.remoteDir, fs.ModeDir) != nil {
+	named := w.remote.cache.partialsOnly("downloads that servers named")
+	if removeUnlessType(named.path, fs.ModeDir) != nil {
 		return ctx
 	}
-	return partial.WithPlace(ctx, partial.Place{Dir: named.remoteDir, Prepare: named.writeLabel, IsByHash: true})
+	return partial.WithPlace(ctx, partial.Place{Dir: named.path, Prepare: named.writeLabel, IsByHash: true})
 }
 
 // partialsOnly returns a remote that belongs to no getter, and holds only unfinished downloads.
-func (c *Cache) partialsOnly(label string) *Workdir {
-	return &Workdir{cache: c, label: label, remoteDir: c.path("remotes", hashed("unfinished: "+label))}
+func (c *Cache) partialsOnly(label string) remoteDir {
+	return remoteDir{cache: c, label: label, path: c.path("remotes", hashed("unfinished: "+label))}
 }
-
-func (w *Workdir) writeLabel() error { return w.cache.write(w.remotePath(labelName), []byte(w.label)) }
 
 // IsLost reports whether somebody has deleted the workdir, as with the whole cache.
 func (w *Workdir) IsLost() bool {
@@ -80,91 +68,42 @@ func (w *Workdir) IsLost() bool {
 	return !exists(w.TempDir) || !exists(filepath.Dir(w.TempDir)+lockSuffix)
 }
 
-func (w *Workdir) remotePath(name string) string { return filepath.Join(w.remoteDir, name) }
-
-// Lock waits for the remote's lock, and reports whether another run had it. If that run
-// has stalled, the error is a [*waiting.StalledError], and the caller may go on without
-// the lock. This run then waits for that remote no more.
-func (w *Workdir) Lock(ctx context.Context, subject string) (wasBusy bool, err error) {
-	if w.remoteDir == "" {
-		return false, nil
-	}
-	_, hasStalled := w.cache.stalled.Load(w.remoteDir)
-	err = waiting.For(ctx, func() (*waiting.Lock, error) {
-		lock, err := tryLockRemote(w.remoteDir)
-		if lock != nil {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.lock, w.note = lock, waiting.NewNote(w.remotePath(holderName))
-		}
-		if lock != nil || err != nil || hasStalled {
-			return nil, w.cache.explain(err)
-		}
-		wasBusy = true
-		return &waiting.Lock{Subject: subject, NotePath: w.remotePath(holderName)}, nil
-	})
-	if _, isStalled := errors.AsType[*waiting.StalledError](err); isStalled {
-		w.cache.stalled.Store(w.remoteDir, true)
-	}
-	return wasBusy, err
-}
-
-// Advance tells the runs that wait for the lock that this one makes progress.
-func (w *Workdir) Advance() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.note != nil {
-		w.note.Advance()
-	}
-}
-
-// Unlock gives up the lock, if it is held.
-func (w *Workdir) Unlock() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.lock != nil {
-		w.note.Remove()
-		_ = w.lock.Close() // The lock is released even after an error.
-		w.lock, w.note = nil, nil
-	}
-}
-
 // Load makes Dir a copy of what the cache keeps now. A copy that Save could not publish
 // stays while the original is the same, so that a broken download can still be resumed.
 func (w *Workdir) Load() error {
-	if w.isLoaded && (w.remoteDir == "" || w.isOriginalCurrent()) {
+	if w.isLoaded && (w.remote.path == "" || w.isOriginalCurrent()) {
 		return nil
 	}
 	if err := os.RemoveAll(w.Dir); err != nil {
-		return w.cache.explain(err)
+		return w.remote.cache.explain(err)
 	}
 	// Another run may replace the original while it is being copied.
 	const maxTries = 3
-	for try := 0; try < maxTries && w.remoteDir != ""; try++ {
-		if err := removeUnlessType(w.remoteDir, fs.ModeDir); err != nil {
-			return w.cache.explain(err)
+	for try := 0; try < maxTries && w.remote.path != ""; try++ {
+		if err := removeUnlessType(w.remote.path, fs.ModeDir); err != nil {
+			return w.remote.cache.explain(err)
 		}
-		w.original, _ = os.Lstat(w.remotePath(dataName))
+		w.original, _ = os.Lstat(w.remote.join(dataName))
 		if w.original == nil || !w.original.IsDir() {
 			break
 		}
-		if copyTree(w.remotePath(dataName), w.Dir, w.mayLink) == nil && w.isOriginalCurrent() {
+		if copyTree(w.remote.join(dataName), w.Dir, w.mayLink) == nil && w.isOriginalCurrent() {
 			w.isLoaded = true
 			return nil
 		}
 		if err := os.RemoveAll(w.Dir); err != nil {
-			return w.cache.explain(err)
+			return w.remote.cache.explain(err)
 		}
 	}
 	if err := os.Mkdir(w.Dir, 0o777); err != nil {
-		return w.cache.explain(err)
+		return w.remote.cache.explain(err)
 	}
 	w.isLoaded = true
 	return nil
 }
 
 func (w *Workdir) isOriginalCurrent() bool {
-	current, _ := os.Lstat(w.remotePath(dataName))
+	current, _ := os.Lstat(w.remote.join(dataName))
 	return isSameVersion(current, w.original)
 }
 
@@ -181,7 +120,7 @@ func isSameVersion(a, b fs.FileInfo) bool {
 // replaced that meanwhile, or is about to. That, like a failure, only costs a later
 // download.
 func (w *Workdir) Save() error {
-	if !w.isLoaded || w.remoteDir == "" || w.IsLost() {
+	if !w.isLoaded || w.remote.path == "" || w.IsLost() {
 		return nil
 	}
 	if entries, _ := os.ReadDir(w.Dir); len(entries) == 0 && w.original == nil {
@@ -196,7 +135,7 @@ func (w *Workdir) Save() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.lock == nil {
-		lock, err := tryLockRemote(w.remoteDir)
+		lock, err := tryLockRemote(w.remote.path)
 		if lock == nil {
 			return err
 		}
@@ -206,15 +145,15 @@ func (w *Workdir) Save() error {
 		return nil
 	}
 	if w.original != nil {
-		if err := disk.Rename(w.remotePath(dataName), old); err != nil {
+		if err := disk.Rename(w.remote.join(dataName), old); err != nil {
 			return err
 		}
 	}
-	if err := disk.Rename(w.Dir, w.remotePath(dataName)); err != nil {
+	if err := disk.Rename(w.Dir, w.remote.join(dataName)); err != nil {
 		return err
 	}
 	w.isLoaded = false
-	return w.writeLabel()
+	return w.remote.writeLabel()
 }
 
 // Close gives up the lock, and removes what was not saved. What cannot be removed goes

@@ -50,7 +50,7 @@ func TestAStaleCopyReplacesNoNewerDirectoryOfTheSameIdentity(t *testing.T) {
 	must(t, first.Save())
 
 	stale := load(t, root)
-	newer := filepath.Join(stale.remotePath(dataName), "newer")
+	newer := filepath.Join(stale.remote.join(dataName), "newer")
 	must(t, os.WriteFile(newer, nil, 0o666))
 	must(t, stale.Save())
 	if !exists(newer) {
