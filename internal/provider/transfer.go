@@ -63,9 +63,7 @@ func (t *transfer) attempt(ctx context.Context) (Copy, error) {
 	defer t.slot.Unlock()
 	for {
 		_, err := t.slot.Lock(ctx)
-		if _, isStalled := errors.AsType[*waiting.StalledError](err); isStalled {
-			t.session.Env.Logger.Warn("no longer waiting: " + err.Error())
-		} else if err != nil {
+		if err := t.session.IgnoreStall(err); err != nil {
 			return Copy{}, err
 		}
 		if !t.slot.HasChanged() {

@@ -138,11 +138,17 @@ func (v *Visit) reportTo(add func(n int64)) func(n int64) {
 // what this one wants. The turn ends with the attempt.
 func (v *Visit) TakeTurn(ctx context.Context) (waited bool, err error) {
 	waited, err = v.workdir.Lock(ctx, v.src.Remote())
+	return waited, v.visitor.IgnoreStall(err)
+}
+
+// IgnoreStall turns the error of a wait for a run that has stalled into a line of the log.
+// It returns any other error.
+func (v *Visitor) IgnoreStall(err error) error {
 	if _, isStalled := errors.AsType[*waiting.StalledError](err); isStalled {
-		v.visitor.Env.Logger.Warn("no longer waiting: " + err.Error())
-		return waited, nil
+		v.Env.Logger.Warn("no longer waiting: " + err.Error())
+		return nil
 	}
-	return waited, err
+	return err
 }
 
 // EndTurn keeps what the getter has stored, and lets the next run download.
