@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -20,7 +19,6 @@ import (
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/plan"
 	"github.com/modfetch/modfetch/internal/remote"
-	"github.com/modfetch/modfetch/internal/waiting"
 )
 
 // export has the git getter pack the jobs' commits, and writes the packs that the mirror
@@ -35,7 +33,7 @@ func (s *seeder) export(ctx context.Context, packs *packSet, jobs []*commitJob) 
 	}
 	session, _ := hidden.Get[remote.Session](run)
 	remotes := session.Visitor
-	ctx = waiting.WithRules(ctx, waiting.Rules{StallTimeout: remotes.Env.StallTimeout, Report: remotes.Events.Wait})
+	ctx = session.WaitingContext(ctx)
 	for _, job := range jobs {
 		if job.policy, err = policyOf(session, job.pinned.request); err != nil {
 			return errors.Join(err, run.Close())
@@ -156,21 +154,18 @@ func (e *exporter) upload(ctx context.Context, commit string) error {
 	if written == "" {
 		return pack.err
 	}
-	name := gitmirror.PackName(commit)
-	err := m.retry(ctx, func() error {
-		return e.store.Put(ctx, name, func(w io.Writer) error {
-			file, err := os.Open(e.files[commit])
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			pack.size, err = io.Copy(w, file)
+	err := m.put(ctx, e.store, gitmirror.PackName(commit), func(w io.Writer) error {
+		file, err := os.Open(e.files[commit])
+		if err != nil {
 			return err
-		})
+		}
+		defer file.Close()
+		pack.size, err = io.Copy(w, file)
+		return err
 	})
 	pack.state, pack.err = written, nil
 	if err != nil {
-		pack.state, pack.size, pack.err = Failed, 0, m.wrap(fmt.Errorf("writing %s: %w", name, err))
+		pack.state, pack.size, pack.err = Failed, 0, err
 	}
 	return pack.err
 }

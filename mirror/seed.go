@@ -200,18 +200,23 @@ func (s *seeder) findRequests(ctx context.Context, options SeedOptions) (asked b
 
 // writeArchive returns the size of the archive that it wrote.
 func (s *seeder) writeArchive(ctx context.Context, digest dedup.Digest, files fs.FS) (int64, error) {
-	name := mirrorformat.ArchiveName(digest)
 	var counter countingWriter
-	err := s.mirror.retry(ctx, func() error {
-		return s.store.Put(ctx, name, func(w io.Writer) error {
-			counter = countingWriter{w: w}
-			return mirrorformat.Pack(ctx, &counter, files, digest)
-		})
+	err := s.mirror.put(ctx, s.store, mirrorformat.ArchiveName(digest), func(w io.Writer) error {
+		counter = countingWriter{w: w}
+		return mirrorformat.Pack(ctx, &counter, files, digest)
 	})
 	if err != nil {
-		return 0, s.mirror.wrap(fmt.Errorf("writing %s: %w", name, err))
+		return 0, err
 	}
 	return counter.n, nil
+}
+
+// put is [WritableStore.Put] with retries, so it may call write several times.
+func (m *Mirror) put(ctx context.Context, store WritableStore, name string, write func(io.Writer) error) error {
+	if err := m.retry(ctx, func() error { return store.Put(ctx, name, write) }); err != nil {
+		return m.wrap(fmt.Errorf("writing %s: %w", name, err))
+	}
+	return nil
 }
 
 type countingWriter struct {

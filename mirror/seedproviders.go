@@ -3,7 +3,6 @@ package mirror
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -129,14 +128,12 @@ func fetchZip(ctx context.Context, fetcher *provider.Fetcher, job *providerJob) 
 }
 
 func (s *providerSeeder) writeZip(ctx context.Context, job *providerJob, found provider.Copy) error {
-	err := s.mirror.retry(ctx, func() error {
-		return s.store.Put(ctx, job.MirrorPath(), func(w io.Writer) (err error) {
-			job.size, err = copyChecked(ctx, w, found)
-			return err
-		})
+	err := s.mirror.put(ctx, s.store, job.MirrorPath(), func(w io.Writer) (err error) {
+		job.size, err = copyChecked(ctx, w, found)
+		return err
 	})
 	if err != nil {
-		return s.mirror.wrap(fmt.Errorf("writing %s: %w", job.MirrorPath(), err))
+		return err
 	}
 	job.warnings = found.Warnings
 	if job.state == Present {
