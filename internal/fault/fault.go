@@ -1,5 +1,5 @@
 // Package fault holds the error kinds that every layer shares, and the
-// wrappers that attach a kind or a hint to an error without changing its text.
+// wrappers that attach a kind to an error without changing its text.
 // Package getter exports them.
 package fault
 
@@ -43,9 +43,6 @@ func (e *kindError) Unwrap() error        { return e.error }
 func Errorf(kind error, format string, args ...any) error {
 	return &kindError{fmt.Errorf(format, args...), kind}
 }
-
-// WithHint attaches a next step that speaks of no setting.
-func WithHint(err error, text string) error { return hint.With(err, text) }
 
 // Hints returns the hints in err, as text.
 func Hints(err error) []string {

@@ -47,7 +47,7 @@ func TestRewriteLeavesNoWayBack(t *testing.T) {
 	path := &fs.PathError{Op: "open", Path: "/s3cret", Err: syscall.ENOENT}
 	request := &url.Error{Op: "Get", URL: "https://h.test/?sig=s3cret", Err: &opaqueError{"s3cret", path}}
 	original := fmt.Errorf("s3cret: %w", errors.Join(
-		&getter.TransientError{Err: fault.WithHint(fault.Errorf(fault.ErrAuth, "%w", request), "try s3cret"), RetryAfter: time.Second},
+		&getter.TransientError{Err: getter.WithHint(fault.Errorf(fault.ErrAuth, "%w", request), "try s3cret"), RetryAfter: time.Second},
 		&dedup.Drift{Extra: []string{"a", "b", "c", "s3cret"}},
 	))
 	unchanged := func(text string) string { return text }
