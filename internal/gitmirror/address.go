@@ -3,6 +3,7 @@ package gitmirror
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"net/url"
 	"slices"
 	"strings"
@@ -62,9 +63,7 @@ func cleanPath(path string) string {
 // its host what would in git's configuration.
 func isValidPath(path string) bool {
 	host, rest, _ := strings.Cut(path, "/")
-	isOdd := func(part string) bool { return part == "" || part == "." || part == ".." }
-	return consistsOf(host, "-._:[]") && host[0] != ':' && !slices.ContainsFunc(strings.Split(path, "/"), isOdd) &&
-		rest != "" && !strings.ContainsFunc(rest, unicode.IsControl) && strings.ToValidUTF8(rest, "") == rest
+	return fs.ValidPath(path) && consistsOf(host, "-._:[]") && host[0] != ':' && rest != "" && !strings.ContainsFunc(rest, unicode.IsControl)
 }
 
 func isValidUser(name string) bool { return consistsOf(name, "-._+") }

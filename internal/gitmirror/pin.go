@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/modfetch/modfetch/internal/gitname"
 	"github.com/modfetch/modfetch/lock"
@@ -97,5 +98,5 @@ func isValidName(name string) bool {
 	const maxLength = 1024
 	isFullName := strings.HasPrefix(name, "refs/") && strings.Count(name, "/") > 1 && gitname.IsValid(name)
 	isReserved := strings.HasPrefix(name, ownBranches) || strings.HasPrefix(name, "refs/replace/")
-	return name == head || isFullName && !isReserved && len(name) <= maxLength && strings.ToValidUTF8(name, "") == name
+	return name == head || isFullName && !isReserved && len(name) <= maxLength && utf8.ValidString(name)
 }

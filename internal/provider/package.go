@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/modfetch/modfetch/getter"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 )
 
 // A Release is one version of a provider. Its fields are safe as parts of paths and URLs.
@@ -62,7 +63,9 @@ func (p Package) dirName() string { return p.Version + "/" + p.Platform.String()
 func (r Release) programPrefix() string { return "terraform-provider-" + r.Type }
 
 // MirrorPath is the name of its zip file in a modfetch mirror.
-func (p Package) MirrorPath() string { return path.Join("providers", p.Address(), p.ZipName()) }
+func (p Package) MirrorPath() string {
+	return path.Join(mirrorformat.ProviderDir, p.Address(), p.ZipName())
+}
 
 const (
 	digits    = "0123456789"

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/modfetch/modfetch/getter"
@@ -30,10 +29,7 @@ func (b *Bucket) explain(err error) error {
 	if resp == nil {
 		return httpx.Classify(hideProcessOutput(err)) // Credentials are renewed as they expire.
 	}
-	var code string
-	if api, ok := errors.AsType[smithy.APIError](err); ok {
-		code = api.ErrorCode()
-	}
+	code := errorCode(err)
 	refusal := func(kind error, cause, hint string) error {
 		return getter.WithHint(getter.Errorf(kind, "%s (%s)", cause, code), hint)
 	}

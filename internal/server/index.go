@@ -11,6 +11,7 @@ import (
 
 	"github.com/modfetch/modfetch/dedup"
 	"github.com/modfetch/modfetch/getter/registry"
+	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/kind"
 	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/lock"
@@ -114,11 +115,7 @@ func versions(releases map[string]release) []string {
 	sorted := slices.SortedFunc(maps.Values(releases), func(a, b release) int {
 		return cmp.Or(a.version.Compare(b.version), cmp.Compare(a.version.Original(), b.version.Original()))
 	})
-	spellings := make([]string, len(sorted))
-	for i, r := range sorted {
-		spellings[i] = r.version.Original()
-	}
-	return spellings
+	return batch.Map(sorted, func(r release) string { return r.version.Original() })
 }
 
 // hosts returns the registries that the server stands for. The public ones always

@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 	"io"
+	"slices"
 	"sync"
 	"time"
 )
@@ -25,7 +26,8 @@ func (c *Console) ServerLog() *ServerLog { return &ServerLog{out: c.stderr} }
 // Write takes one entry.
 func (l *ServerLog) Write(entry []byte) (int, error) {
 	text := entry
-	if !isPlainASCII(bytes.TrimSuffix(entry, []byte("\n"))) {
+	mayNeedEscaping := func(b byte) bool { return b < ' ' || b > '~' }
+	if slices.ContainsFunc(bytes.TrimSuffix(entry, []byte("\n")), mayNeedEscaping) {
 		text = []byte(printableLines(string(entry), "    ") + "\n")
 	}
 	l.mu.Lock()
@@ -45,13 +47,4 @@ func (l *ServerLog) Flush() {
 		_, _ = l.out.Write(l.held) // A full disk is no reason to stop serving.
 		l.held = l.held[:0]
 	}
-}
-
-func isPlainASCII(text []byte) bool {
-	for _, b := range text {
-		if b < ' ' || b > '~' {
-			return false
-		}
-	}
-	return true
 }
