@@ -1,7 +1,9 @@
 package eval
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -38,6 +40,63 @@ type Environment struct {
 // result may not need them: one attribute of an object, say, or one branch of a
 // conditional. If the result has unknown parts, the error gives a reason.
 func (e Environment) Evaluate(expr hcl.Expression) (cty.Value, error) {
+	a := e.attempt(expr)
+	switch {
+	case a.diags.HasErrors():
+		return cty.DynamicVal, e.explain(expr, a.diags, a.usesSecret)
+	case size(a.value, maxValue) > maxValue:
+		return cty.DynamicVal, e.Errorf(expr.Range(), fault.ErrLimit, "the value is larger than %d MiB", maxValue>>20)
+	case a.value.IsWhollyKnown():
+		return a.value, nil
+	case a.reason != nil:
+		return a.value, a.reason
+	}
+	return a.value, e.Errorf(expr.Range(), fault.ErrInvalid, "the value is not known before a plan, or uses a function that modfetch lacks, or a file that it may not read")
+}
+
+// FindMissing returns an error if expr fails, whatever its unknown values are, because
+// a function does not find what it is to read. Such a function's error matches fs.ErrNotExist.
+func (e Environment) FindMissing(expr hcl.Expression) error {
+	a := e.attempt(expr)
+	for _, diag := range a.diags {
+		call, inCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
+		if !inCall || !errors.Is(call.FunctionCallError(), fs.ErrNotExist) {
+			continue
+		}
+		// An operand that is unknown here may decide the result alone, and so hide the failure.
+		if a.reason == nil || !isInLogicalOperation(expr, *diag.Subject) {
+			return e.explain(expr, hcl.Diagnostics{diag}, a.usesSecret)
+		}
+	}
+	return nil
+}
+
+// isInLogicalOperation reports whether a part of expr may be an operand of && or ||.
+func isInLogicalOperation(expr hcl.Expression, part hcl.Range) (found bool) {
+	native, isNative := expr.(hclsyntax.Expression)
+	if !isNative {
+		return true
+	}
+	_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics { // It fails only if this function does.
+		operation, isBinary := node.(*hclsyntax.BinaryOpExpr)
+		if isBinary && (operation.Op == hclsyntax.OpLogicalAnd || operation.Op == hclsyntax.OpLogicalOr) {
+			found = found || operation.Range().Overlaps(part)
+		}
+		return nil
+	})
+	return found
+}
+
+// An attempt is what HCL makes of an expression.
+type attempt struct {
+	value cty.Value
+	diags hcl.Diagnostics
+	// reason says why a reference or a function has no value. The result may not need it.
+	reason     error
+	usesSecret bool
+}
+
+func (e Environment) attempt(expr hcl.Expression) attempt {
 	var reason error
 	var used nameTree
 	usesSecret := false
@@ -53,21 +112,10 @@ func (e Environment) Evaluate(expr hcl.Expression) (cty.Value, error) {
 	ctx.Variables = used.attributes()
 
 	value, diags := expr.Value(ctx)
-	switch {
-	case diags.HasErrors():
-		return cty.DynamicVal, e.explain(expr, diags, usesSecret)
-	case size(value, maxValue) > maxValue:
-		return cty.DynamicVal, e.Errorf(expr.Range(), fault.ErrLimit, "the value is larger than %d MiB", maxValue>>20)
-	case value.IsWhollyKnown():
-		return value, nil
-	}
 	if reason == nil && e.Unknown != nil {
 		reason = e.Unknown()
 	}
-	if reason == nil {
-		reason = e.Errorf(expr.Range(), fault.ErrInvalid, "the value is not known before a plan, or uses a function that modfetch lacks, or a file that it may not read")
-	}
-	return value, reason
+	return attempt{value: value, diags: diags, reason: reason, usesSecret: usesSecret}
 }
 
 // A Plain error of a function quotes no secret, so it is always shown.

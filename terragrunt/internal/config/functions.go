@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -107,10 +108,23 @@ func constantList(texts ...string) function.Function {
 
 func plainf(format string, args ...any) error { return eval.Plain{Err: fmt.Errorf(format, args...)} }
 
+// A missing error says that a variable or a file which a function is to read does not exist.
+type missing struct{ error }
+
+func (m missing) Unwrap() error      { return m.error }
+func (missing) Is(target error) bool { return target == fs.ErrNotExist }
+
+func missingf(format string, args ...any) error {
+	return eval.Plain{Err: missing{fmt.Errorf(format, args...)}}
+}
+
 // unknown notes why a function has no value.
 func (s *scope) unknown(reason error) cty.Value {
 	if s.current.unknown == nil {
 		s.current.unknown = reason
+	}
+	if s.current.mistake == nil && isMistake(reason) {
+		s.current.mistake = reason
 	}
 	return cty.DynamicVal
 }
@@ -190,7 +204,7 @@ func (s *scope) repoRoot([]cty.Value) (string, error) {
 		return ""
 	})
 	if root == "" {
-		return "", plainf("%s is not in a git repository", s.reader.Name(s.configDir()))
+		return "", missingf("%s is not in a git repository", s.reader.Name(s.configDir()))
 	}
 	return root, nil
 }
@@ -218,7 +232,7 @@ func (s *scope) findInParentFolders(args []cty.Value) (cty.Value, error) {
 	if name == "" {
 		name = UnitFile
 	}
-	return cty.NilVal, plainf("no directory above %s holds %s", s.reader.Name(s.configDir()), name)
+	return cty.NilVal, missingf("no directory above %s holds %s", s.reader.Name(s.configDir()), name)
 }
 
 func (s *scope) getEnv(args []cty.Value) (cty.Value, error) {
@@ -232,7 +246,7 @@ func (s *scope) getEnv(args []cty.Value) (cty.Value, error) {
 	if len(args) == 2 {
 		return args[1], nil
 	}
-	err := plainf("the environment variable %s is not set", args[0].AsString())
+	err := missingf("the environment variable %s is not set", args[0].AsString())
 	if s.current.trying > 0 {
 		return cty.NilVal, err
 	}
@@ -251,19 +265,23 @@ func (s *scope) readConfig(args []cty.Value) (cty.Value, error) {
 	}
 	other, err := s.read(target)
 	if err != nil && !s.reader.exists(target) {
-		return cty.NilVal, eval.Plain{Err: err}
+		return cty.NilVal, missingf("%w", err)
 	}
 	if err != nil {
 		return s.unknown(err), nil
 	}
-	whole := other.document(nil)
-	if whole.err == nil {
-		return whole.value, nil
-	}
-	if unknown := s.unknown(whole.err); s.current.trying > 0 && isMistake(whole.err) {
+	if s.current.trying > 0 {
 		// Terragrunt evaluates the whole file, and takes the next argument if any of it fails.
-		// The commands in it are taken to succeed.
-		return unknown, nil
+		switch v := other.judge(); {
+		case v.failure != nil:
+			return cty.NilVal, missingf("%w", v.failure)
+		case v.doubt != nil:
+			return s.unknown(v.doubt), nil
+		}
+	}
+	whole := other.document(nil)
+	if whole.err != nil {
+		s.unknown(whole.err)
 	}
 	return whole.value, nil
 }
@@ -277,7 +295,7 @@ func (s *scope) readVarFile(args []cty.Value) (cty.Value, error) {
 	parsed := s.reader.open(path)
 	switch {
 	case !s.reader.exists(path):
-		return cty.NilVal, eval.Plain{Err: parsed.err}
+		return cty.NilVal, missingf("%w", parsed.err)
 	case parsed.err != nil:
 		return s.unknown(parsed.err), nil
 	case strings.HasSuffix(path, "json"):

@@ -18,6 +18,14 @@ type include struct {
 	merge, deep bool
 }
 
+// A missingInclude says that a file includes one which does not exist.
+type missingInclude struct {
+	error
+	includer *scope
+}
+
+func (m missingInclude) Unwrap() error { return m.error }
+
 // allIncludes evaluates the include blocks. While it does, the file has none,
 // which is also what Terragrunt's path functions see there.
 func (s *scope) allIncludes() ([]include, error) {
@@ -59,6 +67,9 @@ func (s *scope) readInclude(b *block) (include, error) {
 	}
 	next.merge, next.deep = strategy != "no_merge", strategy == "deep"
 	next.scope, err = s.scope(site{path: absolute(s.configDir(), name), config: s.config, original: s.original, included: true})
+	if err != nil && !s.reader.exists(next.path) {
+		return include{}, missingInclude{errorAt(b.at, err), s}
+	}
 	if err != nil {
 		return include{}, errorAt(b.at, err)
 	}

@@ -49,6 +49,7 @@ type scope struct {
 	file *file
 
 	results   eval.Lazy[key, result]
+	verdicts  eval.Lazy[key, verdict]
 	functions *hcl.EvalContext
 	// current is the expression whose functions are being called.
 	current *frame
@@ -66,6 +67,8 @@ type frame struct {
 	expr hcl.Expression
 	// unknown is why a function has returned an unknown value.
 	unknown error
+	// mistake is the first such reason for which Terragrunt would fail.
+	mistake error
 	// trying counts the calls of try and can that are under way.
 	trying int
 }
@@ -116,20 +119,25 @@ func (s *scope) remember(path []string, at hcl.Range, compute func() result) res
 
 // evaluate computes the whole of expr.
 func (s *scope) evaluate(expr hcl.Expression) result {
-	outer, current := s.current, &frame{expr: expr}
-	s.current = current
-	defer func() { s.current = outer }()
+	environment, leave := s.enter(&frame{expr: expr})
+	defer leave()
+	value, err := environment.Evaluate(expr)
+	return result{value: value, err: err}
+}
 
-	environment := eval.Environment{
+// enter makes a frame the current one, until leave is called.
+func (s *scope) enter(current *frame) (environment eval.Environment, leave func()) {
+	outer := s.current
+	s.current = current
+	environment = eval.Environment{
 		Resolve:    s.resolve,
 		Unknown:    func() error { return current.unknown },
 		UsedSecret: func() bool { return s.readEnvironment },
 	}
-	if _, isNative := expr.(hclsyntax.Expression); !isNative || len(callsIn(expr)) > 0 {
+	if _, isNative := current.expr.(hclsyntax.Expression); !isNative || len(callsIn(current.expr)) > 0 {
 		environment.Functions = s.allFunctions()
 	}
-	value, err := environment.Evaluate(expr)
-	return result{value: value, err: err}
+	return environment, func() { s.current = outer }
 }
 
 func callsIn(expr hcl.Expression) []*hclsyntax.FunctionCallExpr {
@@ -223,16 +231,24 @@ func (s *scope) attributes(b *block, path []string) result {
 // values reads the file of values beside this one, which an included file does
 // not share with the unit.
 func (s *scope) values(path []string) result {
-	at := s.site
-	at.path = filepath.Join(s.dir(), ValuesFile)
-	if at.path == s.path || !s.reader.exists(at.path) {
+	values, err := s.valuesScope()
+	switch {
+	case err != nil:
+		return failed(err)
+	case values == nil:
 		return result{missing: len(path) + 1}
 	}
-	values, err := s.scope(at)
-	if err != nil {
-		return failed(err)
-	}
 	return values.attributes(&values.file.block, path)
+}
+
+// valuesScope returns nil if there is no such file.
+func (s *scope) valuesScope() (values *scope, err error) {
+	at := s.site
+	at.path = filepath.Join(s.dir(), ValuesFile)
+	if at.path != s.path && s.reader.exists(at.path) {
+		values, err = s.scope(at)
+	}
+	return values, err
 }
 
 // features returns the flags that the file and those merged into it declare, and

@@ -93,10 +93,10 @@ func TestOnlyWhatTheSourceNeedsIsEvaluated(t *testing.T) {
 		`can(dependency.a.outputs) ? "a" : "b"`: "unit/terragrunt.hcl:21: dependency.a",
 		`try(no_such_function(), "v1")`:         "unit/terragrunt.hcl:21: the value is not known",
 
-		`try(read_terragrunt_config("../env.hcl").locals.ref, "d")`: "env.hcl:3: ",
-		`read_terragrunt_config("../loop.hcl").locals.ref`:          "depends on itself",
-		`read_terragrunt_config("none.hcl").locals.ref`:             "unit/terragrunt.hcl:21: unit/none.hcl does not exist",
-		`find_in_parent_folders("no-such-file.hcl")`:                "unit/terragrunt.hcl:21: find_in_parent_folders: no directory above unit holds no-such-file.hcl",
+		`read_terragrunt_config("../env.hcl").locals.broken`: "env.hcl:3: ",
+		`read_terragrunt_config("../loop.hcl").locals.ref`:   "depends on itself",
+		`read_terragrunt_config("none.hcl").locals.ref`:      "unit/terragrunt.hcl:21: unit/none.hcl does not exist",
+		`find_in_parent_folders("no-such-file.hcl")`:         "unit/terragrunt.hcl:21: find_in_parent_folders: no directory above unit holds no-such-file.hcl",
 
 		`local.a`:                           "unit/terragrunt.hcl:19: local.a depends on itself",
 		`local.mixed.none.deeper`:           `unit/terragrunt.hcl:21: Unsupported attribute: This object does not have an attribute named "none"`,
