@@ -50,12 +50,13 @@ func newJob(client *modfetch.Client, run *modfetch.Run, options Options, why pur
 	return &job{client: client, run: run, options: options, purpose: why, reader: config.NewReader()}
 }
 
-// read returns the options with which package terraform works on the units and stacks in dirs.
-func (j *job) read(ctx context.Context, dirs []string) (terraform.Options, error) {
+// read returns the context and the options with which package terraform works on the units and
+// stacks in dirs.
+func (j *job) read(ctx context.Context, dirs []string) (context.Context, terraform.Options, error) {
 	options := terraform.Options(j.options)
 	units, err := j.list(dirs)
 	if err != nil {
-		return options, err
+		return ctx, options, err
 	}
 	stacks := batch.Filter(units, func(u *workdir.Unit) bool { return u.IsStack })
 	j.reader.RunAll = len(units) > 1 || len(stacks) > 0
@@ -66,7 +67,7 @@ func (j *job) read(ctx context.Context, dirs []string) (terraform.Options, error
 		}
 	})
 	hidden.Set(&options, &workdir.Batch{Run: j.run, Units: units, Survey: j.survey})
-	return options, nil
+	return withGeneratedArchives(ctx, units), options, nil
 }
 
 // list returns what each distinct directory holds, not yet read.

@@ -20,7 +20,7 @@ func ProviderLocks(ctx context.Context, client *modfetch.Client, options Options
 		return nil, err
 	}
 	defer run.Close()
-	withUnits, err := newJob(client, run, options, toInspect).read(ctx, dirs)
+	ctx, withUnits, err := newJob(client, run, options, toInspect).read(ctx, dirs)
 	if err != nil {
 		return nil, err
 	}

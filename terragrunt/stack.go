@@ -15,6 +15,7 @@ import (
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/parallel"
 	"github.com/modfetch/modfetch/internal/relock"
 	"github.com/modfetch/modfetch/internal/workdir"
@@ -237,7 +238,38 @@ func (j *job) enter(p *part) (nested []*part) {
 }
 
 func (p *part) addUnit(dir string, err error) {
-	p.units = append(p.units, &workdir.Unit{Dir: p.stack.name(dir), Stack: p.stack.Unit, Block: p.key, Err: err})
+	p.units = append(p.units, &workdir.Unit{Dir: p.stack.name(dir), Stack: p.stack.Unit, Block: p.key, StackFile: p.stack.file, Err: err})
+}
+
+// file returns what the stack generates at an absolute path. Of two parts, the later one counts.
+func (s *stack) file(name string) (content []byte, found bool) {
+	for _, p := range slices.Backward(s.parts) {
+		rest, hasPrefix := strings.CutPrefix(name, p.Dir)
+		if !hasPrefix {
+			continue
+		}
+		inside, isInside := strings.CutPrefix(filepath.ToSlash(rest), "/")
+		if file := p.files[inside]; isInside && file != nil {
+			return file.Data, true
+		}
+	}
+	return nil, false
+}
+
+// withGeneratedArchives lets the pipeline read those sources of units that their stacks generate.
+// The disk may lack them, or have another version.
+func withGeneratedArchives(ctx context.Context, units []*workdir.Unit) context.Context {
+	archives := map[string][]byte{}
+	for _, u := range units {
+		if u.StackFile == nil || u.Err != nil {
+			continue
+		}
+		// Package terraform reports a source that is invalid.
+		if location, err := u.Locate(); err == nil && location.Checksum != "" {
+			archives[location.Checksum] = location.Content
+		}
+	}
+	return download.WithGivenFiles(ctx, archives)
 }
 
 // name spells an absolute directory in the stack as the user spelled the stack's.

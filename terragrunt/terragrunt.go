@@ -40,7 +40,7 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, dirs
 		return nil, err
 	}
 	defer run.Close()
-	withUnits, err := newJob(client, run, options, toInstall).read(ctx, dirs)
+	ctx, withUnits, err := newJob(client, run, options, toInstall).read(ctx, dirs)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func Install(ctx context.Context, client *modfetch.Client, options Options, dirs
 // lock file, as [terraform.Verify] does. It also fails a unit that Terragrunt has downloaded
 // by itself since, or would download. Providers are checked wherever they are installed.
 func Verify(ctx context.Context, client *modfetch.Client, options Options, dirs ...string) ([]Report, error) {
-	withUnits, err := newJob(client, nil, options, toVerify).read(ctx, dirs)
+	ctx, withUnits, err := newJob(client, nil, options, toVerify).read(ctx, dirs)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func Requests(ctx context.Context, client *modfetch.Client, options Options, dir
 		}
 		defer j.run.Close()
 	}
-	withUnits, err := j.read(ctx, dirs)
+	ctx, withUnits, err := j.read(ctx, dirs)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@
 package file
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -34,10 +35,10 @@ func (*Getter) Check(src source.Source, mode getter.Mode) error {
 
 // Resolve implements [getter.Getter]. It gives a pin only to an address that
 // carries a SHA-256 checksum.
-func (*Getter) Resolve(_ context.Context, _ getter.Env, queries []*getter.Query) error {
+func (*Getter) Resolve(ctx context.Context, _ getter.Env, queries []*getter.Query) error {
 	for _, query := range queries {
 		var spec download.Spec
-		spec, _, query.Err = inspect(query.Source, query.Mode)
+		spec, _, query.Err = inspect(ctx, query.Source, query.Mode)
 		query.Pin = spec.Pin()
 		query.Warn(warning.IgnoredParameter, spec.Warnings()...)
 	}
@@ -60,7 +61,7 @@ func (*Getter) Fetch(ctx context.Context, env getter.Env, jobs []*getter.Job) er
 }
 
 func fetch(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, error) {
-	spec, isDir, err := inspect(job.Source, job.Mode)
+	spec, isDir, err := inspect(ctx, job.Source, job.Mode)
 	if err != nil {
 		return "", err
 	}
@@ -69,6 +70,9 @@ func fetch(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, er
 	}
 	if err := spec.LoadList(ctx, env, nil); err != nil {
 		return "", err
+	}
+	if content, isGiven := download.GivenFile(ctx, job.Source); isGiven {
+		return spec.Unpack(ctx, env, bytes.NewReader(content), int64(len(content)), job)
 	}
 	file, err := os.Open(job.Source.LocalPath())
 	if err != nil {
@@ -84,12 +88,15 @@ func fetch(ctx context.Context, env getter.Env, job *getter.Job) (getter.Pin, er
 }
 
 // inspect finds what src names. A directory is one whatever its name ends in.
-func inspect(src source.Source, mode getter.Mode) (spec download.Spec, isDir bool, err error) {
+func inspect(ctx context.Context, src source.Source, mode getter.Mode) (spec download.Spec, isDir bool, err error) {
 	if !src.IsLocal() {
 		return download.Spec{}, false, getter.Errorf(getter.ErrInvalid, "a local source is a path or a file:// URL")
 	}
 	if spec, err = download.Parse(src, mode); err != nil {
 		return download.Spec{}, false, err
+	}
+	if _, isGiven := download.GivenFile(ctx, src); isGiven {
+		return spec, false, nil
 	}
 	info, err := os.Stat(src.LocalPath())
 	switch {

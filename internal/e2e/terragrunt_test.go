@@ -359,6 +359,61 @@ func TestSourceFilesReturnWhenTheUnitStopsOverwritingThem(t *testing.T) {
 	}
 }
 
+func TestStackGeneratesTheArchivesOfItsUnits(t *testing.T) {
+	t.Parallel()
+	testserver.Require(t, "terragrunt", "tofu")
+	e := newEstate(t)
+	leaf := e.release(e.git.NewRepo("leaf.git"), "v1", testserver.Files{"main.tf": outputBlock("leaf")})
+	packed := func(word string) string {
+		return zipOneFile(t, "sub/"+word+".tf", moduleBlock("leaf", leaf+"?ref=v1")+outputBlock(word+", ${module.leaf.v}"))
+	}
+	block := func(kind, name, source string) string {
+		return fmt.Sprintf("%s %q {\nsource = %q\npath = %[2]q\n}\n", kind, name, source)
+	}
+	repo := e.git.NewRepo("catalog.git")
+	catalog := e.release(repo, "v1", testserver.Files{
+		"a/terragrunt.hcl": unitFile("./m.zip//sub"), "a/m.zip": packed("old"),
+		"nested/terragrunt.stack.hcl": block("unit", "c", "../../../above"), "nested/m.zip": packed("nested"),
+	})
+	e.write(testserver.Files{
+		"local/terragrunt.hcl": unitFile("./m.zip//sub"), "local/m.zip": packed("local"),
+		"above/terragrunt.hcl": unitFile("../../m.zip//sub"),
+		"live/terragrunt.stack.hcl": block("unit", "a", catalog+"//a?ref=v1") + block("unit", "b", "../local") +
+			block("stack", "nested", catalog+"//nested?ref=v1"),
+	})
+	e.run(0, "lock", "live")
+	e.wantAbsent("live/.terragrunt-stack")
+	e.run(0, "tg", "--frozen", "live")
+	e.release(repo, "v1", testserver.Files{"a/m.zip": packed("new")})
+	e.run(0, "tg", "--update=a", "live")
+	e.run(0, "verify", "live")
+
+	mirror, generated := filepath.Join(t.TempDir(), "mirror"), e.path("live/.terragrunt-stack")
+	apply := func() {
+		t.Helper()
+		cmd := exec.CommandContext(t.Context(), "terragrunt", "run", "--all", "--no-stack-generate", "--non-interactive", "--", "apply")
+		cmd.Dir, cmd.Env = e.path("live"), e.home.Environ(e.env...)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		for unit, word := range map[string]string{"a": "new", "b": "local", "nested": "nested"} {
+			if got := e.applied("live/.terragrunt-stack/" + unit); got != word+", leaf" {
+				t.Errorf("%s has applied %q", unit, got)
+			}
+		}
+		e.run(0, "verify", "live")
+	}
+	apply()
+
+	must(t, os.RemoveAll(generated))
+	must(t, os.RemoveAll(e.cache))
+	e.run(0, "mirror", "seed", mirror, "live")
+	e.git.Close()
+	must(t, os.RemoveAll(e.cache))
+	e.run(0, "tg", "--frozen", "--offline", "--mirror", mirror, "live")
+	apply()
+}
+
 func TestProvidersOfSourcesAndStacksAreMirrored(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t)

@@ -1,8 +1,12 @@
 package workdir
 
 import (
+	"cmp"
 	"crypto/sha1" //nolint:gosec // Terragrunt names its directories so.
+	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path"
@@ -25,6 +29,10 @@ type Location struct {
 	// LocalDir is a directory, and Archive the address of a file on this machine. Terragrunt
 	// copies or unpacks those by itself, whatever it finds.
 	Address, LocalDir, Archive string
+	// Checksum is set for an archive that a stack generates. It is the checksum= in Archive,
+	// and Content is what the file will hold.
+	Checksum string
+	Content  []byte
 	// Query is the part of the address that Terragrunt takes for its version.
 	Query url.Values
 }
@@ -49,10 +57,7 @@ func (u *Unit) Locate() (Location, error) {
 	}
 	if forced == "" && parsed.Scheme == "file" {
 		parsed.Path = path.Clean(top)
-		l.LocalDir = filePath(parsed.Path)
-		if info, err := os.Stat(l.LocalDir); err == nil && info.Mode().IsRegular() {
-			l.Archive, l.LocalDir = l.relativeAddress(l.LocalDir), ""
-		}
+		u.locateLocal(&l, filePath(parsed.Path))
 	} else {
 		l.Address = forced + parsed.String()
 	}
@@ -61,14 +66,35 @@ func (u *Unit) Locate() (Location, error) {
 	return l, nil
 }
 
+// locateLocal tells a directory from an archive.
+func (u *Unit) locateLocal(l *Location, name string) {
+	if u.StackFile != nil {
+		if content, found := u.StackFile(name); found {
+			// The units of a stack share a lock file, and each may have another archive of one
+			// name. With its checksum, an archive also gets a new entry when its definition moves.
+			l.Content = content
+			l.Checksum = cmp.Or(l.Query.Get("checksum"), fmt.Sprintf("sha256:%x", sha256.Sum256(content)))
+			query := maps.Clone(l.Query)
+			query.Set("checksum", l.Checksum)
+			l.Archive = l.relativeAddress(name, query)
+			return
+		}
+	}
+	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+		l.Archive = l.relativeAddress(name, l.Query)
+	} else {
+		l.LocalDir = name
+	}
+}
+
 // relativeAddress names a local file from the unit, so that its lock entry holds in any checkout.
-func (l Location) relativeAddress(file string) string {
+func (l Location) relativeAddress(file string, query url.Values) string {
 	name := l.FromUnit(file)
 	if !filepath.IsAbs(name) && !strings.HasPrefix(name, "../") {
 		name = "./" + name
 	}
-	if len(l.Query) > 0 {
-		name += "?" + l.Query.Encode()
+	if len(query) > 0 {
+		name += "?" + query.Encode()
 	}
 	return name
 }

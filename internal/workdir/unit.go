@@ -50,6 +50,8 @@ type Unit struct {
 	Stack *Unit
 	// Block is the key of the block in that stack which generates the unit.
 	Block string
+	// StackFile, if set, returns what that stack generates at an absolute path, if it is a file.
+	StackFile func(name string) (content []byte, found bool)
 
 	// Source is the address after any source map, or "" if the unit has none. Position
 	// is its FILE:LINE, from Dir.
