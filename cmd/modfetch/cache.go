@@ -34,7 +34,11 @@ func (a *app) cacheKey(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
-	a.report.CacheKey = provider.CacheKey(lock.CacheKey(pinned.modules...), pinned.providers)
+	var providers []provider.Locked
+	for _, dir := range pinned.dirs {
+		providers = append(providers, pinned.providers[dir]...)
+	}
+	a.report.CacheKey = provider.CacheKey(lock.CacheKey(pinned.modules...), providers)
 	return nil
 }
 
@@ -56,7 +60,10 @@ func (a *app) cachePrune(ctx context.Context, operands []string) error {
 		if err != nil {
 			return err
 		}
-		options.Keep, options.KeepProviders = pinned.modules, pinned.uses
+		options.Keep = pinned.modules
+		if options.KeepProviders, err = a.providersToKeep(ctx, pinned); err != nil {
+			return err
+		}
 	case len(operands) > 0 || a.flags.recursive:
 		return a.usageError("directories and --recursive go with --keep-locked")
 	case options.OlderThan == 0 && options.MaxSize == 0:

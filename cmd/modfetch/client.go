@@ -51,6 +51,14 @@ func (a *app) client() (*modfetch.Client, error) {
 	return modfetch.New(options)
 }
 
+// offlineClient returns a client that has only the cache, what is installed, and these mirrors.
+func (a *app) offlineClient(mirrors ...string) (*modfetch.Client, error) {
+	offline := *a
+	offline.flags.client.Offline, offline.flags.mirrors = true, mirrors
+	offline.flags.client.CacheMaxSize = 0 // Its runs only read, and must not evict what the command needs.
+	return offline.client()
+}
+
 // openMirror returns a mirror that stays open until the process ends.
 func (a *app) openMirror(address string) (*mirror.Mirror, error) {
 	return mirror.Open(address, mirror.Options{

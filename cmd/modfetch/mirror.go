@@ -58,9 +58,7 @@ func (a *app) requestsOnDisk(ctx context.Context, dirs []string) []modfetch.Requ
 	if len(roots) == 0 {
 		return nil
 	}
-	offline := *a
-	offline.flags.client.Offline, offline.flags.mirrors = true, nil
-	client, err := offline.client()
+	client, err := a.offlineClient()
 	if err != nil {
 		return nil
 	}

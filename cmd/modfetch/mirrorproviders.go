@@ -13,7 +13,6 @@ import (
 	"github.com/modfetch/modfetch/manifest"
 	"github.com/modfetch/modfetch/mirror"
 	"github.com/modfetch/modfetch/terraform"
-	"github.com/modfetch/modfetch/terragrunt"
 )
 
 func (s *settings) addPlatform(text string) error {
@@ -65,15 +64,7 @@ func (a *app) withModules(ctx context.Context, dirs []string) []string {
 // The options have those files that come from a unit's source or from a stack.
 func (a *app) providerRoots(ctx context.Context, client *modfetch.Client, dirs []string) (mirror.ProviderOptions, []string) {
 	options := a.providerOptions()
-	toRead := batch.Filter(dirs, func(dir string) bool {
-		return !lacks(dir, stackFile) || isTerragrunt(dir) && lacks(dir, provider.LockName)
-	})
-	if len(toRead) > 0 {
-		var err error
-		if options.Locks, err = terragrunt.ProviderLocks(ctx, client, terragrunt.Options(a.terraformOptions()), toRead...); err != nil {
-			a.report.Warn("the providers of some units may be left out: " + err.Error())
-		}
-	}
+	options.Locks = a.shippedProviderLocks(ctx, client, dirs)
 	roots := batch.Filter(dirs, func(dir string) bool {
 		return !lacks(dir, provider.LockName) || isConfiguration(dir) && lacks(dir, stackFile)
 	})
@@ -82,9 +73,7 @@ func (a *app) providerRoots(ctx context.Context, client *modfetch.Client, dirs [
 
 // verifyProviders reads units and stacks from the cache and from the mirror at address.
 func (a *app) verifyProviders(ctx context.Context, m *mirror.Mirror, address string, dirs []string) (mirror.Report, error) {
-	offline := *a
-	offline.flags.client.Offline, offline.flags.mirrors = true, []string{address}
-	client, err := offline.client()
+	client, err := a.offlineClient(address)
 	if err != nil {
 		return mirror.Report{}, err
 	}

@@ -414,7 +414,7 @@ func TestStackGeneratesTheArchivesOfItsUnits(t *testing.T) {
 	apply()
 }
 
-func TestProvidersOfSourcesAndStacksAreMirrored(t *testing.T) {
+func TestProvidersOfSourcesAndStacksAreMirroredAndKept(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t)
 	shipped, own := demoPackage(t, "1.0.0"), demoPackage(t, "2.0.0")
@@ -428,8 +428,12 @@ func TestProvidersOfSourcesAndStacksAreMirrored(t *testing.T) {
 		"stack/terragrunt.stack.hcl": fmt.Sprintf("unit \"a\" {\nsource = %q\npath = \"a\"\n}\n", infra+"//unit?ref=v1"),
 	})
 	e.run(0, "tg", "-r")
+	key := e.run(0, "cache", "key", "-r").stdout.String()
 	for _, dir := range []string{e.cache, e.path("unit/.terragrunt-cache"), e.path("stack/.terragrunt-stack")} {
 		must(t, os.RemoveAll(dir))
+	}
+	if e.run(0, "cache", "key", "-r").stdout.String() != key {
+		t.Error("the key depends on what has been fetched")
 	}
 	mirror := filepath.Join(t.TempDir(), "mirror")
 	e.run(0, "mirror", "seed", mirror, "-r", "--providers")
@@ -439,6 +443,18 @@ func TestProvidersOfSourcesAndStacksAreMirrored(t *testing.T) {
 	e.run(0, "mirror", "verify", mirror, "-r", "--providers").says("2 provider zips")
 	e.run(0, "tg", "-r", "--frozen", "--offline", "--mirror", mirror, "--providers").says("2 providers")
 	e.run(0, "verify", "-r").says("2 providers: 2 as locked")
+
+	// The second prune has only the cache to read the sources from.
+	for range 2 {
+		e.run(0, "cache", "prune", "--keep-locked", "-r")
+		must(t, os.RemoveAll(e.path("unit/.terragrunt-cache")))
+		must(t, os.RemoveAll(e.path("stack/.terragrunt-stack")))
+	}
+	e.run(0, "tg", "-r", "--frozen", "--offline", "--providers").says("2 providers")
+	e.run(0, "cache", "prune", "--keep-locked", "unit")
+	if kinds := e.cachedKinds(); !slices.Equal(kinds, []string{"provider", "snapshot"}) {
+		t.Errorf("the cache has %q", kinds)
+	}
 }
 
 func TestUnitsKeepTheirStateAndProvidersAcrossVersions(t *testing.T) {
