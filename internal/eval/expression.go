@@ -60,27 +60,27 @@ func (e Environment) FindMissing(expr hcl.Expression) error {
 	a := e.attempt(expr)
 	for _, diag := range a.diags {
 		call, inCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
-		if !inCall || !errors.Is(call.FunctionCallError(), fs.ErrNotExist) {
-			continue
-		}
-		// An operand that is unknown here may decide the result alone, and so hide the failure.
-		if a.reason == nil || !isInLogicalOperation(expr, *diag.Subject) {
+		isMissing := inCall && errors.Is(call.FunctionCallError(), fs.ErrNotExist)
+		if isMissing && (a.reason == nil || !mayBeOverruled(expr, diag)) {
 			return e.explain(expr, hcl.Diagnostics{diag}, a.usesSecret)
 		}
 	}
 	return nil
 }
 
-// isInLogicalOperation reports whether a part of expr may be an operand of && or ||.
-func isInLogicalOperation(expr hcl.Expression, part hcl.Range) (found bool) {
+// mayBeOverruled reports whether a failure in expr is left of an && or || whose right
+// operand is unknown. If that operand decides the result alone, HCL drops the failure.
+func mayBeOverruled(expr hcl.Expression, failure *hcl.Diagnostic) (found bool) {
 	native, isNative := expr.(hclsyntax.Expression)
-	if !isNative {
-		return true
+	if !isNative || failure.Subject == nil {
+		return !isNative // JSON does not show its operators.
 	}
 	_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics { // It fails only if this function does.
 		operation, isBinary := node.(*hclsyntax.BinaryOpExpr)
-		if isBinary && (operation.Op == hclsyntax.OpLogicalAnd || operation.Op == hclsyntax.OpLogicalOr) {
-			found = found || operation.Range().Overlaps(part)
+		isLogical := isBinary && (operation.Op == hclsyntax.OpLogicalAnd || operation.Op == hclsyntax.OpLogicalOr)
+		if isLogical && !found && operation.LHS.Range().Overlaps(*failure.Subject) {
+			right, diags := operation.RHS.Value(failure.EvalContext)
+			found = !right.IsKnown() && !diags.HasErrors()
 		}
 		return nil
 	})

@@ -161,15 +161,20 @@ func textPredicate(f func(string, string) bool) function.Function {
 }
 
 // unknownOnRefusal keeps try and can from taking a function that only modfetch lacks
-// for a failure: the tool would succeed, and use another value.
+// for a failure: the tool would succeed, and use another value. It may also do so
+// where an unknown operand overrules the failure.
 func unknownOnRefusal(original function.Function) function.Function {
 	spec := newSpec(func(args []cty.Value) (cty.Value, error) {
 		for _, arg := range args {
-			_, diags := customdecode.ExpressionClosureFromVal(arg).Value()
+			closure := customdecode.ExpressionClosureFromVal(arg)
+			_, diags := closure.Value()
 			if !diags.HasErrors() {
 				break
 			}
-			if slices.ContainsFunc(diags, func(diag *hcl.Diagnostic) bool { return refusalIn(diag) != nil }) {
+			isUncertain := func(diag *hcl.Diagnostic) bool {
+				return refusalIn(diag) != nil || mayBeOverruled(closure.Expression, diag)
+			}
+			if slices.ContainsFunc(diags, isUncertain) {
 				return cty.DynamicVal, nil
 			}
 		}

@@ -93,6 +93,9 @@ func TestOnlyWhatTheSourceNeedsIsEvaluated(t *testing.T) {
 		`can(dependency.a.outputs) ? "a" : "b"`: "unit/terragrunt.hcl:21: dependency.a",
 		`try(no_such_function(), "v1")`:         "unit/terragrunt.hcl:21: the value is not known",
 
+		`try(get_env("READER_UNSET") == "" || local.command == "", "v1")`: "unit/terragrunt.hcl:6: run_cmd",
+		`try(get_env("READER_UNSET") == "" || false, "v1")`:               "v1",
+
 		`read_terragrunt_config("../env.hcl").locals.broken`: "env.hcl:3: ",
 		`read_terragrunt_config("../loop.hcl").locals.ref`:   "depends on itself",
 		`read_terragrunt_config("none.hcl").locals.ref`:      "unit/terragrunt.hcl:21: unit/none.hcl does not exist",

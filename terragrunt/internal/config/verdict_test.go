@@ -59,7 +59,11 @@ func TestOnlyACertainFailureSelectsAFallback(t *testing.T) {
 	extractTriedFiles(t)
 	for name, c := range triedFiles {
 		got, _, err := must(NewReader().Unit(UnitFile)).Variable(name)
-		if err == nil && got != c.want || err != nil && !(strings.Contains(c.want, ":") && strings.Contains(err.Error(), c.want)) {
+		isRight := err == nil && got == c.want
+		if wantsError := strings.Contains(c.want, ":"); wantsError {
+			isRight = err != nil && strings.Contains(err.Error(), c.want)
+		}
+		if !isRight {
 			t.Errorf("%s: got %q, %v, want %s", name, got, err, c.want)
 		}
 	}
