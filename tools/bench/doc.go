@@ -106,6 +106,7 @@
 //
 //	tg            stack, estate: "modfetch tg" on Terragrunt's units
 //	tg-run        the same and then Terragrunt, which must make no request
+//	terragrunt-2  stack, estate: Terragrunt with --parallelism 2, one unit for each core
 //	get-preserve  install: "modfetch get --preserve", whose modes and times are checked too
 //	curl-tar      install: "curl | tar xz"
 //	list          inventory: "modfetch list", after a "modfetch lock" that is not timed

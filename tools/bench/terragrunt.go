@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/modfetch/modfetch/internal/testing/testserver"
@@ -14,7 +15,9 @@ import (
 
 const (
 	toolTerragrunt = "terragrunt"
-	toolTG         = "tg"
+	// toolTerragrunt2 is Terragrunt with two units at a time. By default it starts all at once.
+	toolTerragrunt2 = "terragrunt-2"
+	toolTG          = "tg"
 	// toolTGRun is tg, and then Terragrunt.
 	toolTGRun = "tg-run"
 )
@@ -22,7 +25,7 @@ const (
 // tofuStub answers Terragrunt's question for a version, and does nothing else.
 const tofuStub = "#!/bin/sh\necho 'OpenTofu v1.11.5'\n"
 
-func terragruntTools() (tg, tgRun, terragrunt tool) {
+func terragruntTools() (tg, tgRun, terragrunt, terragrunt2 tool) {
 	tg = tool{name: toolTG, program: ownProgram, locks: true, warms: true, lockDir: want.unit, plan: planUnits("tg", "--recursive"),
 		verify: verifyPreparedUnit, adds: isTerragruntFile}
 	tgRun = tg
@@ -30,7 +33,9 @@ func terragruntTools() (tg, tgRun, terragrunt tool) {
 	tgRun.locks, tgRun.warms = false, false
 	terragrunt = tool{name: toolTerragrunt, program: toolTerragrunt, warms: true, plan: planUnits(runAllArgs()...),
 		verify: verifyUnit, adds: func(name string) bool { return name == ".git" || isTerragruntFile(name) }}
-	return tg, tgRun, terragrunt
+	terragrunt2 = terragrunt
+	terragrunt2.name, terragrunt2.plan = toolTerragrunt2, planUnits(runAllArgs("--parallelism", "2")...)
+	return tg, tgRun, terragrunt, terragrunt2
 }
 
 func terragruntTargets() []target {
@@ -38,8 +43,10 @@ func terragruntTargets() []target {
 	for _, name := range []string{"stack", "estate"} {
 		list = append(list,
 			target{workload: name, state: cold, only: toolTG, goal: "8× faster than Terragrunt", judge: faster(8, toolTerragrunt)},
+			target{workload: name, state: cold, only: toolTG, goal: "8× faster than two units at a time", judge: faster(8, toolTerragrunt2)},
 			target{workload: name, state: cold, only: toolTG, goal: "at most 150 MB on disk", judge: atMost(150e6, func(s sample) int64 { return s.Disk })},
 			target{workload: name, state: warm, only: toolTG, goal: "15× faster than Terragrunt", judge: faster(15, toolTerragrunt)},
+			target{workload: name, state: warm, only: toolTG, goal: "15× faster than two units at a time", judge: faster(15, toolTerragrunt2)},
 			target{workload: name, state: warm, only: toolTG, goal: "no request, no git process", judge: idle},
 			target{workload: name, state: cold, only: toolTGRun, goal: "3× faster than Terragrunt alone", judge: faster(3, toolTerragrunt)})
 	}
@@ -59,8 +66,9 @@ func planUnits(args ...string) func([]want) (testserver.Files, [][]string) {
 	}
 }
 
-func runAllArgs() []string {
-	return []string{"run", "--all", "--experiment", "cas", "--non-interactive", "--no-color", "--log-level", "error", "--", "init"}
+func runAllArgs(flags ...string) []string {
+	args := []string{"run", "--all", "--experiment", "cas", "--non-interactive", "--no-color", "--log-level", "error"}
+	return slices.Concat(args, flags, []string{"--", "init"})
 }
 
 // runPrepared runs Terragrunt on units that tg has prepared, and adds its time to s.

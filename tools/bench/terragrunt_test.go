@@ -35,12 +35,13 @@ func TestTGIsJudgedByItsOwnTargets(t *testing.T) {
 	all.add(caseKey{"estate", toolTG, cold}, sample{Seconds: 2, Disk: 140e6}, nil)
 	all.add(caseKey{"estate", toolTGRun, cold}, sample{Seconds: 3}, nil)
 	all.add(caseKey{"estate", toolTerragrunt, cold}, sample{Seconds: 12}, nil)
+	all.add(caseKey{"estate", toolTerragrunt2, cold}, sample{Seconds: 18}, nil)
 	rulings, _ := all.rulings()
 	var got []string
 	for _, r := range rulings {
 		got = append(got, r.found+" "+string(r.verdict))
 	}
-	if want := "6.00× terragrunt **missed**; 140 MB met; 4.00× terragrunt met"; strings.Join(got, "; ") != want {
+	if want := "6.00× terragrunt **missed**; 9.00× terragrunt-2 met; 140 MB met; 4.00× terragrunt met"; strings.Join(got, "; ") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -97,7 +97,7 @@ func tools() []tool {
 		t.name, t.program, t.verify = earlierTool(t.name), earlierProgram, verify
 		return t
 	}
-	tg, tgRun, terragrunt := terragruntTools()
+	tg, tgRun, terragrunt, terragrunt2 := terragruntTools()
 	all := []tool{
 		get, earlier(get, verifyDest),
 		sync, earlier(sync, verifyDest),
@@ -107,7 +107,7 @@ func tools() []tool {
 		{name: toolServe, program: ownProgram}, // It runs only in measureServing.
 		{name: toolCurlTar, program: "bash", plan: planCurlTar, verify: verifyDest},
 		{name: toolGoGetter, program: "go-getter", plan: planGoGetter, verify: verifyDest, adds: isGit},
-		tofu, terragrunt,
+		tofu, terragrunt, terragrunt2,
 	}
 	return slices.Concat(all, initTools(tf, tofu), inventoryTools())
 }
