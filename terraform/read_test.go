@@ -231,3 +231,16 @@ func TestFindRoots(t *testing.T) {
 	_, err := terraform.FindRoots(filepath.Join(dir, "absent"))
 	wantError(t, err, getter.ErrInvalid, "absent")
 }
+
+func TestVerifyOverlooksTheMistakesThatInstallDoes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	long := strings.Repeat("# A comment.\n", 1000)
+	address := w.publish("mistaken", "1.0.0", files{"main.tf": long + call("sub", "./sub") + output("1 +"), "sub/main.tf": ""})
+	root := files{"main.tf": call("m", address)}.Write(t, t.TempDir())
+	options := terraform.Options{Tool: terraform.OpenTofu}
+	w.install(options, root)
+	if err := w.verify(options, root); err != nil {
+		t.Error(err)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/pick"
 	"github.com/modfetch/modfetch/internal/provider"
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // Verify compares each root's installed tree with its configuration and its
@@ -50,7 +51,7 @@ func Verify(ctx context.Context, client *modfetch.Client, options Options, roots
 		}
 		return results
 	}
-	w.files = func(result modfetch.Result) fs.FS { return dedup.Files(result.Dest) }
+	w.files = func(result modfetch.Result) fs.FS { return tfconfig.Installed(dedup.Files(result.Dest)) }
 	w.walk(ctx, opened)
 	each(w.workingRoots(), func(r *root) { r.fail(r.checkRecords()) })
 	each(opened, func(r *root) { r.fail(r.checkUnit()) })

@@ -3,8 +3,6 @@ package tfconfig
 import (
 	"bytes"
 	"crypto/sha256"
-	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -13,11 +11,6 @@ import (
 
 	"github.com/modfetch/modfetch/internal/memo"
 )
-
-// largeFetchedFile takes the place of largeFile for the files of a snapshot. Splitting is
-// ten times as fast as parsing, and overlooks only mistakes in what is not needed. Those
-// are worth reporting in the user's own files, but not in someone else's.
-const largeFetchedFile = 4 << 10
 
 // A file is one configuration file, parsed when something needs it. Parsing
 // costs a hundred times more than reading, and few files have module calls.
@@ -40,7 +33,7 @@ type Parser struct {
 type fileKey struct {
 	name string
 	sum  [sha256.Size]byte
-	// fetched marks a file of a snapshot.
+	// fetched marks a file of a package.
 	fetched bool
 }
 
@@ -51,9 +44,13 @@ type openedFile struct {
 
 func (p *Parser) open(dir Dir, name string) (*file, error) {
 	read := sync.OnceValues(func() ([]byte, error) { return readText(dir, name) })
-	key := fileKey{name: name}
-	key.sum, key.fetched = sumInSnapshot(dir, name)
-	if !key.fetched {
+	fetched := statFetched(dir, name)
+	key := fileKey{name: name, fetched: fetched != nil}
+	hasSum := false
+	if info, inSnapshot := fetched.(snapshotInfo); inSnapshot {
+		key.sum, hasSum = info.ContentSum()
+	}
+	if !hasSum {
 		text, err := read()
 		if err != nil {
 			return nil, err
@@ -68,22 +65,6 @@ func (p *Parser) open(dir Dir, name string) (*file, error) {
 		return openedFile{file: newFile(dir, name, text)}
 	})
 	return opened.file, opened.err
-}
-
-// sumInSnapshot returns the hash of a file that lies in a snapshot, without reading it.
-func sumInSnapshot(dir Dir, name string) (sum [sha256.Size]byte, found bool) {
-	files, inside := dir.filesAt(path.Join(dir.Path, name))
-	if files == nil {
-		return sum, false
-	}
-	info, _ := fs.Stat(files, inside) // After an error info is nil, and reading reports it.
-	hashed, isHashed := info.(interface {
-		ContentSum() ([sha256.Size]byte, bool)
-	})
-	if !isHashed {
-		return sum, false
-	}
-	return hashed.ContentSum()
 }
 
 // newFile searches the text for what the file may hold.
@@ -109,7 +90,7 @@ func parseFile(dir Dir, name string) (hcl.Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, fetched := sumInSnapshot(dir, name); fetched && len(text) > largeFetchedFile {
+	if len(text) > largeFetchedFile && statFetched(dir, name) != nil {
 		// If the text cannot be split, the parser has the better message.
 		if body, err := newLargeBody(name, text, isJSON(name)); err == nil {
 			return body, nil

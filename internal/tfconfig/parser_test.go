@@ -78,6 +78,9 @@ func TestOnlyWhatIsNeededOfAFetchedFileIsParsed(t *testing.T) {
 	if module, err := loadFrom(parser, mistaken); err != nil || len(module.Calls) != 1 {
 		t.Errorf("a mistake in what is not needed gave %+v, %v", module, err)
 	}
+	if module, err := loadFrom(parser, Installed(mistaken.MapFS)); err != nil || len(module.Calls) != 1 {
+		t.Errorf("the same in an installed package gave %+v, %v", module, err)
+	}
 	if _, err := loadFrom(parser, mistaken.MapFS); !errors.Is(err, fault.ErrInvalid) {
 		t.Errorf("the same in a file of the user's gave %v", err)
 	}
