@@ -15,6 +15,8 @@ import (
 // A file is one configuration file, parsed when something needs it. Parsing
 // costs a hundred times more than reading, and few files have module calls.
 type file struct {
+	// textErr says why the tools cannot read the file as text.
+	textErr  error
 	override bool
 	// Each of these is false only if parsing would find nothing of the kind.
 	mayCall, mayWrite, mayDefine, mayHaveBackend bool
@@ -42,8 +44,19 @@ type openedFile struct {
 	err  error
 }
 
+// open is search for a file that must be text. Its errors are of type *Error.
 func (p *Parser) open(dir Dir, name string) (*file, error) {
-	read := sync.OnceValues(func() ([]byte, error) { return readText(dir, name) })
+	f, err := p.search(dir, name)
+	if err != nil {
+		return nil, &Error{hcl.Range{Filename: name}, err}
+	}
+	return f, f.textErr
+}
+
+// search returns what a file may hold. It does not read a snapshot's file whose content
+// it has seen before.
+func (p *Parser) search(dir Dir, name string) (*file, error) {
+	read := sync.OnceValues(func() ([]byte, error) { return ReadAll(dir, name) })
 	fetched := statFetched(dir, name)
 	key := fileKey{name: name, fetched: fetched != nil}
 	hasSum := false
@@ -51,35 +64,37 @@ func (p *Parser) open(dir Dir, name string) (*file, error) {
 		key.sum, hasSum = info.ContentSum()
 	}
 	if !hasSum {
-		text, err := read()
+		content, err := read()
 		if err != nil {
 			return nil, err
 		}
-		key.sum = sha256.Sum256(text)
+		key.sum = sha256.Sum256(content)
 	}
 	opened := p.files.Get(key, func() openedFile {
-		text, err := read()
+		content, err := read()
 		if err != nil {
 			return openedFile{err: err}
 		}
-		return openedFile{file: newFile(dir, name, text)}
+		return openedFile{file: newFile(dir, name, content)}
 	})
 	return opened.file, opened.err
 }
 
-// newFile searches the text for what the file may hold.
-func newFile(dir Dir, name string, text []byte) *file {
+// newFile searches the content for what the file may hold.
+func newFile(dir Dir, name string, content []byte) *file {
+	text, textErr := checkText(name, content, nil)
 	// JSON can spell any word with escapes.
 	escaped := isJSON(name) && bytes.Contains(text, []byte(`\u`))
 	has := func(word string) bool { return escaped || bytes.Contains(text, []byte(word)) }
 	stem, _ := splitExtension(name)
 	return &file{
+		textErr:        textErr,
 		override:       stem == "override" || strings.HasSuffix(stem, "_override"),
 		mayCall:        escaped || MayHoldCall(name, text),
 		mayWrite:       slices.ContainsFunc(writerWords(), has),
 		mayDefine:      has("locals") || has("variable"),
 		mayHaveBackend: has("terraform") && (has("backend") || has("cloud")),
-		reads:          searchReads(name, text),
+		reads:          searchReads(name, content),
 		// Reading again is cheaper than keeping the text of every module.
 		body: sync.OnceValues(func() (hcl.Body, error) { return parseFile(dir, name) }),
 	}

@@ -52,7 +52,8 @@ func FindReads(parser *Parser, dir Dir) (Reads, error) {
 		if extension != ".tf" && extension != ".tofu" && extension != ".tfvars" {
 			continue
 		}
-		f, err := parser.open(dir, name)
+		// A file of values that this run does not use may be in any encoding.
+		f, err := parser.search(dir, name)
 		if err != nil {
 			return Reads{}, err
 		}

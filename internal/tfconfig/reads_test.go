@@ -50,6 +50,17 @@ func TestFindReads(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsNotTextHidesNoReads(t *testing.T) {
+	files := fstest.MapFS{
+		"main.tf":      {Data: []byte(`file(".terraform/modules/a/x")`)},
+		"utf16.tfvars": {Data: []byte("\xff\xfea\x00")},
+	}
+	got, err := FindReads(new(Parser), Dir{Package: files, Path: "."})
+	if err != nil || !reflect.DeepEqual(got, Reads{Packages: []string{"a"}}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func FuzzFindReads(f *testing.F) {
 	f.Add(`"${path.module}/../a" ".." .terraform/modules/ \u002e \/`)
 	f.Fuzz(func(t *testing.T, text string) {
