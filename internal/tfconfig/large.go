@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"slices"
 	"sync"
 
 	"github.com/hashicorp/hcl/v2"
@@ -160,11 +159,7 @@ func isResourceWithoutWrites(kind string, header, body []byte) bool {
 	if kind != "resource" && kind != "data" && kind != "ephemeral" {
 		return false
 	}
-	// JSON can spell a word's letters, "_" and "-" with escapes.
-	words := append(writerWords(), `\u005`, `\u006`, `\u007`, `\u002d`, `\u002D`)
-	return !slices.ContainsFunc(words, func(word string) bool {
-		return bytes.Contains(header, []byte(word)) || bytes.Contains(body, []byte(word))
-	})
+	return !mayHoldWrite(header) && !mayHoldWrite(body)
 }
 
 // A lazyExpression is parsed when it is first used.

@@ -3,7 +3,6 @@ package tfconfig
 import (
 	"bytes"
 	"crypto/sha256"
-	"slices"
 	"strings"
 	"sync"
 
@@ -91,7 +90,7 @@ func newFile(dir Dir, name string, content []byte) *file {
 		textErr:        textErr,
 		override:       stem == "override" || strings.HasSuffix(stem, "_override"),
 		mayCall:        escaped || MayHoldCall(name, text),
-		mayWrite:       slices.ContainsFunc(writerWords(), has),
+		mayWrite:       escaped || mayHoldWrite(text),
 		mayDefine:      has("locals") || has("variable"),
 		mayHaveBackend: has("terraform") && (has("backend") || has("cloud")),
 		reads:          searchReads(name, content),

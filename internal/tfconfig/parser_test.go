@@ -90,3 +90,19 @@ func TestOnlyWhatIsNeededOfAFetchedFileIsParsed(t *testing.T) {
 		t.Errorf("a block that is never closed gave %v", err)
 	}
 }
+
+func TestWritesAreFoundHoweverALabelIsSpelt(t *testing.T) {
+	for _, block := range []string{
+		`data "external" "a" { program = [path.module] }`,
+		`data external a { program = [path.module] }`,
+		`data /* a comment */ external a { program = [path.module] }`,
+		`resource "local\u005ffile" "a" { filename = path.module }`,
+	} {
+		for _, padding := range []int{0, largeFetchedFile} {
+			module, err := loadFrom(new(Parser), newSnapshot(strings.Repeat(" ", padding)+block))
+			if err != nil || len(module.Writes) != 1 {
+				t.Errorf("%s after %d bytes gave %+v, %v", block, padding, module, err)
+			}
+		}
+	}
+}

@@ -104,7 +104,7 @@ func searchReads(name string, text []byte) (r Reads) {
 		}
 	}
 	r.GoesUp = r.GoesUp || bytes.Contains(text, []byte("dirname"))
-	r.RunsPrograms = bytes.Contains(text, []byte("local-exec"))
+	r.RunsPrograms = bytes.Contains(text, []byte("local-exec")) || hasUnquotedExternal(text)
 	for at := range offsets(text, `"external"`) {
 		r.RunsPrograms = r.RunsPrograms || !blockName.Match(textBefore(text, at))
 	}

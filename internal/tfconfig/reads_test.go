@@ -34,6 +34,7 @@ func TestFindReads(t *testing.T) {
 		`source = "../../a"`:                          {},
 		`file_source = "../a"`:                        {GoesUp: true},
 		`data "external" "a" {}`:                      {RunsPrograms: true},
+		`data external a {}`:                          {RunsPrograms: true},
 		`{"data": {"external": {}}}`:                  {RunsPrograms: true},
 		`resource "address" "external" {}`:            {},
 		`merge(list...) # and so on...`:               {},

@@ -1,14 +1,33 @@
 package tfconfig
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 )
 
-// writerWords are what a file must hold for findWrites to find anything.
-func writerWords() []string {
-	return []string{"output_path", "local_file", "local_sensitive_file", "local-exec", `"external"`}
+// mayHoldWrite is false only if findWrites would find nothing in text.
+func mayHoldWrite(text []byte) bool {
+	words := []string{
+		"output_path", "local_file", "local_sensitive_file", "local-exec", `"external"`,
+		// A string can spell a word's letters, "_" and "-" with escapes.
+		`\u005`, `\u006`, `\u007`, `\u002d`, `\u002D`,
+	}
+	has := func(word string) bool { return bytes.Contains(text, []byte(word)) }
+	return slices.ContainsFunc(words, has) || hasUnquotedExternal(text)
+}
+
+// hasUnquotedExternal reports whether text may have a data block whose type is external,
+// without quotes. The word alone says too little, since many descriptions have it.
+func hasUnquotedExternal(text []byte) bool {
+	for at := range offsets(text, "external") {
+		before := bytes.TrimRight(text[:at], " \t")
+		if bytes.HasSuffix(before, []byte("data")) || bytes.HasSuffix(before, []byte("*/")) {
+			return true
+		}
+	}
+	return false
 }
 
 // findWrites returns the expressions that name a file to write, or that a
