@@ -17,7 +17,7 @@ import (
 // largeFile is the size above which a file is not parsed as a whole: the parser
 // takes up to three hundred bytes of memory for each byte of text. Instead the
 // file is split into blocks and attributes, and an expression is parsed only when
-// it is evaluated.
+// it is evaluated. For a fetched file the size is [largeFetchedFile].
 const largeFile = 128 << 10
 
 // A span is a part of a file.

@@ -192,8 +192,27 @@ func visitNativeBlock(found item, kind hcl.BlockHeaderSchema, visit func(*hcl.Bl
 	if err := FromDiagnostics(diags); err != nil {
 		return err
 	}
+	if err := checkItems(found.value); err != nil {
+		return err
+	}
 	return eachBlock(parsed.Body, kind, func(block *hcl.Block) error {
 		block.Body = largeBody{span: found.value}
 		return visit(block)
+	})
+}
+
+// checkItems refuses a block's body that cannot be split, or that sets an argument twice.
+// Reading it would lose an argument.
+func checkItems(body span) error {
+	isSet := map[string]bool{}
+	return eachItem(body, func(found item) error {
+		if found.isBlock {
+			return nil
+		}
+		if isSet[found.name] {
+			return Errorf(found.header.location(), "the argument %q is set twice", found.name)
+		}
+		isSet[found.name] = true
+		return nil
 	})
 }

@@ -163,13 +163,36 @@ func (l Listing) Load(parser *Parser, tofu bool) (*Module, error) {
 	return m, nil
 }
 
-func addCalls(calls map[string]*Call, body hcl.Body, override bool) error {
+// checkLetterCase refuses a module block whose first word has capitals, since it would
+// otherwise be left out in silence.
+func checkLetterCase(body hcl.Body) error {
+	check := func(kind string, at hcl.Range) error {
+		if kind != "module" && strings.EqualFold(kind, "module") {
+			return Errorf(at, "%q is not a kind of block: write it in lower case", kind)
+		}
+		return nil
+	}
+	if large, ok := body.(largeBody); ok && !large.isJSON {
+		return eachItem(large.span, func(found item) error {
+			if !found.isBlock {
+				return nil
+			}
+			return check(found.name, found.header.location())
+		})
+	}
 	if native, ok := body.(*hclsyntax.Body); ok {
 		for _, block := range native.Blocks {
-			if block.Type != "module" && strings.EqualFold(block.Type, "module") {
-				return Errorf(block.TypeRange, "%q is not a kind of block: write it in lower case", block.Type)
+			if err := check(block.Type, block.TypeRange); err != nil {
+				return err
 			}
 		}
+	}
+	return nil
+}
+
+func addCalls(calls map[string]*Call, body hcl.Body, override bool) error {
+	if err := checkLetterCase(body); err != nil {
+		return err
 	}
 	return eachBlock(body, hcl.BlockHeaderSchema{Type: "module", LabelNames: []string{"name"}}, func(block *hcl.Block) error {
 		name := block.Labels[0]

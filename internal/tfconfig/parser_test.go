@@ -106,3 +106,22 @@ func TestWritesAreFoundHoweverALabelIsSpelt(t *testing.T) {
 		}
 	}
 }
+
+func TestMistakesThatWouldLoseACallOrAnArgumentAreReported(t *testing.T) {
+	for _, text := range []string{
+		"\n\nModule \"m\" { source = \"a/b/c\" }\n",
+		"module \"m\" {\n source = \"a/b/c\"\n source = \"d/e/f\"\n}\n",
+		"module \"m\" {\n source = \"a/b/c\"\n stray\n version = \"1.0.0\"\n}\n",
+		"locals {\n a = 1\n a = 2\n}\n",
+	} {
+		for _, padding := range []int{0, largeFetchedFile, largeFile} {
+			module, err := loadFrom(new(Parser), newSnapshot(strings.Repeat(" ", padding)+text))
+			if err == nil {
+				_, err = module.Values()
+			}
+			if !errors.Is(err, fault.ErrInvalid) || !strings.HasPrefix(err.Error(), "main.tf:3: ") {
+				t.Errorf("%q after %d bytes gave %v", text, padding, err)
+			}
+		}
+	}
+}
