@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
-	"strings"
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/atomicfile"
@@ -19,13 +19,15 @@ import (
 	"github.com/modfetch/modfetch/source"
 )
 
-// ContentType returns the media type of a mirror's file.
+// ContentType returns the media type of a mirror's file, in a bucket or from a server.
 func ContentType(name string) string {
-	if strings.HasSuffix(name, archiveExt) {
-		return "application/gzip"
-	}
-	if strings.HasSuffix(name, ".json") {
+	switch path.Ext(name) {
+	case ".json":
 		return "application/json"
+	case ".gz":
+		return "application/gzip"
+	case ".zip":
+		return "application/zip"
 	}
 	return "application/octet-stream"
 }

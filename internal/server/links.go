@@ -17,6 +17,7 @@ import (
 
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/internal/listing"
+	"github.com/modfetch/modfetch/internal/mirrorformat"
 	"github.com/modfetch/modfetch/internal/stage"
 )
 
@@ -67,7 +68,7 @@ func findLinks(files listing.Listing, limits stage.Limits) (*links, error) {
 
 // sendWithoutLinks sends the archive of that name with copies in the place of its links.
 func (s *Server) sendWithoutLinks(w http.ResponseWriter, r *http.Request, name string, found *links) error {
-	w.Header().Set("Content-Type", contentType(name))
+	w.Header().Set("Content-Type", mirrorformat.ContentType(name))
 	if r.Method == http.MethodHead {
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -104,7 +103,7 @@ func (s *Server) sendStored(w http.ResponseWriter, r *http.Request, name string,
 
 // sendFile answers ranges and conditions for a file on disk, and streams any other.
 func sendFile(w http.ResponseWriter, r *http.Request, file io.Reader, version string) error {
-	w.Header().Set("Content-Type", contentType(r.URL.Path))
+	w.Header().Set("Content-Type", mirrorformat.ContentType(r.URL.Path))
 	if onDisk, ok := file.(*os.File); ok {
 		// Not Last-Modified, whose whole seconds would hide a quick second seed.
 		w.Header().Set("ETag", `"`+version+`"`)
@@ -116,16 +115,4 @@ func sendFile(w http.ResponseWriter, r *http.Request, file io.Reader, version st
 	}
 	_, err := io.Copy(w, file)
 	return err
-}
-
-func contentType(name string) string {
-	switch path.Ext(name) {
-	case ".json":
-		return "application/json"
-	case ".gz":
-		return "application/gzip"
-	case ".zip":
-		return "application/zip"
-	}
-	return "application/octet-stream"
 }
