@@ -55,7 +55,7 @@ func (m *memory) get(want sum) (content []byte, found bool) {
 // is no room, or if other content is kept for the hash.
 func (m *memory) add(want sum, content []byte) (file *keptFile, isNew bool) {
 	m.mu.RLock()
-	file, hasRoom := m.files[want], m.size+len(content) <= maxMemory
+	file, hasRoom := m.files[want], m.hasRoomFor(content)
 	m.mu.RUnlock()
 	if file == nil && hasRoom {
 		// Copying takes long, since it touches new pages, so it is done without the lock.
@@ -68,11 +68,15 @@ func (m *memory) add(want sum, content []byte) (file *keptFile, isNew bool) {
 }
 
 // insert returns the file that is kept, which another goroutine may have inserted first.
+// It returns nil if others have used up the room.
 func (m *memory) insert(file *keptFile) (kept *keptFile, isNew bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if first := m.files[file.want]; first != nil {
 		return first, false
+	}
+	if !m.hasRoomFor(file.content) {
+		return nil, false
 	}
 	if m.files == nil {
 		m.files = map[sum]*keptFile{}
@@ -81,6 +85,9 @@ func (m *memory) insert(file *keptFile) (kept *keptFile, isNew bool) {
 	m.size += len(file.content)
 	return file, true
 }
+
+// hasRoomFor needs the lock.
+func (m *memory) hasRoomFor(content []byte) bool { return m.size+len(content) <= maxMemory }
 
 // clear frees the memory, which results that outlive their run would otherwise hold.
 func (m *memory) clear() {
