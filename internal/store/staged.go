@@ -71,7 +71,8 @@ func (p *stagedPack) open() (err error) {
 	return errors.Join(err, p.failed)
 }
 
-// Close closes the pack unless it is closed. No write may be under way.
+// Close writes what is pending, and closes the pack unless it is closed. It reports any
+// write that failed late. No write may be under way.
 func (p *stagedPack) Close() error {
 	file := p.file
 	if file == nil {

@@ -58,3 +58,23 @@ func TestAWriteThatFailsLatePublishesNothing(t *testing.T) {
 		check(t, staging.Close())
 	}
 }
+
+func TestAWriteThatFailsLateIsReportedOnce(t *testing.T) {
+	s := Store(t.TempDir())
+	staging, err := s.Stage(s.TempDir(), 0, 0)
+	check(t, err)
+	defer staging.Close()
+	// These fill what is pending, so the write of the index fails, and then closing does.
+	for _, name := range []string{"a", "b"} {
+		check(t, staging.File(name, 0o644, -1, strings.NewReader(strings.Repeat(name, maxPending/2))))
+	}
+	check(t, staging.pack.file.Close())
+	staging.pack.file, err = os.Open(staging.pack.path) // Each write now fails.
+	check(t, err)
+
+	part := &Part{}
+	staging.Publish(t.Context(), part)
+	if strings.Count(fmt.Sprint(part.Err), staging.pack.path) != 1 {
+		t.Errorf("got %v", part.Err)
+	}
+}

@@ -165,8 +165,10 @@ func (s *Staging) publishCopy(ctx context.Context, digest Digest, contents listi
 
 // finishPack appends the index to a pack, and moves it to its place in the store.
 func (s *Staging) finishPack(pack *stagedPack, digest Digest, contents listing.Contents, end int64) error {
-	_, err := pack.WriteAt(encodeIndex(contents, end), end)
-	if err := errors.Join(err, pack.Close()); err != nil {
+	if _, err := pack.WriteAt(encodeIndex(contents, end), end); err != nil {
+		return err
+	}
+	if err := pack.Close(); err != nil {
 		return err
 	}
 	// Once it is in the store, a prune may remove it.
