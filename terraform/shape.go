@@ -70,7 +70,7 @@ func (w *walker) findReads(c *moduleCall) tfconfig.Reads {
 	reads, err := tfconfig.FindReads(&w.cacheFor(c).parser, c.dir)
 	if err != nil {
 		// In doubt, a copy costs only space.
-		return tfconfig.Reads{Paths: []string{"."}, GoesUp: true}
+		return tfconfig.Reads{Paths: []string{"."}, GoesUp: true, RunsPrograms: true, Packages: []string{""}}
 	}
 	return reads
 }

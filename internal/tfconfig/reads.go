@@ -2,6 +2,8 @@ package tfconfig
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"iter"
 	"regexp"
 	"strconv"
@@ -54,6 +56,9 @@ func FindReads(parser *Parser, dir Dir) (Reads, error) {
 		}
 		// A file of values that this run does not use may be in any encoding.
 		f, err := parser.search(dir, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // It is a link that leads nowhere, as to secrets that are not checked out.
+		}
 		if err != nil {
 			return Reads{}, err
 		}

@@ -1,6 +1,7 @@
 package tfconfig
 
 import (
+	"io/fs"
 	"reflect"
 	"strings"
 	"testing"
@@ -55,6 +56,7 @@ func TestAFileThatIsNotTextHidesNoReads(t *testing.T) {
 	files := fstest.MapFS{
 		"main.tf":      {Data: []byte(`file(".terraform/modules/a/x")`)},
 		"utf16.tfvars": {Data: []byte("\xff\xfea\x00")},
+		"gone.tfvars":  {Data: []byte("nowhere"), Mode: fs.ModeSymlink},
 	}
 	got, err := FindReads(new(Parser), Dir{Package: files, Path: "."})
 	if err != nil || !reflect.DeepEqual(got, Reads{Packages: []string{"a"}}) {
