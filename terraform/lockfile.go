@@ -77,7 +77,8 @@ func (w *walker) writeLocks(ctx context.Context, placed []*root) {
 	stacks := batch.Filter(w.roots, (*root).isStack)
 	others := batch.Filter(placed, func(r *root) bool { return r.stack == nil })
 	// Each mostly waits for the disk, which serves many such waits at once.
-	parallel.Each(8*disk.Workers(), slices.Concat(stacks, others), func(r *root) { r.fail(r.writeLock(ctx, w.frozen)) })
+	atOnce := min(8*disk.Workers(), disk.KeptOpen())
+	parallel.Each(atOnce, slices.Concat(stacks, others), func(r *root) { r.fail(r.writeLock(ctx, w.frozen)) })
 }
 
 // writeLock records what was placed. A root that failed keeps its lock file,
