@@ -3,6 +3,8 @@ package terraform
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -169,6 +171,9 @@ func (w *rootWalk) sourceRequest() (*modfetch.Request, error) {
 		Name: workdir.SourceKey, Source: cmp.Or(u.Address, u.Archive), Package: !workdir.IsRedirect(u.Address), Tool: string(w.tool),
 		Dir: u.UnitDir, Dest: u.PackageDir, Module: &dedup.ModuleUse{Working: true},
 	}
+	if u.StackArchive != nil && !u.Query.Has("checksum") {
+		w.addChecksum(request, u.StackArchive.Content)
+	}
 	module, isRegistry := strings.CutPrefix(u.Address, "tfr://")
 	if !isRegistry {
 		return request, address.CheckNoVersionTags(request.Source)
@@ -182,6 +187,18 @@ func (w *rootWalk) sourceRequest() (*modfetch.Request, error) {
 		request.Source = "tfr://" + host + module
 	}
 	return request, nil
+}
+
+// addChecksum gives an archive that a stack generates a lock entry of its own. The stack's units
+// share a lock file, and each may have another archive of one name. With its checksum, an
+// archive also gets a new entry when its definition moves.
+func (w *rootWalk) addChecksum(request *modfetch.Request, content []byte) {
+	checksum := fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+	key, _ := request.LockKey() // The pipeline reports an invalid address.
+	// An entry without a checksum stays in use for as long as it pins this content.
+	if entry, _ := w.locked.Find(key); string(entry.Pin) != checksum {
+		request.Checksum = checksum
+	}
 }
 
 // enterSource enters the unit's source, which has arrived.

@@ -265,8 +265,8 @@ func withGeneratedArchives(ctx context.Context, units []*workdir.Unit) context.C
 			continue
 		}
 		// Package terraform reports a source that is invalid.
-		if location, err := u.Locate(); err == nil && location.Checksum != "" {
-			archives[location.Checksum] = location.Content
+		if location, err := u.Locate(); err == nil && location.StackArchive != nil {
+			archives[location.StackArchive.Path] = location.StackArchive.Content
 		}
 	}
 	return download.WithGivenFiles(ctx, archives)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"archive/zip"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -382,6 +383,7 @@ func TestStackGeneratesTheArchivesOfItsUnits(t *testing.T) {
 			block("stack", "nested", catalog+"//nested?ref=v1"),
 	})
 	e.run(0, "lock", "live")
+	e.run(0, "audit", "live")
 	e.wantAbsent("live/.terragrunt-stack")
 	e.run(0, "tg", "--frozen", "live")
 	e.release(repo, "v1", testserver.Files{"a/m.zip": packed("new")})
@@ -412,6 +414,45 @@ func TestStackGeneratesTheArchivesOfItsUnits(t *testing.T) {
 	must(t, os.RemoveAll(e.cache))
 	e.run(0, "tg", "--frozen", "--offline", "--mirror", mirror, "live")
 	apply()
+}
+
+func TestGeneratedArchiveKeepsAnEntryWithoutAChecksum(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	e.write(testserver.Files{
+		"unit/terragrunt.hcl": unitFile("./m.zip"), "unit/m.zip": zipOneFile(t, "main.tf", outputBlock("old")),
+		"live/terragrunt.stack.hcl": "unit \"a\" {\nsource = \"../unit\"\npath = \"a\"\n}\n",
+	})
+	// Outside a stack, the entry has no checksum.
+	e.run(0, "lock", "unit")
+	must(t, os.Rename(e.path("unit/modfetch.lock.hcl"), e.path("live/modfetch.lock.hcl")))
+	must(t, os.RemoveAll(e.cache))
+	e.run(0, "audit", "live")
+	e.run(0, "tg", "--frozen", "live")
+	e.run(0, "verify", "live")
+
+	e.write(testserver.Files{"unit/m.zip": zipOneFile(t, "main.tf", outputBlock("new"))})
+	e.run(4, "tg", "--frozen", "live")
+	e.run(0, "tg", "live")
+	e.run(0, "verify", "live")
+}
+
+func TestGeneratedArchivesMayShareAListOfChecksums(t *testing.T) {
+	t.Parallel()
+	e := newEstate(t)
+	var list, stack strings.Builder
+	for _, name := range []string{"a", "b"} {
+		archive := zipOneFile(t, "main.tf", outputBlock(name))
+		e.write(testserver.Files{
+			name + "/terragrunt.hcl":   unitFile("./" + name + ".zip?checksum=file:" + filepath.ToSlash(e.path("SUMS"))),
+			name + "/" + name + ".zip": archive,
+		})
+		fmt.Fprintf(&list, "%x  %s.zip\n", sha256.Sum256([]byte(archive)), name)
+		fmt.Fprintf(&stack, "unit %q {\nsource = \"../%[1]s\"\npath = %[1]q\n}\n", name)
+	}
+	e.write(testserver.Files{"SUMS": list.String(), "live/terragrunt.stack.hcl": stack.String()})
+	e.run(0, "tg", "live")
+	e.run(0, "verify", "live")
 }
 
 func TestProvidersOfSourcesAndStacksAreMirroredAndKept(t *testing.T) {

@@ -1,12 +1,8 @@
 package workdir
 
 import (
-	"cmp"
 	"crypto/sha1" //nolint:gosec // Terragrunt names its directories so.
-	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path"
@@ -29,12 +25,18 @@ type Location struct {
 	// LocalDir is a directory, and Archive the address of a file on this machine. Terragrunt
 	// copies or unpacks those by itself, whatever it finds.
 	Address, LocalDir, Archive string
-	// Checksum is set for an archive that a stack generates. It is the checksum= in Archive,
-	// and Content is what the file will hold.
-	Checksum string
-	Content  []byte
+	// StackArchive is set too if a stack generates that file.
+	StackArchive *StackArchive
 	// Query is the part of the address that Terragrunt takes for its version.
 	Query url.Values
+}
+
+// A StackArchive is a unit's source that its stack generates. The disk may lack it, or
+// have another version.
+type StackArchive struct {
+	// Path is absolute.
+	Path    string
+	Content []byte
 }
 
 // Locate works out the unit's location.
@@ -70,31 +72,25 @@ func (u *Unit) Locate() (Location, error) {
 func (u *Unit) locateLocal(l *Location, name string) {
 	if u.StackFile != nil {
 		if content, found := u.StackFile(name); found {
-			// The units of a stack share a lock file, and each may have another archive of one
-			// name. With its checksum, an archive also gets a new entry when its definition moves.
-			l.Content = content
-			l.Checksum = cmp.Or(l.Query.Get("checksum"), fmt.Sprintf("sha256:%x", sha256.Sum256(content)))
-			query := maps.Clone(l.Query)
-			query.Set("checksum", l.Checksum)
-			l.Archive = l.relativeAddress(name, query)
+			l.Archive, l.StackArchive = l.relativeAddress(name), &StackArchive{Path: name, Content: content}
 			return
 		}
 	}
 	if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
-		l.Archive = l.relativeAddress(name, l.Query)
+		l.Archive = l.relativeAddress(name)
 	} else {
 		l.LocalDir = name
 	}
 }
 
 // relativeAddress names a local file from the unit, so that its lock entry holds in any checkout.
-func (l Location) relativeAddress(file string, query url.Values) string {
+func (l Location) relativeAddress(file string) string {
 	name := l.FromUnit(file)
 	if !filepath.IsAbs(name) && !strings.HasPrefix(name, "../") {
 		name = "./" + name
 	}
-	if len(query) > 0 {
-		name += "?" + query.Encode()
+	if len(l.Query) > 0 {
+		name += "?" + l.Query.Encode()
 	}
 	return name
 }
