@@ -65,7 +65,7 @@ type rootProviders struct {
 func readProviders(r *root) *rootProviders {
 	locks, err := r.providerLock()
 	request := func(locked provider.Locked) provider.Request {
-		return provider.Request{Locked: locked, Platform: provider.CurrentPlatform(), Tool: cliconfig.Tool(r.tool), Root: r.dir}
+		return provider.Request{Locked: locked, Platform: provider.CurrentPlatform(), Tool: cliconfig.Tool(r.tool), Root: r.dir, Owner: r.ownDir()}
 	}
 	return &rootProviders{root: r, lockErr: err, requests: batch.Map(locks, request), placements: make([]*provider.Placement, len(locks))}
 }

@@ -5,9 +5,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/modfetch/modfetch/internal/testing/testserver"
 )
 
 // withMounts reports whether this process may mount file systems that no other
@@ -111,6 +114,31 @@ func TestCacheOnAnotherDiskAndThenReadOnly(t *testing.T) {
 	p.holds("tf", 1)
 	if len(p.git.Requests()) > 0 {
 		t.Errorf("it fetched what it could not store: %v", p.git.Requests())
+	}
+}
+
+// Across disks a provider is a symbolic link, which protects it from the prunes of other jobs.
+func TestLinksOfUnitsKeepNoProviderFromTheirOwnPrune(t *testing.T) {
+	if !withMounts(t) {
+		return
+	}
+	e := newEstate(t)
+	mountDisk(t, e.cache)
+	demo := demoPackage(t, "1.0.0")
+	e.serveProviders(demo)
+	infra := e.release(e.git.NewRepo("infra.git"), "v1", testserver.Files{"main.tf": "", ".terraform.lock.hcl": demo.Lock()})
+	e.write(testserver.Files{
+		"unit/terragrunt.hcl":        unitFile(infra + "?ref=v1"),
+		"stack/terragrunt.stack.hcl": "unit \"a\" {\nsource = \"../unit\"\npath = \"a\"\n}\n",
+	})
+	e.run(0, "tg", "-r", "--providers")
+	e.run(0, "cache", "prune", "--keep-locked", "unit")
+	if kinds := e.cachedKinds(); !slices.Contains(kinds, "unpacked") {
+		t.Errorf("the stack's unit has lost its provider: the cache has %q", kinds)
+	}
+	e.run(0, "cache", "prune", "--keep-locked", "unit", "stack")
+	if kinds := e.cachedKinds(); !slices.Equal(kinds, []string{"provider", "snapshot"}) {
+		t.Errorf("the cache has %q", kinds)
 	}
 }
 

@@ -31,6 +31,9 @@ type Request struct {
 	Tool cliconfig.Tool
 	// Root is the directory that a relative filesystem_mirror is in.
 	Root string
+	// Owner is the absolute directory by which a prune names the root. For the working
+	// directory of a Terragrunt unit, that is the unit's own.
+	Owner string
 
 	// heldZip is the zip file that an earlier run installed in the root, if there is one.
 	heldZip string

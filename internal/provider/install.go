@@ -178,7 +178,7 @@ func (in *installation) build(ctx context.Context, p *Placement, path string) (d
 // if the cache no longer has the package.
 func (in *installation) lend(ctx context.Context, p *Placement) string {
 	slot := in.slotOf(p.Package())
-	_ = slot.Lend(ctx, in.root) // The cache may be read-only.
+	_ = slot.Lend(ctx, p.Owner) // The cache may be read-only.
 	target := filepath.Join(slot.Dir(), filepath.Base(p.source))
 	var hashes Hashes
 	var err error
