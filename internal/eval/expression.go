@@ -61,30 +61,73 @@ func (e Environment) FindMissing(expr hcl.Expression) error {
 	for _, diag := range a.diags {
 		call, inCall := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](diag)
 		isMissing := inCall && errors.Is(call.FunctionCallError(), fs.ErrNotExist)
-		if isMissing && (a.reason == nil || !mayBeOverruled(expr, diag)) {
+		// An unknown operand of && or || may decide the result alone. HCL then drops the failure.
+		if isMissing && (a.reason == nil || !isInLogicalOperation(expr, diag)) {
 			return e.explain(expr, hcl.Diagnostics{diag}, a.usesSecret)
 		}
 	}
 	return nil
 }
 
-// mayBeOverruled reports whether a failure in expr is left of an && or || whose right
-// operand is unknown. If that operand decides the result alone, HCL drops the failure.
-func mayBeOverruled(expr hcl.Expression, failure *hcl.Diagnostic) (found bool) {
+// isInLogicalOperation reports whether a failure in expr may be in an operand of && or ||.
+func isInLogicalOperation(expr hcl.Expression, failure *hcl.Diagnostic) bool {
 	native, isNative := expr.(hclsyntax.Expression)
-	if !isNative || failure.Subject == nil {
-		return !isNative // JSON does not show its operators.
+	if !isNative {
+		return true // JSON does not show its operators.
 	}
-	_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics { // It fails only if this function does.
+	return outermostLogicalOperation(native, failure) != nil
+}
+
+// mayBeOverruled reports whether a failure in expr is joined by && or || to an unknown
+// operand. If that operand decides the result alone, HCL drops the failure.
+func mayBeOverruled(expr hcl.Expression, failure *hcl.Diagnostic) bool {
+	native, isNative := expr.(hclsyntax.Expression)
+	if !isNative {
+		return true // JSON does not show its operators.
+	}
+	outermost := outermostLogicalOperation(native, failure)
+	if outermost == nil {
+		return false
+	}
+	for _, operation := range logicalOperationsIn(outermost) {
+		if isUnknown(operation.LHS, failure.EvalContext) || isUnknown(operation.RHS, failure.EvalContext) {
+			return true
+		}
+	}
+	return false
+}
+
+// isUnknown tries the contexts above ctx too, since ctx may be that of a for expression
+// which hides a name that the operand uses.
+func isUnknown(operand hcl.Expression, ctx *hcl.EvalContext) bool {
+	for ; ctx != nil; ctx = ctx.Parent() {
+		if value, diags := operand.Value(ctx); !value.IsKnown() && !diags.HasErrors() {
+			return true
+		}
+	}
+	return false
+}
+
+// outermostLogicalOperation returns the largest && or || in expr that has a failure in it, or nil.
+func outermostLogicalOperation(expr hclsyntax.Expression, failure *hcl.Diagnostic) *hclsyntax.BinaryOpExpr {
+	for _, operation := range logicalOperationsIn(expr) {
+		if failure.Subject != nil && operation.Range().Overlaps(*failure.Subject) {
+			return operation
+		}
+	}
+	return nil
+}
+
+// logicalOperationsIn returns each && and || in expr, before those that it contains.
+func logicalOperationsIn(expr hclsyntax.Expression) (operations []*hclsyntax.BinaryOpExpr) {
+	_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics { // It fails only if this function does.
 		operation, isBinary := node.(*hclsyntax.BinaryOpExpr)
-		isLogical := isBinary && (operation.Op == hclsyntax.OpLogicalAnd || operation.Op == hclsyntax.OpLogicalOr)
-		if isLogical && !found && operation.LHS.Range().Overlaps(*failure.Subject) {
-			right, diags := operation.RHS.Value(failure.EvalContext)
-			found = !right.IsKnown() && !diags.HasErrors()
+		if isBinary && (operation.Op == hclsyntax.OpLogicalAnd || operation.Op == hclsyntax.OpLogicalOr) {
+			operations = append(operations, operation)
 		}
 		return nil
 	})
-	return found
+	return operations
 }
 
 // An attempt is what HCL makes of an expression.

@@ -13,6 +13,14 @@ import (
 	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
+// sections are the blocks and attributes that a unit's file may have, apart from include.
+var sections = []string{
+	"locals", "inputs", "terraform", "generate", "remote_state", "dependency", "dependencies",
+	"feature", "catalog", "engine", "errors", "exclude", "prevent_destroy", "download_dir", "terraform_binary",
+	"terraform_version_constraint", "terragrunt_version_constraint", "iam_role", "iam_assume_role_duration",
+	"iam_assume_role_session_name", "iam_web_identity_token",
+}
+
 // configFile returns the file that read_terragrunt_config means by name.
 func (s *scope) configFile(name string) string {
 	target := absolute(s.configDir(), name)
@@ -45,11 +53,7 @@ func (s *scope) document(path []string) result {
 		if err != nil {
 			return failed(err)
 		}
-		sections := fixed("locals", "inputs", "terraform", "generate", "remote_state", "dependency", "dependencies",
-			"feature", "catalog", "engine", "errors", "exclude", "prevent_destroy", "download_dir", "terraform_binary",
-			"terraform_version_constraint", "terragrunt_version_constraint", "iam_role", "iam_assume_role_duration",
-			"iam_assume_role_session_name", "iam_web_identity_token")
-		return object(path, sections, func(path []string) result { return s.section(layers, path) })
+		return object(path, fixed(sections...), func(path []string) result { return s.section(layers, path) })
 	})
 }
 

@@ -47,6 +47,7 @@ func (s *scope) allFunctions() *hcl.EvalContext {
 		"get_terragrunt_source_cli_flag": constant(sourceOverride()),
 		"read_terragrunt_config":         ofValues(s.readConfig),
 		"read_tfvars_file":               ofTexts(s.readVarFile),
+		"sops_decrypt_file":              ofTexts(s.decryptFile),
 		"mark_as_read":                   ofTexts(markAsRead),
 		"constraint_check":               ofTexts(constraintCheck),
 		"deep_merge":                     ofValues(deepMerge),
@@ -60,7 +61,7 @@ func (s *scope) allFunctions() *hcl.EvalContext {
 	}
 	for why, names := range map[string][]string{
 		"runs a command":              {"run_cmd"},
-		"decrypts a secret":           {"sops_decrypt_file", "rsadecrypt"},
+		"decrypts a secret":           {"rsadecrypt"},
 		"asks AWS":                    {"get_aws_account_alias", "get_aws_account_id", "get_aws_caller_identity_arn", "get_aws_caller_identity_user_id"},
 		"differs from run to run":     {"get_terraform_command", "get_terraform_cli_args", "uuid", "bcrypt"},
 		"is known to Terragrunt only": {"get_working_dir", "get_default_retryable_errors", "mark_glob_as_read"},
@@ -311,6 +312,18 @@ func (s *scope) readVarFile(args []cty.Value) (cty.Value, error) {
 	}
 	text, err := ctyjson.SimpleJSONValue{Value: cty.ObjectVal(values)}.MarshalJSON()
 	return cty.StringVal(string(text)), err
+}
+
+// decryptFile decrypts nothing. But for try and can, it fails if the file does not exist.
+func (s *scope) decryptFile(args []cty.Value) (cty.Value, error) {
+	// In a stack, Terragrunt may start from the directory in which it was run.
+	if s.current.trying > 0 && len(args) == 1 && filepath.Base(s.config) != StackFile {
+		if path := absolute(s.configDir(), args[0].AsString()); !s.reader.exists(path) {
+			return cty.NilVal, missingf("%s does not exist", s.reader.Name(path))
+		}
+	}
+	const name = "sops_decrypt_file"
+	return s.unknown(neverRun(s.placeOfCall(name), name, "decrypts a secret")), nil
 }
 
 func markAsRead(args []cty.Value) (cty.Value, error) {

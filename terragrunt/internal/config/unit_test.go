@@ -93,8 +93,14 @@ func TestOnlyWhatTheSourceNeedsIsEvaluated(t *testing.T) {
 		`can(dependency.a.outputs) ? "a" : "b"`: "unit/terragrunt.hcl:21: dependency.a",
 		`try(no_such_function(), "v1")`:         "unit/terragrunt.hcl:21: the value is not known",
 
-		`try(get_env("READER_UNSET") == "" || local.command == "", "v1")`: "unit/terragrunt.hcl:6: run_cmd",
-		`try(get_env("READER_UNSET") == "" || false, "v1")`:               "v1",
+		`try(get_env("READER_UNSET") == "" || local.command == "", "v1")`:                           "unit/terragrunt.hcl:6: run_cmd",
+		`try(file("none") || (file("none") || local.command == ""), "v1")`:                          "unit/terragrunt.hcl:6: run_cmd",
+		`try(file("none") || local.command == "" || file("none"), "v1")`:                            "unit/terragrunt.hcl:6: run_cmd",
+		`try([for x in [local.command] : [for x in [1] : file("none")] == [] || x == ""][0], "v1")`: "unit/terragrunt.hcl:6: run_cmd",
+		`try(file("none") || file("none"), "v1")`:                                                   "v1",
+		`try(sops_decrypt_file("none.yaml"), "v1")`:                                                 "v1",
+		`try(sops_decrypt_file("../env.hcl"), "v1")`:                                                "unit/terragrunt.hcl:21: sops_decrypt_file",
+		`try(get_env("READER_UNSET") == "" || false, "v1")`:                                         "v1",
 
 		`read_terragrunt_config("../env.hcl").locals.broken`: "env.hcl:3: ",
 		`read_terragrunt_config("../loop.hcl").locals.ref`:   "depends on itself",

@@ -3,8 +3,12 @@ package config
 import (
 	"cmp"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/modfetch/modfetch/internal/tfconfig"
 )
 
 // A verdict says whether Terragrunt can read a configuration, if the commands in it succeed.
@@ -48,7 +52,7 @@ func (s *scope) judge() verdict {
 
 // judgeFile takes in the file of values beside this one.
 func (s *scope) judgeFile() verdict {
-	v := s.judgeBlock(&s.file.block)
+	v := s.judgeBlock(&s.file.block).and(verdict{doubt: s.checkSections()})
 	switch values, err := s.valuesScope(); {
 	case err != nil:
 		return v.and(verdict{doubt: err})
@@ -56,6 +60,25 @@ func (s *scope) judgeFile() verdict {
 		return v.and(values.judgeBlock(&values.file.block))
 	}
 	return v
+}
+
+// checkSections finds a block or an attribute that Terragrunt refuses. Another version of it
+// may accept the name, so the failure is not certain.
+func (s *scope) checkSections() error {
+	if strings.HasSuffix(s.path, ".stack.hcl") || strings.HasSuffix(s.path, ValuesFile) {
+		return nil
+	}
+	for _, name := range s.file.attributeNames() {
+		if !slices.Contains(sections, name) {
+			return tfconfig.Errorf(s.file.attributes[name].Range, "Terragrunt 1.0 and 1.1 have no attribute %s", name)
+		}
+	}
+	for _, b := range s.file.blocks {
+		if b.kind != "include" && !slices.Contains(sections, b.kind) {
+			return tfconfig.Errorf(b.at, "Terragrunt 1.0 and 1.1 have no %s block", b.kind)
+		}
+	}
+	return nil
 }
 
 func (s *scope) judgeBlock(b *block) (v verdict) {
