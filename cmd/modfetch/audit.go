@@ -8,7 +8,6 @@ import (
 
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
 	"github.com/modfetch/modfetch/internal/audit"
-	"github.com/modfetch/modfetch/internal/download"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -38,8 +37,6 @@ func (a *app) audit(ctx context.Context, operands []string) error {
 	if err != nil {
 		return err
 	}
-	// The audit reads the stacks first, and then fetches the archives that they generate again.
-	ctx = download.WithGivenFiles(ctx, nil)
 	report, err := audit.Run(ctx, a.clientOptions(), a.terraformOptions(), dirs)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/checksum"
 	"github.com/modfetch/modfetch/internal/disk"
+	"github.com/modfetch/modfetch/internal/download"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/inventory"
 	"github.com/modfetch/modfetch/internal/policy"
@@ -97,6 +98,8 @@ func Run(ctx context.Context, options modfetch.Options, reading terraform.Option
 	if err != nil {
 		return Report{}, err
 	}
+	// The audit reads the stacks first, and then fetches the archives that they generate again.
+	ctx = download.WithGivenFiles(ctx, nil)
 	found, err := inventory.Take(ctx, client, inventory.Options{Terraform: reading}, dirs)
 	if err != nil {
 		return Report{}, err
