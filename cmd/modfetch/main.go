@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
+	_ "github.com/modfetch/modfetch/cmd/modfetch/internal/collector" // It tunes the garbage collector.
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/output"
 	"github.com/modfetch/modfetch/getter"
 	"github.com/modfetch/modfetch/hint"
@@ -24,9 +25,6 @@ import (
 )
 
 func main() {
-	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		tuneCollector()
-	}
 	os.Exit(run(untilSignal(), os.Args[1:], os.Stdout, os.Stderr))
 }
 

@@ -8,11 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/url"
 	"os"
-	"runtime/debug"
 	"strings"
 	"sync"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/cli"
+	"github.com/modfetch/modfetch/cmd/modfetch/internal/collector"
 	"github.com/modfetch/modfetch/cmd/modfetch/internal/output"
 	"github.com/modfetch/modfetch/hint"
 	"github.com/modfetch/modfetch/internal/hidden"
@@ -90,7 +89,7 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	if len(operands) != 1 {
 		return a.usageError("name one mirror to serve: a directory, or a prefix of a GCS or S3 bucket")
 	}
-	useDefaultCollector()
+	collector.TuneForServer()
 	m, err := a.openMirror(operands[0])
 	if err != nil {
 		return err
@@ -147,15 +146,6 @@ func (a *app) serve(ctx context.Context, operands []string) error {
 	log.Flush()
 	a.console.ServerStarted(start)
 	return s.Serve(ctx, listener)
-}
-
-// useDefaultCollector undoes the settings for short runs. A server holds its index, and
-// with one past their limit would do little but collect garbage.
-func useDefaultCollector() {
-	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
-		debug.SetMemoryLimit(math.MaxInt64)
-		debug.SetGCPercent(100)
-	}
 }
 
 // serverLogger shows the access log, unless the flags say otherwise.

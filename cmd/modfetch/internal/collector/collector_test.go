@@ -1,4 +1,4 @@
-package main
+package collector
 
 import (
 	"runtime"
@@ -19,7 +19,7 @@ func TestMemoryLimitFollowsWhatIsInUse(t *testing.T) {
 		}
 		t.Fatalf("the limit is %d, want %s", debug.SetMemoryLimit(-1), want)
 	}
-	tuneCollector()
+	tune()
 	large := make([]byte, 2*heapTarget)
 	collectUntil("more than is in use", func(limit int64) bool { return limit > 2*heapTarget })
 	runtime.KeepAlive(large)

@@ -1,6 +1,11 @@
-package main
+// Package collector tunes the garbage collector for short runs, unless the environment does.
+//
+// It does so as it is initialised. In main that would be too late: the packages of the cloud
+// SDKs allocate enough as they start to set off a collection, which slows every command.
+package collector
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -10,10 +15,25 @@ import (
 // collector runs seldom, which makes short runs faster.
 const heapTarget = 80 << 20
 
-func tuneCollector() {
+func init() {
+	if !isSetByUser() {
+		tune()
+	}
+}
+
+func isSetByUser() bool { return os.Getenv("GOMEMLIMIT") != "" || os.Getenv("GOGC") != "" }
+
+func tune() {
 	debug.SetMemoryLimit(heapTarget)
 	debug.SetGCPercent(800)
 	afterEachCollection(followLiveHeap)
+}
+
+// TuneForServer collects as often as Go does by default, since a server runs for long.
+func TuneForServer() {
+	if !isSetByUser() {
+		debug.SetGCPercent(100)
+	}
 }
 
 // followLiveHeap keeps the limit above what is in use, such as a large index of a mirror.
