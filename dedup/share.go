@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
+	batches "github.com/modfetch/modfetch/internal/batch"
 	"github.com/modfetch/modfetch/internal/disk"
 	"github.com/modfetch/modfetch/internal/fault"
 	"github.com/modfetch/modfetch/internal/parallel"
@@ -256,13 +256,9 @@ func (b *batch) publishShared() {
 		}
 	}
 	b.failGroups()
-	withAlias := map[*stateDir][]*job{}
-	for _, j := range b.jobs {
-		if j.Err == nil && j.shared != nil && j.Module != nil {
-			withAlias[j.state] = append(withAlias[j.state], j)
-		}
-	}
-	parallel.Each(disk.Workers(), slices.Collect(maps.Values(withAlias)), func(jobs []*job) {
+	withAlias := batches.Filter(b.jobs, func(j *job) bool { return j.Err == nil && j.shared != nil && j.Module != nil })
+	byState := batches.GroupBy(withAlias, func(j *job) *stateDir { return j.state })
+	parallel.Each(disk.Workers(), byState, func(jobs []*job) {
 		for _, j := range jobs {
 			j.Err = fault.Disk(b.setAlias(j))
 		}
