@@ -22,7 +22,7 @@ func Each[T any](limit int, items []T, do func(T)) {
 // that order too.
 func Map[In, Out any](limit int, items []In, convert func(In) Out) []Out {
 	converted := make([]Out, len(items))
-	// Most items take only microseconds, and a goroutine for each would cost as much again.
+	// Most items take only microseconds, too little to start a goroutine for each.
 	indexes := make(chan int, len(items))
 	for i := range items {
 		indexes <- i

@@ -17,7 +17,7 @@ type stagedPack struct {
 
 	mu sync.Mutex
 	// pending is the content at pendingAt that is not in the file yet. Most files are small,
-	// and one write for each would take longer than hashing it.
+	// and would otherwise cost a system call each.
 	pending   []byte
 	pendingAt int64
 	// failed is the error of a write whose content was reported as written.

@@ -7,7 +7,7 @@ import (
 )
 
 // largeFetchedFile takes the place of largeFile for the files of a package. Splitting is
-// ten times as fast as parsing, and overlooks only mistakes in what is not needed. Those
+// much faster than parsing, and overlooks only mistakes in what is not needed. Those
 // are worth reporting in the user's own files, but not in someone else's.
 const largeFetchedFile = 4 << 10
 
